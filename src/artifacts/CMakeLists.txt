@@ -1,0 +1,1 @@
+stagecraft_layer(artifacts stagecraft_corevm stagecraft_tasks stagecraft_wasm nlohmann_json::nlohmann_json)

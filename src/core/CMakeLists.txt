@@ -1,0 +1,1 @@
+stagecraft_layer(core stagecraft_hashing fmt::fmt)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "core/graph.h"
+#include "core/program.h"
+
+namespace stagecraft {
+
+Digraph block_graph(const Function& function);
+/// An edge for each Call and TailCall.
+Digraph call_graph(const Program& program);
+
+/// For each block, the locals of other blocks that it or a successor reads, increasing. A block's
+/// own parameters are not among them.
+IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function);
+
+}  // namespace stagecraft

@@ -1,0 +1,64 @@
+// The meaning of Core. Every other way of running a program is tested against this one.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/program.h"
+
+namespace stagecraft {
+
+/// A host whose behaviour is data, so that the evaluator and every Wasm engine can play it.
+struct HostScript {
+  /// Each call of an import with a result takes the next one, cut to its type (the low bit for
+  /// Bool, the number converted for F64). Past the end the reply is -1.
+  std::vector<std::int64_t> replies{};
+  /// The host calls that throw instead, counted from 0 over all imports. They take no reply.
+  std::vector<std::uint64_t> throwing_calls{};
+};
+
+struct HostEvent {
+  std::string import{};
+  std::vector<Value> arguments{};
+};
+
+struct Outcome {
+  enum class Kind : std::uint8_t {
+    Returned,
+    Raised,
+    Exhausted,  ///< Out of steps, fuel, memory or, uncaught, stack.
+  };
+
+  Kind kind = Kind::Returned;
+  Value value{};  ///< Returned.
+  ErrorTag error = ErrorTag::Overflow;
+  std::vector<Value> payload{};  ///< Of a user's error.
+  std::string exhausted{};       ///< What ran out: "steps", "fuel", "memory" or "stack".
+  bool caught_exhaustion = false;
+  /// With the error that ended the run, if any, this is the effect trace.
+  std::vector<HostEvent> host_calls{};
+  /// The final contents of each Unique array among the arguments, left to right.
+  std::vector<Value> written_arrays{};
+  std::uint64_t steps = 0;
+
+  /// A run that met a resource limit says nothing about another way of running the program.
+  bool inconclusive() const { return kind == Kind::Exhausted || caught_exhaustion; }
+};
+
+struct EvaluationLimits {
+  std::uint64_t steps = 100'000'000;
+  std::uint32_t call_depth = 10'000;  ///< P1V0 caps it at 256.
+};
+
+/// Runs the entry of a verified program on copies of the arguments, and refuses wrong ones.
+Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
+                 const EvaluationLimits& limits = {}, const HostScript& host = {});
+Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
+                 const EvaluationLimits& limits = {}, const HostScript& host = {});
+
+/// Whether result or error, host calls and written arrays agree.
+bool same_outcome(const Outcome& left, const Outcome& right);
+std::string print_outcome(const Program& program, const Outcome& outcome);
+
+}  // namespace stagecraft

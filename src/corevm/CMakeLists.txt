@@ -1,0 +1,1 @@
+stagecraft_layer(corevm stagecraft_specializer)

@@ -1,0 +1,1 @@
+stagecraft_layer(driver stagecraft_artifacts stagecraft_engines)

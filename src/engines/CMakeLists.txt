@@ -1,0 +1,1 @@
+stagecraft_layer(engines stagecraft_core nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+stagecraft_layer(flow stagecraft_core)

@@ -1,0 +1,1 @@
+stagecraft_layer(hashing OpenSSL::Crypto PkgConfig::xxhash Boost::headers)

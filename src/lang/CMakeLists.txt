@@ -1,0 +1,1 @@
+stagecraft_layer(lang stagecraft_flow)

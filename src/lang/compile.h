@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "core/program.h"
+
+namespace stagecraft {
+
+/// Changes whenever some source lowers to other Core than before.
+inline constexpr std::uint32_t kFrontEndVersion = 1;
+
+/// Gives the text of the file at a path, or refuses.
+using ReadSource = std::function<std::string(const std::string& path)>;
+
+/// Compiles a `.stage` file and its imports to verified Core, or refuses with all the errors found.
+/// The program's `debug.files` lists every file read, `main` first.
+Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& read = {});
+
+}  // namespace stagecraft

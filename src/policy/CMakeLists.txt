@@ -1,0 +1,1 @@
+stagecraft_layer(policy stagecraft_core)

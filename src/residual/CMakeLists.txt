@@ -1,0 +1,1 @@
+stagecraft_layer(residual stagecraft_flow)

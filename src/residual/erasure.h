@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/program.h"
+
+namespace stagecraft {
+
+/// Describes an operation of `residual` that still reads the static guest program at run time, if
+/// there is one. It looks only at the two programs and the static values, never at the engine.
+std::optional<std::string> find_remaining_dispatch(const Program& source,
+                                                   const std::vector<std::optional<Value>>& slots,
+                                                   const Program& residual);
+
+}  // namespace stagecraft

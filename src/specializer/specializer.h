@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/program.h"
+#include "policy/request.h"
+
+namespace stagecraft {
+
+struct Policy;
+
+/// One line of `--explain`.
+struct Remark {
+  enum class Kind : std::uint8_t {
+    Versions,   ///< How many versions a program point has.
+    Widened,    ///< A known value that became dynamic, and why.
+    NotFolded,  ///< A loop, call or array that stays at run time, and why.
+  };
+
+  Kind kind = Kind::Versions;
+  Place place{};
+  std::string message{};
+};
+
+struct SpecializeOptions {
+  bool explain = false;
+  /// Called now and then during a long run, with the usage so far.
+  std::function<void(const Counters&)> progress{};
+};
+
+/// The hashes that name a request.
+struct RequestIdentity {
+  Digest artifact{};
+  Digest policy{};
+  Digest request{};
+  std::optional<Digest> upstream_request{};  ///< The R0-A request, under R1-S1 to R1-S3.
+};
+
+struct Specialization {
+  Program residual{};  ///< Verified. Its entry takes the dynamic parameters, with their names.
+  Bytes residual_bytes{};
+  Digest residual_hash{};
+  RequestIdentity identity{};
+  Counters usage{};
+  std::vector<Remark> remarks{};
+};
+
+/// Verifies and admits `source`, validates the request, and specializes. Gives a verified residual
+/// or refuses.
+Specialization specialize_program(const Program& source, const Policy& policy,
+                                  const Request& request, const SpecializeOptions& options = {});
+
+}  // namespace stagecraft

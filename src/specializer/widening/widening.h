@@ -1,0 +1,13 @@
+#pragma once
+
+#include "specializer/specializer.h"
+
+namespace stagecraft {
+
+/// The strategy of R1-S4 and later, for an admitted source. Fills in the residual, in the source's
+/// profile and not yet verified or hashed, the remarks and the first six counters.
+Specialization specialize_by_widening(const Program& source, const Request& request,
+                                      const Allowances& allowances,
+                                      const SpecializeOptions& options);
+
+}  // namespace stagecraft

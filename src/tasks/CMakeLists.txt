@@ -1,0 +1,1 @@
+stagecraft_layer(tasks stagecraft_lang stagecraft_specializer)

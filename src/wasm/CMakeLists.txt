@@ -1,0 +1,1 @@
+stagecraft_layer(wasm stagecraft_residual)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/program.h"
+
+namespace stagecraft {
+
+/// Changes whenever some program and options give other module bytes than in the last release.
+inline constexpr std::uint32_t kEmitterVersion = 1;
+
+/// What the custom section "stagecraft" holds.
+struct Provenance {
+  Digest policy{};
+  Digest request{};
+  Digest residual{};
+
+  bool operator==(const Provenance&) const = default;
+};
+
+struct EmitOptions {
+  bool exceptions = false;
+  std::uint32_t stack_budget = 0;  ///< In bytes of frame weight; 0 is the safe default.
+  std::uint64_t fuel = 0;          ///< Loop iterations and calls per call of `main`; 0 is no limit.
+  std::vector<std::string> disabled_passes{};  ///< By name, or "all".
+  std::optional<Provenance> provenance{};
+};
+
+/// Cleans up a verified program and encodes it as a binary module.
+Bytes emit_module(const Program& program, const EmitOptions& options = {});
+/// The same module in the text format.
+std::string emit_wat(const Program& program, const EmitOptions& options = {});
+/// The cleaned-up flow graph that the module is made from, as text and for Graphviz.
+std::string emit_flow_text(const Program& program, const EmitOptions& options = {});
+std::string emit_flow_dot(const Program& program, const EmitOptions& options = {});
+
+std::optional<Provenance> read_provenance(ByteSpan module);
+
+}  // namespace stagecraft
