@@ -7,7 +7,7 @@ endfunction()
 
 # stagecraft_layer(NAME LIBRARY...) makes the current folder the library stagecraft_NAME.
 function(stagecraft_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h CMakeLists.txt)
   add_library(stagecraft_${name} STATIC ${sources})
   set_target_properties(stagecraft_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(stagecraft_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
