@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "core/program.h"
+#include "policy/policy.h"
+
+namespace stagecraft {
+
+/// What admission learns of the call graph.
+struct CallStructure {
+  /// From the entry in depth-first pre-order, callees by increasing id.
+  std::vector<FunctionId> reachable{};
+  IdVector<FunctionId, bool> is_recursive{};
+  std::uint64_t distinct_edges = 0;
+  std::uint32_t recursive_components = 0;
+};
+
+CallStructure analyze_calls(const Program& program);
+
+/// Refuses unless the slots fit the entry of the verified `source` and each pin is a parameter.
+void check_request(const Program& source, const Request& request);
+
+/// Refuses at the first thing in a verified `source`, or in its checked request, that the policy
+/// does not take. The remedy names the first policy that would.
+void admit(const Program& source, const Policy& policy, const Request& request);
+
+/// The function's name and, if known, its source line.
+Place place_in_function(const Program& program, FunctionId function, OriginId origin = {});
+
+}  // namespace stagecraft
