@@ -1,0 +1,53 @@
+#include "flow/analysis.h"
+
+namespace stagecraft::flow {
+
+Digraph block_graph(const Function& function) {
+  std::vector<Digraph::Edge> edges;
+  for (const BlockId block : function.blocks.ids()) {
+    for (const Edge& edge : function.blocks[block].terminator.edges) {
+      edges.emplace_back(index_of(block), index_of(edge.target));
+    }
+  }
+  return {function.blocks.size(), edges};
+}
+
+Digraph call_graph(const Module& module) {
+  std::vector<Digraph::Edge> edges;
+  for (const FunctionId id : module.functions.ids()) {
+    const Function& function = module.functions[id];
+    for (const BlockId block : reachable_blocks(function)) {
+      for (const ValueId value : function.blocks[block].instructions) {
+        const Instruction& instruction = function.values[value];
+        if (instruction.kind == Kind::Call) edges.emplace_back(index_of(id), instruction.index);
+      }
+    }
+  }
+  return {module.functions.size(), edges};
+}
+
+std::vector<BlockId> reachable_blocks(const Function& function) {
+  std::vector<BlockId> blocks;
+  if (function.blocks.empty()) return blocks;
+  for (const std::uint32_t node : reverse_postorder(block_graph(function))) {
+    blocks.push_back(id_at<BlockId>(node));
+  }
+  return blocks;
+}
+
+std::vector<FunctionId> reachable_functions(const Module& module) {
+  const Digraph calls = call_graph(module);
+  std::vector<bool> reached(calls.size());
+  for (const Export& exported : module.exports) {
+    for (const std::uint32_t node : reverse_postorder(calls, index_of(exported.function))) {
+      reached[node] = true;
+    }
+  }
+  std::vector<FunctionId> functions;
+  for (const FunctionId id : module.functions.ids()) {
+    if (reached[index_of(id)]) functions.push_back(id);
+  }
+  return functions;
+}
+
+}  // namespace stagecraft::flow
