@@ -1,0 +1,245 @@
+#include "artifacts/files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <list>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+namespace stagecraft {
+namespace {
+
+namespace fs = std::filesystem;
+using FileStatus = struct stat;
+
+[[noreturn]] void cannot_read(const std::string& path, int error = errno) {
+  refuse("CannotRead", "cannot read the file: " + std::generic_category().message(error),
+         {.file = path});
+}
+
+[[noreturn]] void cannot_write(const std::string& path, int error = errno) {
+  refuse("CannotWrite", "cannot write the file: " + std::generic_category().message(error),
+         {.file = path});
+}
+
+[[noreturn]] void too_large(const std::string& path, std::size_t limit) {
+  refuse("FileTooLarge", fmt::format("the file is larger than the limit of {} bytes", limit),
+         {.file = path});
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(); }
+
+  int number() const { return number_; }
+  bool is_open() const { return number_ >= 0; }
+  /// Some file systems report a full disk only here.
+  bool close() { return !is_open() || ::close(std::exchange(number_, -1)) == 0; }
+
+ private:
+  int number_;
+};
+
+std::optional<FileStatus> status_of(const std::string& path) {
+  FileStatus status{};
+  return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
+bool same_inode(const FileStatus& left, const FileStatus& right) {
+  return left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}
+
+Descriptor open_for_reading(const std::string& path) {
+  const bool standard = path == "-" || path == "/dev/stdin";
+  return Descriptor(standard ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+/// Appends to `bytes` until it has `size` of them, and tells whether the file had that many.
+bool read_until(const Descriptor& file, const std::string& path, Bytes& bytes, std::size_t size) {
+  std::size_t filled = bytes.size();
+  bytes.resize(size);
+  while (filled < size) {
+    const ssize_t count = ::read(file.number(), bytes.data() + filled, size - filled);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) cannot_read(path);
+    if (count > 0) filled += static_cast<std::size_t>(count);
+  }
+  bytes.resize(filled);
+  return filled == size;
+}
+
+void write_and_close(Descriptor& file, const OutputFile& output) {
+  if (!file.is_open()) cannot_write(output.path);
+  for (ByteSpan rest = output.contents; !rest.empty();) {
+    const ssize_t count = ::write(file.number(), rest.data(), rest.size());
+    if (count < 0 && errno != EINTR) cannot_write(output.path);
+    if (count > 0) rest = rest.subspan(static_cast<std::size_t>(count));
+  }
+  if (!file.close()) cannot_write(output.path);
+}
+
+/// Whether the path names something that is already open or has no contents to replace.
+bool is_stream(const std::string& path) {
+  if (is_standard_output(path) || path == "/dev/stderr" || path.starts_with("/dev/fd/")) {
+    return true;
+  }
+  const std::optional<FileStatus> status = status_of(path);
+  return status && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode);
+}
+
+void write_stream(const OutputFile& output) {
+  Descriptor file(is_standard_output(output.path)
+                      ? ::dup(STDOUT_FILENO)
+                      : ::open(output.path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  write_and_close(file, output);
+}
+
+/// Follows symbolic links, also one whose target does not exist yet, so that they stay links.
+fs::path destination_of(const std::string& path) {
+  constexpr int kMaxLinks = 40;
+  std::error_code error;
+  fs::path destination = fs::absolute(path, error);
+  for (int links = 0; links < kMaxLinks && fs::is_symlink(destination, error); ++links) {
+    destination = destination.parent_path() / fs::read_symlink(destination, error);
+  }
+  destination = fs::weakly_canonical(destination, error);
+  if (error) cannot_write(path, error.value());
+  return destination;
+}
+
+/// New contents that wait beside their destination, and vanish unless they are committed.
+class Replacement {
+ public:
+  explicit Replacement(const OutputFile& output)
+      : output_(output), destination_(destination_of(output.path)) {}
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() {
+    if (!draft_.empty()) ::unlink(draft_.c_str());
+  }
+
+  const fs::path& destination() const { return destination_; }
+
+  void prepare() {
+    const std::optional<FileStatus> old = status_of(destination_);
+    if (old && S_ISDIR(old->st_mode)) cannot_write(output_.path, EISDIR);
+    if (old && ::access(destination_.c_str(), W_OK) != 0) cannot_write(output_.path);
+    Descriptor file = create_draft();
+    if (old) ::fchmod(file.number(), old->st_mode & ACCESSPERMS);
+    write_and_close(file, output_);
+  }
+
+  void commit() {
+    if (::rename(draft_.c_str(), destination_.c_str()) != 0) cannot_write(output_.path);
+    draft_.clear();
+  }
+
+ private:
+  // Not mkstemp, whose files ignore the umask.
+  Descriptor create_draft() {
+    for (unsigned attempt = 0;; ++attempt) {
+      fs::path draft =
+          destination_.parent_path() / fmt::format(".stagecraft-{}-{}", ::getpid(), attempt);
+      const int number = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (number >= 0) {
+        draft_ = std::move(draft);
+        return Descriptor(number);
+      }
+      if (errno != EEXIST) cannot_write(output_.path);
+    }
+  }
+
+  const OutputFile& output_;
+  fs::path destination_;
+  fs::path draft_;
+};
+
+}  // namespace
+
+Bytes read_file(const std::string& path, std::size_t limit) {
+  const Descriptor file = open_for_reading(path);
+  FileStatus status{};
+  if (!file.is_open() || ::fstat(file.number(), &status) != 0) cannot_read(path);
+  if (!S_ISREG(status.st_mode)) limit = std::min(limit, kMaxFileBytes);
+  const auto known_size = static_cast<std::size_t>(status.st_size);
+  if (known_size > limit) too_large(path, limit);
+
+  // Asking for one byte more than expected finds the end without a second buffer.
+  Bytes bytes;
+  for (std::size_t size = known_size; read_until(file, path, bytes, size + 1);) {
+    if (size == limit) too_large(path, limit);
+    size = std::min(limit, 4 * size + 65'536);
+  }
+  return bytes;
+}
+
+Bytes peek_file(const std::string& path, std::size_t count) {
+  Bytes bytes;
+  const std::optional<FileStatus> status = status_of(path);
+  if (!status || !S_ISREG(status->st_mode) || path == "/dev/stdin") return bytes;
+  const Descriptor file = open_for_reading(path);
+  if (file.is_open()) read_until(file, path, bytes, count);
+  return bytes;
+}
+
+void write_files(const std::vector<OutputFile>& files) {
+  std::list<Replacement> replacements;
+  std::vector<const OutputFile*> streams;
+  for (const OutputFile& output : files) {
+    if (is_stream(output.path)) {
+      streams.push_back(&output);
+      continue;
+    }
+    Replacement& added = replacements.emplace_back(output);
+    if (std::ranges::count(replacements, added.destination(), &Replacement::destination) > 1) {
+      refuse("CannotWrite", "two outputs name the same file", {.file = output.path});
+    }
+    added.prepare();
+  }
+  for (const OutputFile* stream : streams) write_stream(*stream);
+  for (Replacement& replacement : replacements) replacement.commit();
+}
+
+bool is_standard_output(const std::string& path) {
+  return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
+}
+
+bool is_same_file(const std::string& left, const std::string& right) {
+  const std::optional<FileStatus> first = status_of(left);
+  const std::optional<FileStatus> second = status_of(right);
+  return first && second && S_ISREG(first->st_mode) && same_inode(*first, *second);
+}
+
+bool is_folder(const std::string& path) {
+  const std::optional<FileStatus> status = status_of(path);
+  return status && S_ISDIR(status->st_mode);
+}
+
+std::vector<std::string> list_files(const std::string& path) {
+  if (!is_folder(path)) return {path};
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (!is_folder(entry->path())) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) cannot_read(path, error.value());
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace stagecraft

@@ -1,0 +1,278 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "artifacts/files.h"
+#include "artifacts/json_tree.h"
+#include "artifacts/values.h"
+#include "core/codec.h"
+#include "core/ops.h"
+#include "core/printer.h"
+
+namespace stagecraft {
+namespace {
+
+bool is_byte_array(const TypeTable& types, TypeId type) {
+  return types[type].kind == TypeKind::Array && types[type].element == kU8;
+}
+
+template <class Number, class... Format>
+std::optional<Number> parse_whole(std::string_view text, Format... format) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const std::from_chars_result result = std::from_chars(text.data(), end, number, format...);
+  return result.ec == std::errc{} && result.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+std::optional<Bits> parse_integer(std::string_view text, TypeId type) {
+  const bool negative = text.starts_with('-');
+  if (negative || text.starts_with('+')) text.remove_prefix(1);
+  const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
+  if (hexadecimal) text.remove_prefix(2);
+  if (text.ends_with(".0")) text.remove_suffix(2);  // As writers that know only floats spell it.
+  const std::optional<Bits> magnitude = parse_whole<Bits>(text, hexadecimal ? 16 : 10);
+  if (!magnitude || *magnitude == 0) return magnitude;
+  const Bits bits = negative ? 0 - *magnitude : *magnitude;
+  const bool reads_as_negative = is_signed(type) && static_cast<std::int64_t>(bits) < 0;
+  if (normalize(type, bits) != bits || reads_as_negative != negative) return std::nullopt;
+  return bits;
+}
+
+std::optional<Bits> parse_scalar(std::string_view text, TypeId type) {
+  if (is_integer(type)) return parse_integer(text, type);
+  if (type == kF64) {
+    if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+    const std::optional<double> number = parse_whole<double>(text);
+    return number ? std::optional(canonical_bits(*number)) : std::nullopt;
+  }
+  if (type == kUnit && (text == "null" || text == "()")) return 0;
+  if (type == kBool && (text == "true" || text == "True" || text == "TRUE")) return 1;
+  if (type == kBool && (text == "false" || text == "False" || text == "FALSE")) return 0;
+  return std::nullopt;
+}
+
+std::string describe_range(TypeId type) {
+  if (!is_integer(type)) return "";
+  const Bits all = ~Bits{0} >> (64 - 8 * byte_width(type));
+  if (!is_signed(type)) return fmt::format(" (0 to {})", all);
+  return fmt::format(" (-{} to {})", all / 2 + 1, all / 2);
+}
+
+template <class Named>
+std::string list_names(const std::vector<Named>& items) {
+  std::vector<std::string_view> names;
+  for (const Named& item : items) names.push_back(item.name);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+/// Builds a value from the leaves up, with its own stack since trees may be deep.
+class JsonValueReader {
+ public:
+  JsonValueReader(const JsonTree& tree, const TypeTable& types) : tree_(tree), types_(types) {}
+
+  Value read(TypeId type) {
+    std::optional<Value> finished = start(JsonTree::kRoot, type);
+    while (!open_.empty()) {
+      Open& top = open_.back();
+      if (finished) top.parts.push_back(std::move(*finished));
+      const std::size_t next = top.parts.size();
+      finished = next < top.nodes.size() ? start(top.nodes[next], part_type(top, next)) : finish();
+    }
+    return std::move(*finished);
+  }
+
+ private:
+  using Node = JsonTree::Node;
+  using Kind = JsonTree::Kind;
+
+  struct Open {
+    TypeId type;
+    std::uint32_t constructor;
+    std::vector<Node> nodes;
+    std::vector<Value> parts{};
+  };
+
+  bool is_array(TypeId type) const { return types_[type].kind == TypeKind::Array; }
+  bool is_text(Node node) const { return tree_.kind(node) <= Kind::String; }
+
+  TypeId part_type(const Open& open, std::size_t index) const {
+    return is_array(open.type) ? types_[open.type].element
+                               : types_.fields(open.type, open.constructor)[index].type;
+  }
+
+  /// Gives the value, or else opens it so that its parts are read next.
+  std::optional<Value> start(Node node, TypeId type) {
+    if (is_leaf(type)) return Value(type, scalar(node, type));
+    if (is_byte_array(types_, type) && tree_.kind(node) == Kind::String) {
+      const ByteSpan bytes = as_bytes(tree_.text(node));
+      return Value::packed_array(types_, type, {bytes.begin(), bytes.end()});
+    }
+    if (is_array(type)) {
+      if (tree_.kind(node) != Kind::Array) mismatch(node, type);
+      if (is_scalar(types_[type].element) && types_[type].element != kUnit) {
+        return scalar_array(node, type);
+      }
+      open_.push_back({type, 0, tree_.children(node)});
+    } else if (types_[type].kind == TypeKind::Tuple) {
+      if (is_text(node)) mismatch(node, type);
+      open_.push_back({type, 0, field_nodes(node, types_[type].fields)});
+    } else {
+      open_.push_back(open_sum(node, type));
+    }
+    return std::nullopt;
+  }
+
+  Value finish() {
+    Open done = std::move(open_.back());
+    open_.pop_back();
+    return is_array(done.type)
+               ? Value::array(types_, done.type, std::move(done.parts))
+               : Value::aggregate(done.type, done.constructor, std::move(done.parts));
+  }
+
+  Bits scalar(Node node, TypeId type) const {
+    const std::optional<Bits> bits =
+        is_text(node) ? parse_scalar(tree_.text(node), type) : std::nullopt;
+    if (!bits) mismatch(node, type);
+    return *bits;
+  }
+
+  Value scalar_array(Node node, TypeId type) const {
+    const TypeId element = types_[type].element;
+    Bytes bytes;
+    for (const Node child : tree_.children(node)) {
+      const Bits bits = scalar(child, element);
+      for (unsigned i = 0; i < byte_width(element); ++i) {
+        bytes.push_back(static_cast<std::uint8_t>(bits >> (8 * i)));
+      }
+    }
+    return Value::packed_array(types_, type, std::move(bytes));
+  }
+
+  /// `"Name"`, or `{"Name": fields}`.
+  Open open_sum(Node node, TypeId type) const {
+    const bool bare = is_text(node);
+    if (!bare && (tree_.kind(node) != Kind::Object || tree_.children(node).size() != 1)) {
+      mismatch(node, type, R"(write a constructor as "Name" or {"Name": [fields]})");
+    }
+    const Node name = bare ? node : node + 1;
+    const std::vector<Constructor>& constructors = types_[type].constructors;
+    const auto found = std::ranges::find(constructors, tree_.text(name), &Constructor::name);
+    if (found == constructors.end()) {
+      mismatch(name, type, "its constructors are " + list_names(constructors));
+    }
+    const auto index = static_cast<std::uint32_t>(found - constructors.begin());
+    if (bare && found->fields.empty()) return {type, index, {}};
+    if (!bare && is_lone_field(name + 1, found->fields)) return {type, index, {name + 1}};
+    return {type, index, field_nodes(bare ? node : name + 1, found->fields)};
+  }
+
+  /// Whether `payload` is a constructor's only field itself, with no list or name around it.
+  bool is_lone_field(Node payload, const std::vector<Field>& fields) const {
+    if (fields.size() != 1) return false;
+    const std::vector<Node> children = tree_.children(payload);
+    if (tree_.kind(payload) == Kind::Object) {
+      return children.size() != 1 || tree_.text(children[0]) != fields[0].name;
+    }
+    return is_text(payload) || is_array(fields[0].type) ||
+           types_[fields[0].type].kind == TypeKind::Tuple;
+  }
+
+  /// An array in order, or an object by name.
+  std::vector<Node> field_nodes(Node node, const std::vector<Field>& fields) const {
+    std::vector<Node> children = tree_.children(node);
+    if (tree_.kind(node) == Kind::Object && !fields.empty() && !fields[0].name.empty()) {
+      return fields_by_name(node, children, fields);
+    }
+    if (tree_.kind(node) == Kind::Array && children.size() == fields.size()) return children;
+    if (fields.empty() && children.empty() && (!is_text(node) || tree_.text(node) == "null")) {
+      return {};
+    }
+    fail(node, fmt::format("expected an array of {} fields, found {}", fields.size(), show(node)));
+  }
+
+  std::vector<Node> fields_by_name(Node object, const std::vector<Node>& keys,
+                                   const std::vector<Field>& fields) const {
+    std::vector<Node> nodes(fields.size(), JsonTree::kRoot);
+    for (const Node key : keys) {
+      const auto field = std::ranges::find(fields, tree_.text(key), &Field::name);
+      if (field == fields.end()) {
+        fail(key, "there is no field " + show(key), "the fields are " + list_names(fields));
+      }
+      Node& slot = nodes[field - fields.begin()];
+      if (slot != JsonTree::kRoot) fail(key, "the field " + show(key) + " is given twice");
+      slot = key + 1;
+    }
+    if (const auto gap = std::ranges::find(nodes, JsonTree::kRoot); gap != nodes.end()) {
+      fail(object, fmt::format("the field \"{}\" is missing", fields[gap - nodes.begin()].name));
+    }
+    return nodes;
+  }
+
+  std::string show(Node node) const {
+    constexpr std::size_t kLongest = 40;
+    if (is_text(node)) return Json(tree_.text(node).substr(0, kLongest)).text();
+    if (tree_.kind(node) == Kind::Object) return "an object";
+    return fmt::format("an array of {}", tree_.children(node).size());
+  }
+
+  [[noreturn]] void mismatch(Node node, TypeId type, std::string remedy = {}) const {
+    fail(node,
+         fmt::format("expected {}{}, found {}", print_type(types_, type), describe_range(type),
+                     show(node)),
+         std::move(remedy));
+  }
+
+  [[noreturn]] void fail(Node node, std::string message, std::string remedy = {}) const {
+    refuse("StaticValueTypeMismatch", std::move(message), tree_.place(node), std::move(remedy));
+  }
+
+  const JsonTree& tree_;
+  const TypeTable& types_;
+  std::vector<Open> open_;
+};
+
+/// Guest programs start with brackets too, so only a list of numbers counts as an array.
+bool is_json_for_bytes(std::string_view text) {
+  if (text.size() < 2) return false;
+  if (text.front() == '"' && text.back() == '"') return true;
+  if (text.front() != '[' || text.back() != ']') return false;
+  const std::string_view inside = text.substr(1, text.size() - 2);
+  return inside.empty() ||
+         (inside.find_first_of("0123456789") != inside.npos &&
+          inside.find_first_not_of("0123456789abcdefABCDEFx-, \t\r\n") == inside.npos);
+}
+
+}  // namespace
+
+Value value_from_json(std::string_view text, const std::string& file, const TypeTable& types,
+                      TypeId type) {
+  const JsonTree tree(text, file);
+  return JsonValueReader(tree, types).read(type);
+}
+
+Value value_from_file(Bytes contents, const std::string& file, const TypeTable& types,
+                      TypeId type) {
+  if (is_byte_array(types, type)) return Value::packed_array(types, type, std::move(contents));
+  if (!looks_like_value(contents)) return value_from_json(as_text(contents), file, types, type);
+  return in_file(file, [&] { return decode_value(contents, types, type); });
+}
+
+Value value_from_literal(std::string_view text, const std::string& label, const TypeTable& types,
+                         TypeId type) {
+  if (is_byte_array(types, type) && !is_json_for_bytes(text)) {
+    return Value::packed_array(types, type, {text.begin(), text.end()});
+  }
+  return value_from_json(text, label, types, type);
+}
+
+Value read_value(const std::string& argument, const std::string& label, const TypeTable& types,
+                 TypeId type) {
+  if (!argument.starts_with('@')) return value_from_literal(argument, label, types, type);
+  const std::string path = argument.substr(1);
+  return value_from_file(read_file(path), path, types, type);
+}
+
+}  // namespace stagecraft
