@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lang/syntax.h"
+
+namespace stagecraft::lang {
+
+/// Thrown once a syntax error is recorded, to unwind to a place where parsing can go on.
+struct SyntaxError {};
+
+/// A recursive-descent parser over the tokens of one file. It adds nodes to the Syntax.
+class Parser {
+ public:
+  Parser(Syntax& syntax, std::uint32_t file, std::size_t position = 0)
+      : syntax_(syntax), file_(file), tokens_(syntax.files[file].tokens), position_(position) {}
+
+  /// Parses the whole file, and goes on after each error.
+  void items();
+  ExprId expression();
+  /// An expression before a `{`, in which `Name {` does not start a struct.
+  ExprId condition();
+  TypeExprId type();
+  /// `(a: T, inout b: U)`.
+  std::vector<Parameter> parameters();
+
+  std::size_t position() const { return position_; }
+  const Token& peek(std::size_t ahead = 0) const;
+  const Token& advance();
+  /// Whether the next token is this symbol, keyword or name.
+  bool at(std::string_view text, std::size_t ahead = 0) const { return peek(ahead).text == text; }
+  bool accept(std::string_view text);
+  Span expect(std::string_view text);
+  Name name();
+  /// From `start` to the last token taken.
+  Span since(Span start) const { return cover(start, tokens_[position_ - 1].span); }
+  /// Reports "expected `wanted`, found ..." at the next token.
+  [[noreturn]] void fail(const std::string& wanted, std::string remedy = {});
+
+ private:
+  class Nested;
+
+  /// Calls `element` for each item of a comma-separated list, and takes the closing symbol.
+  template <class Element>
+  void list(std::string_view close, Element element) {
+    while (!accept(close)) {
+      element();
+      if (!at(close) && !accept(",")) fail("`,` or `" + std::string(close) + "`");
+    }
+  }
+
+  void skip_group();
+
+  // parse_items.cpp
+  bool at_item() const;
+  void item();
+  void function(FunctionItem::Kind kind, bool is_static);
+  void constant();
+  void type_item(TypeItem::Kind kind);
+  void task_item();
+  VariantItem variant();
+  FieldItem field(bool is_named);
+
+  // parse_patterns.cpp
+  PatternId pattern();
+  PatternId single_pattern();
+  PatternId named_pattern();
+  PatternId range_pattern(Span start, ExprId low);
+  void subpatterns(Pattern& parent, std::string_view close);
+  PatternId add(Pattern node);
+
+  // parse_expressions.cpp
+  ExprId delimited();
+  ExprId assignment();
+  ExprId binary(int level);
+  ExprId cast();
+  ExprId unary();
+  ExprId postfix();
+  ExprId member(ExprId subject);
+  ExprId primary();
+  ExprId literal();
+  Expr path();
+  ExprId named();
+  ExprId parenthesized();
+  ExprId array();
+  ExprId range_after(ExprId low);
+  void arguments(Expr& call);
+  void refuse_task_construct();
+  Expr start(ExprKind kind) const { return {.kind = kind, .span = peek().span}; }
+  ExprId add(Expr node);
+
+  // parse_control.cpp
+  bool at_block_like() const;
+  ExprId block_like();
+  ExprId block();
+  void statement(Expr& parent);
+  void skip_statement(std::size_t from);
+  ExprId let();
+  ExprId conditional();
+  ExprId match_let(Span from, bool leaves_loop);
+  ExprId match();
+  ExprId loop();
+  ExprId try_catch();
+  ExprId jump();
+
+  Syntax& syntax_;
+  std::uint32_t file_;
+  const std::vector<Token>& tokens_;
+  std::size_t position_;
+  std::size_t depth_ = 0;
+  bool allows_record_ = true;
+};
+
+/// Counts levels of nesting against kMaxNesting, and restores the parser's context on leaving.
+class Parser::Nested {
+ public:
+  explicit Nested(Parser& parser)
+      : parser_(parser), depth_(parser.depth_), allows_record_(parser.allows_record_) {}
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() {
+    parser_.depth_ = depth_;
+    parser_.allows_record_ = allows_record_;
+  }
+
+  void deepen();
+
+ private:
+  Parser& parser_;
+  std::size_t depth_;
+  bool allows_record_;
+};
+
+}  // namespace stagecraft::lang

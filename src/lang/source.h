@@ -1,0 +1,63 @@
+// The files of one compilation, and the errors found in them.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "core/program.h"
+
+namespace stagecraft::lang {
+
+using Span = Origin;
+
+inline constexpr std::size_t kMaxSourceBytes = std::size_t{4} << 20;  ///< Of all files together.
+inline constexpr std::size_t kMaxFiles = 256;
+inline constexpr std::size_t kMaxNesting = 256;  ///< Of expressions, patterns and types.
+inline constexpr std::size_t kMaxErrors = 20;
+
+/// From the start of `first` to the end of `last`.
+constexpr Span cover(Span first, Span last) {
+  if (first.file != last.file || last.offset < first.offset) return first;
+  return {first.file, first.offset, last.offset + last.length - first.offset};
+}
+
+struct SpanNote {
+  Span span{};
+  std::string message{};
+};
+
+class Sources {
+ public:
+  /// Drops a byte-order mark and turns CRLF into LF. References to earlier files stay valid.
+  std::uint32_t add(SourceFile file);
+  const std::deque<SourceFile>& files() const { return files_; }
+
+  /// Records an error, unless that span already has one. Refuses at once at kMaxErrors.
+  void error(std::string code, std::string message, Span span, std::string remedy = {},
+             std::vector<SpanNote> notes = {});
+  /// Records an error after which there is no point in going on, and refuses.
+  [[noreturn]] void fatal(std::string code, std::string message, Span span,
+                          std::string remedy = {});
+  bool has_errors() const { return !errors_.empty(); }
+  /// Refuses with the errors recorded, in source order, if there are any.
+  void stop_on_errors() const;
+
+ private:
+  struct Error {
+    std::string code;
+    std::string message;
+    Span span;
+    std::string remedy;
+    std::vector<SpanNote> notes;
+  };
+
+  [[noreturn]] void stop() const;
+
+  std::deque<SourceFile> files_;
+  std::size_t bytes_ = 0;
+  std::vector<Error> errors_;
+};
+
+}  // namespace stagecraft::lang
