@@ -1,0 +1,408 @@
+#include "core/evaluator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "core/cell_heap.h"
+#include "core/p1v0.h"
+#include "core/printer.h"
+#include "core/value_check.h"
+
+namespace stagecraft {
+namespace {
+
+constexpr std::uint64_t kMaxArenaBytes = std::uint64_t{1} << 30;
+constexpr std::size_t kMaxRegisters = std::size_t{1} << 24;
+constexpr std::size_t kMaxCellFootprint = std::size_t{1} << 24;
+constexpr std::uint64_t kMaxTreeNodes = std::uint64_t{1} << 23;
+/// Filling or copying this much of an array costs one more step, so that steps bound the time.
+constexpr std::uint64_t kBytesPerStep = 256;
+
+/// Ends the run, past every handler.
+struct OutOf {
+  const char* resource;
+};
+
+class Evaluator {
+ public:
+  Evaluator(const Program& program, const EvaluationLimits& limits, const HostScript& host)
+      : program_(program),
+        host_(host),
+        step_limit_(limits.steps),
+        depth_limit_(program.profile == Profile::P1V0
+                         ? std::min(limits.call_depth, p1v0::kMaxCallDepth)
+                         : limits.call_depth) {}
+
+  Outcome run(FunctionId function, const std::vector<Value>& arguments) {
+    moving_ = arguments;
+    try {
+      enter_function(index_of(function));
+      while (running_) step();
+    } catch (const OutOf& out) {
+      outcome_.kind = Outcome::Kind::Exhausted;
+      outcome_.exhausted = out.resource;
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  struct Frame {
+    const Function* function = nullptr;
+    const Block* block = nullptr;
+    std::size_t next = 0;  ///< The instruction to run; in a caller, the one after its Call.
+    std::size_t base = 0;  ///< Of its locals in `registers_`.
+  };
+
+  void step() {
+    charge(1);
+    if (frame_.next == frame_.block->instructions.size()) return leave(frame_.block->terminator);
+    charge(1);  // A Let is a term and an rvalue.
+    const Instruction& instruction = frame_.block->instructions[frame_.next++];
+    if (is_scalar_op(instruction.op)) return run_scalar(instruction);
+    if (is_cell_op(instruction.op)) return run_cell_op(instruction);
+    run_other(instruction);
+  }
+
+  void charge(std::uint64_t steps) {
+    if (step_limit_ - outcome_.steps < steps) throw OutOf{"steps"};
+    outcome_.steps += steps;
+  }
+
+  // Operands and results.
+
+  Value& slot(LocalId local) { return registers_[frame_.base + index_of(local)]; }
+  Bits bits(const Operand& operand) {
+    return operand.is_local() ? slot(operand.local_id()).bits() : operand.bits;
+  }
+  TypeId type(const Operand& operand) const { return type_of(program_, *frame_.function, operand); }
+  TypeId result_type(const Instruction& instruction) const {
+    return frame_.function->locals[instruction.result].type;
+  }
+  void give(const Instruction& instruction, Value value) {
+    slot(instruction.result) = std::move(value);
+  }
+
+  /// An operand that is not a literal, without a copy.
+  const Value& stored(const Operand& operand) {
+    return operand.is_local() ? slot(operand.local_id()) : program_.constants[operand.bits];
+  }
+
+  Value value(const Operand& operand) {
+    return operand.kind == Operand::Kind::Literal ? Value(operand.type, operand.bits)
+                                                  : stored(operand);
+  }
+
+  std::vector<Value> values(const std::vector<Operand>& operands) {
+    std::vector<Value> all;
+    all.reserve(operands.size());
+    for (const Operand& operand : operands) all.push_back(value(operand));
+    return all;
+  }
+
+  // Instructions.
+
+  void run_scalar(const Instruction& instruction) {
+    const Operand& left = instruction.operands.front();
+    const TypeId result = result_type(instruction);
+    const ScalarResult answer = apply_scalar(instruction.op, instruction.mode, type(left), result,
+                                             bits(left), bits(instruction.operands.back()));
+    if (answer.error) return fail(*answer.error);
+    give(instruction, {result, answer.bits});
+  }
+
+  void run_other(const Instruction& instruction) {
+    const std::vector<Operand>& operands = instruction.operands;
+    const TypeId result = result_type(instruction);
+    switch (instruction.op) {
+      case Op::Use:
+      case Op::AssertStatic: return give(instruction, value(operands[0]));
+      case Op::Tuple: return give(instruction, Value::aggregate(result, 0, values(operands)));
+      case Op::Project: return give(instruction, stored(operands[0]).fields()[instruction.index]);
+      case Op::Construct:
+        if (program_.types.is_recursive(result) && ++tree_nodes_ > kMaxTreeNodes)
+          throw OutOf{"memory"};
+        return give(instruction, Value::aggregate(result, instruction.index, values(operands)));
+      case Op::Call: return call(instruction);
+      case Op::HostCall: return call_host(instruction);
+      case Op::ArrayLen: return give(instruction, {kI64, stored(operands[0]).length()});
+      case Op::ArrayGet:
+      case Op::ArraySet: return access_element(instruction);
+      case Op::ArrayNew: return new_array(instruction);
+      case Op::ArrayCopy: return copy_array(instruction);
+      case Op::ArrayView: return give(instruction, stored(operands[0]).viewed_as(result));
+      case Op::ArenaMark: return give(instruction, {kMark, arena_bytes_});
+      case Op::ArenaRelease:
+        arena_bytes_ = std::min(arena_bytes_, bits(operands[0]));
+        return give(instruction, {});
+      case Op::Split:
+        if (is_less(operands[0], operands[1]) || !is_less(operands[0], operands[2]))
+          return fail(ErrorTag::Bounds);
+        return give(instruction, value(operands[0]));
+      default: return access_bytes(instruction);
+    }
+  }
+
+  bool is_less(const Operand& left, const Operand& right) {
+    return apply_scalar(Op::Lt, Mode::Wrapping, type(left), kBool, bits(left), bits(right)).bits !=
+           0;
+  }
+
+  // Here and below, a negative index or length is a huge unsigned one.
+  void access_element(const Instruction& instruction) {
+    const Value& array = stored(instruction.operands[0]);
+    const Bits index = bits(instruction.operands[1]);
+    if (index >= array.length()) return fail(ErrorTag::Bounds);
+    if (instruction.op == Op::ArrayGet) return give(instruction, array.element(index));
+    array.set_element(index, value(instruction.operands[2]));
+    give(instruction, {});
+  }
+
+  void access_bytes(const Instruction& instruction) {
+    const bool is_load = instruction.op == Op::LoadLe || instruction.op == Op::LoadBe;
+    const bool big_endian = instruction.op == Op::LoadBe || instruction.op == Op::StoreBe;
+    const TypeId number = is_load ? result_type(instruction) : type(instruction.operands[2]);
+    const std::span<std::uint8_t> bytes = stored(instruction.operands[0]).packed();
+    const Bits offset = bits(instruction.operands[1]);
+    if (offset > bytes.size() || bytes.size() - offset < byte_width(number))
+      return fail(ErrorTag::Bounds);
+    if (is_load)
+      return give(instruction, {number, load_scalar(number, &bytes[offset], big_endian)});
+    store_scalar(number, bits(instruction.operands[2]), &bytes[offset], big_endian);
+    give(instruction, {});
+  }
+
+  void allocate(std::uint64_t bytes) {
+    arena_bytes_ += bytes;
+    if (arena_bytes_ > kMaxArenaBytes) throw OutOf{"memory"};
+    charge(bytes / kBytesPerStep);
+  }
+
+  void new_array(const Instruction& instruction) {
+    const Bits length = bits(instruction.operands[0]);
+    if (length > Bits{kMaxArrayLength}) return fail(ErrorTag::Bounds);
+    const Value fill = value(instruction.operands[1]);
+    const TypeId result = result_type(instruction);
+    if (!is_scalar(fill.type()) || fill.type() == kUnit) {
+      allocate(length * sizeof(Value));
+      return give(instruction,
+                  Value::array(program_.types, result, std::vector<Value>(length, fill)));
+    }
+    const std::uint64_t size = length * byte_width(fill.type());
+    allocate(size);
+    Value array = Value::packed_array(program_.types, result, Bytes(size));
+    for (Bits index = 0; fill.bits() != 0 && index < length; ++index)
+      array.set_element(index, fill);
+    give(instruction, std::move(array));
+  }
+
+  void copy_array(const Instruction& instruction) {
+    const Value& source = stored(instruction.operands[0]);
+    const std::span<const Value> items = source.fields();
+    const ByteSpan bytes = source.packed();
+    const TypeId result = result_type(instruction);
+    allocate(items.size_bytes() + bytes.size());
+    give(instruction,
+         bytes.empty() ? Value::array(program_.types, result, {items.begin(), items.end()})
+                       : Value::packed_array(program_.types, result, {bytes.begin(), bytes.end()}));
+  }
+
+  void run_cell_op(const Instruction& instruction) {
+    const Op op = instruction.op;
+    const Bits first = instruction.operands.empty() ? 0 : bits(instruction.operands[0]);
+    if (cells_.footprint() > kMaxCellFootprint) throw OutOf{"memory"};
+    if (op == Op::CellAt && first >= cells_.count()) return fail(ErrorTag::Bounds);
+    if ((op == Op::CellRead || op == Op::CellWrite) && !cells_.is_live(first))
+      return fail(ErrorTag::StaleCell);
+    Bits result = 0;
+    switch (op) {
+      case Op::TxnBegin: cells_.begin(); break;
+      case Op::TxnCommit: cells_.commit(); break;
+      case Op::TxnRollback: cells_.roll_back(); break;
+      case Op::CellNew: result = cells_.allocate(first); break;
+      case Op::CellRead: result = cells_.read(first); break;
+      case Op::CellWrite: cells_.write(first, bits(instruction.operands[1])); break;
+      case Op::CellAt: result = cells_.handle_at(first); break;
+      default: result = cells_.count();
+    }
+    give(instruction, {result_type(instruction), result});
+  }
+
+  void call_host(const Instruction& instruction) {
+    const Import& import = program_.imports[instruction.index];
+    const std::uint64_t number = outcome_.host_calls.size();
+    outcome_.host_calls.push_back({import.name, values(instruction.operands)});
+    if (std::ranges::find(host_.throwing_calls, number) != host_.throwing_calls.end()) {
+      return fail(ErrorTag::Host, {Value(kHostError, number)});
+    }
+    if (import.result == kUnit) return give(instruction, {});
+    const std::int64_t reply = replies_ < host_.replies.size() ? host_.replies[replies_++] : -1;
+    if (import.result == kBool) return give(instruction, Value::boolean((reply & 1) != 0));
+    if (import.result == kF64) return give(instruction, Value::f64(static_cast<double>(reply)));
+    give(instruction, {import.result, normalize(import.result, reply)});
+  }
+
+  // Control.
+
+  void call(const Instruction& instruction) {
+    if (callers_.size() >= depth_limit_) return fail(ErrorTag::StackExhausted);
+    start_moving(instruction.operands);
+    callers_.push_back(frame_);
+    frame_.base += frame_.function->locals.size();
+    enter_function(instruction.index);
+  }
+
+  /// Reads all arguments before any parameter is written, since they may swap.
+  void start_moving(const std::vector<Operand>& operands) {
+    for (const Operand& operand : operands) moving_.push_back(value(operand));
+  }
+
+  void enter_function(std::uint32_t index) {
+    frame_.function = &program_.functions[id_at<FunctionId>(index)];
+    // Registers are never cleared: in a verified program each is written before it is read.
+    if (const std::size_t needed = frame_.base + frame_.function->locals.size();
+        needed > registers_.size()) {
+      if (needed > kMaxRegisters) throw OutOf{"memory"};
+      registers_.resize(needed);
+    }
+    enter_block(kEntryBlock);
+  }
+
+  void enter_block(BlockId id) {
+    frame_.block = &frame_.function->blocks[id];
+    frame_.next = 0;
+    for (std::size_t index = 0; index < moving_.size(); ++index) {
+      slot(frame_.block->parameters[index]) = std::move(moving_[index]);
+    }
+    moving_.clear();
+  }
+
+  void leave(const Terminator& exit) {
+    switch (exit.kind) {
+      case Exit::Return: return return_value(value(exit.operands[0]));
+      case Exit::TailCall: start_moving(exit.operands); return enter_function(exit.index);
+      case Exit::If: return enter_block(exit.targets[bits(exit.operands[0]) != 0 ? 0 : 1]);
+      case Exit::Case: {
+        const Value& sum = stored(exit.operands[0]);
+        moving_.assign(sum.fields().begin(), sum.fields().end());
+        return enter_block(exit.targets[sum.constructor()]);
+      }
+      case Exit::Jump: start_moving(exit.operands); return enter_block(exit.targets[0]);
+      case Exit::Switch: return enter_block(switch_target(exit));
+      case Exit::Try: return enter_block(exit.targets[0]);
+      case Exit::Raise: return fail(id_at<ErrorTag>(exit.index), values(exit.operands));
+      case Exit::Unreachable:
+        refuse("UnreachableReached", "the run reached a block that is marked as unreachable",
+               program_.debug.place(exit.origin));
+    }
+  }
+
+  BlockId switch_target(const Terminator& exit) {
+    const Bits key = bits(exit.operands[0]);
+    const Bits bias = is_signed(type(exit.operands[0])) ? Bits{1} << 63 : 0;
+    const std::span<const Operand> cases = std::span(exit.operands).subspan(1);
+    const auto found = std::ranges::lower_bound(
+        cases, key ^ bias, {}, [&](const Operand& label) { return label.bits ^ bias; });
+    if (found == cases.end() || found->bits != key) return exit.targets.back();
+    return exit.targets[found - cases.begin()];
+  }
+
+  /// Goes back to the caller, or ends the run if there is none.
+  bool pop_frame() {
+    running_ = !callers_.empty();
+    if (running_) {
+      frame_ = callers_.back();
+      callers_.pop_back();
+    }
+    return running_;
+  }
+
+  void return_value(Value result) {
+    if (pop_frame()) return give(frame_.block->instructions[frame_.next - 1], std::move(result));
+    outcome_.value = std::move(result);
+  }
+
+  void fail(ErrorTag error, std::vector<Value> payload = {}) {
+    do {
+      const Block& block = *frame_.block;
+      if (block.terminator.kind == Exit::Try && frame_.next == block.instructions.size()) {
+        if (error == ErrorTag::StackExhausted) outcome_.caught_exhaustion = true;
+        moving_.push_back(
+            Value::aggregate(program_.error_type, index_of(error), std::move(payload)));
+        return enter_block(block.terminator.targets[1]);
+      }
+    } while (pop_frame());
+    if (error == ErrorTag::StackExhausted) throw OutOf{"stack"};
+    outcome_.kind = Outcome::Kind::Raised;
+    outcome_.error = error;
+    if (error >= ErrorTag::FirstUser) outcome_.payload = std::move(payload);
+  }
+
+  const Program& program_;
+  const HostScript& host_;
+  std::uint64_t step_limit_;
+  std::uint32_t depth_limit_;
+
+  bool running_ = true;
+  Frame frame_;
+  std::vector<Frame> callers_;
+  std::vector<Value> registers_;
+  std::vector<Value> moving_;  ///< Arguments on their way to the next block's parameters.
+  CellHeap cells_;
+  std::uint64_t arena_bytes_ = 0;
+  std::uint64_t tree_nodes_ = 0;
+  std::size_t replies_ = 0;
+  Outcome outcome_;
+};
+
+std::vector<Value> copy_arguments(const Program& program, FunctionId id,
+                                  const std::vector<Value>& arguments) {
+  const Function& function = program.functions[id];
+  if (arguments.size() != function.parameters().size()) {
+    refuse("InvalidArguments",
+           fmt::format("{} takes {} arguments, but got {}", function_name(program, id),
+                       function.parameters().size(), arguments.size()));
+  }
+  std::vector<Value> copies;
+  for (const LocalId parameter : function.parameters()) {
+    const Value& argument = arguments[copies.size()];
+    const TypeId type = function.locals[parameter].type;
+    if (!has_type(argument, program.types, type)) {
+      refuse("InvalidArguments",
+             fmt::format("argument {} of {} must be of type {}", copies.size() + 1,
+                         function_name(program, id), print_type(program.types, type)));
+    }
+    copies.push_back(retype(argument.deep_copy(), program.types, type));
+  }
+  return copies;
+}
+
+/// Recurses only through types, whose depth the verifier bounds.
+void collect_unique_arrays(const TypeTable& types, const Value& value, std::vector<Value>& found) {
+  const Type& type = types[value.type()];
+  if (type.kind == TypeKind::Array) {
+    if (type.mutability == Mutability::Unique) found.push_back(value);
+  } else if (types.holds_array(value.type())) {
+    for (const Value& field : value.fields()) collect_unique_arrays(types, field, found);
+  }
+}
+
+}  // namespace
+
+Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
+                 const EvaluationLimits& limits, const HostScript& host) {
+  return evaluate(program, program.entry, arguments, limits, host);
+}
+
+Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
+                 const EvaluationLimits& limits, const HostScript& host) {
+  const std::vector<Value> copies = copy_arguments(program, function, arguments);
+  Outcome outcome = Evaluator(program, limits, host).run(function, copies);
+  for (const Value& copy : copies)
+    collect_unique_arrays(program.types, copy, outcome.written_arrays);
+  return outcome;
+}
+
+}  // namespace stagecraft

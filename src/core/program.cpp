@@ -1,0 +1,77 @@
+#include "core/program.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "core/text.h"
+
+namespace stagecraft {
+namespace {
+
+constexpr std::array<std::string_view, index_of(ErrorTag::FirstUser)> kBuiltInErrors{
+    "Overflow", "Bounds", "DivisionByZero", "StackExhausted", "StaleCell", "Host"};
+
+std::uint32_t count_characters(std::string_view text) {
+  return static_cast<std::uint32_t>(std::ranges::count_if(text, starts_character));
+}
+
+std::string name_or_number(const Program& program, NameId name, char prefix, std::uint32_t number) {
+  const auto& names = program.debug.names;
+  if (names.contains(name) && !names[name].empty()) return names[name];
+  return fmt::format("{}{}", prefix, number);
+}
+
+}  // namespace
+
+Place DebugInfo::place(OriginId origin) const {
+  if (origin == OriginId{} || !origins.contains(origin)) return {};
+  const Origin& span = origins[origin];
+  if (span.file >= files.size()) return {};
+  const std::string_view text = files[span.file].text;
+  const std::string_view before = text.substr(0, span.offset);
+
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::size_t start = before.rfind('\n') + 1;  // 0 on the first line.
+  if (start == 0 && before.starts_with(kByteOrderMark)) start = kByteOrderMark.size();
+  const std::size_t end = std::min(text.find_first_of("\r\n", before.size()), text.size());
+  const std::string_view rest = text.substr(before.size(), end - before.size());
+  return {.file = files[span.file].path,
+          .line = static_cast<std::uint32_t>(std::ranges::count(before, '\n')) + 1,
+          .column = count_characters(before.substr(start)) + 1,
+          .length = count_characters(rest.substr(0, span.length)),
+          .line_text = std::string(text.substr(start, end - start))};
+}
+
+std::string function_name(const Program& program, FunctionId function) {
+  const Function& named = program.functions[function];
+  return name_or_number(program, named.name, 'f',
+                        program.profile == Profile::P1V0 ? named.wire_id : index_of(function));
+}
+
+std::string local_name(const Program& program, const Function& function, LocalId local) {
+  const Local& named = function.locals[local];
+  return name_or_number(program, named.name, 'l',
+                        program.profile == Profile::P1V0 ? named.wire_id : index_of(local));
+}
+
+TypeId make_error_type(TypeTable& types, std::vector<Constructor> user_errors) {
+  Type sum{.kind = TypeKind::Sum, .name = "Error"};
+  for (const std::string_view name : kBuiltInErrors)
+    sum.constructors.push_back({std::string(name)});
+  sum.constructors[index_of(ErrorTag::Host)].fields.push_back({kHostError});
+  for (Constructor& error : user_errors) sum.constructors.push_back(std::move(error));
+  return types.intern(std::move(sum));
+}
+
+std::string error_name(const Program& program, ErrorTag tag) {
+  if (tag < ErrorTag::FirstUser) return std::string(kBuiltInErrors[index_of(tag)]);
+  const std::vector<Constructor>& errors = program.types[program.error_type].constructors;
+  return index_of(tag) < errors.size() ? errors[index_of(tag)].name
+                                       : fmt::format("error{}", index_of(tag));
+}
+
+}  // namespace stagecraft

@@ -1,0 +1,37 @@
+// Types share their parts, so a small table can describe a huge value. Whoever spells a type out or
+// flattens it relies on the limits here, which the verifier enforces.
+#pragma once
+
+#include <cstdint>
+
+#include "core/types.h"
+
+namespace stagecraft {
+
+inline constexpr std::uint32_t kMaxTypeDepth = 256;
+inline constexpr std::uint64_t kMaxTypeSize = std::uint64_t{1} << 20;
+
+/// Visits the type of each field, or that of the elements.
+template <class Visit>
+void for_each_part(const Type& type, Visit&& visit) {
+  if (type.kind == TypeKind::Array) visit(type.element);
+  for (const Field& field : type.fields) visit(field.type);
+  for (const Constructor& constructor : type.constructors) {
+    for (const Field& field : constructor.fields) visit(field.type);
+  }
+}
+
+/// A recursive sum counts as a leaf.
+struct TypeShape {
+  std::uint32_t depth = 0;
+  std::uint64_t size = 1;  ///< Its nodes when spelled out. Stops counting past the limit.
+
+  bool within_limits() const { return depth <= kMaxTypeDepth && size <= kMaxTypeSize; }
+};
+
+IdVector<TypeId, TypeShape> measure_types(const TypeTable& types);
+
+/// Whether each type of the table is one of P1V0, with all its parts.
+IdVector<TypeId, bool> find_p1v0_types(const TypeTable& types);
+
+}  // namespace stagecraft
