@@ -1,12 +1,12 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# A library of helpers: every source file under support/.
+# A library of helpers, and the `main` of every test program.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp support/*.h)
 add_library(stagecraft_test_support STATIC ${support})
 set_target_properties(stagecraft_test_support PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(stagecraft_test_support PUBLIC .)
-target_link_libraries(stagecraft_test_support PUBLIC stagecraft_core GTest::gtest)
+target_link_libraries(stagecraft_test_support PUBLIC stagecraft_engines GTest::gtest)
 target_compile_definitions(stagecraft_test_support PRIVATE
                            STAGECRAFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            STAGECRAFT_BINARY_DIR="${PROJECT_BINARY_DIR}")
@@ -16,7 +16,7 @@ stagecraft_compile_options(stagecraft_test_support)
 function(stagecraft_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE ${ARGN} stagecraft_test_support GTest::gtest_main)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} stagecraft_test_support)
   stagecraft_compile_options(${name}_tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)
 endfunction()

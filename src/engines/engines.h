@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,7 +16,17 @@ namespace stagecraft {
 enum class Engine : std::uint8_t { Node, Deno, Bun, Wasmtime };
 
 std::string_view engine_name(Engine engine);
+
+/// The path of the program that runs the engine, which for Wasmtime is a Python with its package.
+/// It is found on PATH, unless STAGECRAFT_NODE, _DENO, _BUN or _PYTHON names it.
+std::optional<std::string> engine_program(Engine engine);
 bool is_installed(Engine engine);
+
+/// Settings of the engine itself, such as those that force a compiler tier.
+struct EngineTuning {
+  std::vector<std::string> flags{};  ///< For Wasmtime, NAME=VALUE of its Config.
+  std::map<std::string, std::string> environment{};
+};
 
 struct EngineCall {
   std::vector<Value> arguments{};
@@ -31,6 +44,7 @@ struct EngineJob {
 /// outcome per call of each job; an error's payload is there only with exceptions. Refuses if a
 /// module does not load, traps without setting `error`, or outlasts the time limit.
 std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,
-                                                unsigned time_limit_seconds = 600);
+                                                unsigned time_limit_seconds = 600,
+                                                const EngineTuning& tuning = {});
 
 }  // namespace stagecraft

@@ -1,0 +1,104 @@
+#include "engines/engines.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "engines/process.h"
+#include "engines/protocol.h"
+
+namespace stagecraft {
+namespace {
+
+constexpr const char* kJavaScriptRunner =
+#include "runner.mjs.inc"
+    ;
+constexpr const char* kPythonRunner =
+#include "runner.py.inc"
+    ;
+
+struct EngineRecord {
+  const char* name;
+  const char* program;
+  const char* variable;
+};
+
+// In the order of Engine.
+constexpr std::array<EngineRecord, 4> kEngineRecords{{
+    {"node", "node", "STAGECRAFT_NODE"},
+    {"deno", "deno", "STAGECRAFT_DENO"},
+    {"bun", "bun", "STAGECRAFT_BUN"},
+    {"wasmtime", "python3", "STAGECRAFT_PYTHON"},
+}};
+
+const EngineRecord& record_of(Engine engine) { return kEngineRecords[index_of(engine)]; }
+
+std::vector<std::string> runner_command(Engine engine, const std::string& program,
+                                        const std::vector<std::string>& flags) {
+  const auto around_flags = [&](std::vector<std::string> before,
+                                const std::vector<std::string>& after) {
+    before.insert(before.end(), flags.begin(), flags.end());
+    before.insert(before.end(), after.begin(), after.end());
+    return before;
+  };
+  switch (engine) {
+    case Engine::Node:
+      return around_flags({program}, {"--input-type=module", "-e", kJavaScriptRunner});
+    case Engine::Deno: return around_flags({program, "eval"}, {kJavaScriptRunner});
+    case Engine::Bun: return around_flags({program}, {"-e", kJavaScriptRunner});
+    case Engine::Wasmtime: break;
+  }
+  return around_flags({program, "-c", kPythonRunner}, {});
+}
+
+/// Engines load settings and code from the folder that they start in, so it must not be the user's.
+ProcessRequest engine_process(std::vector<std::string> command) {
+  return {.arguments = std::move(command),
+          .environment = {{"NO_COLOR", "1"}, {"DENO_NO_UPDATE_CHECK", "1"}, {"DO_NOT_TRACK", "1"}},
+          .directory = "/"};
+}
+
+}  // namespace
+
+std::string_view engine_name(Engine engine) { return record_of(engine).name; }
+
+std::optional<std::string> engine_program(Engine engine) {
+  const char* chosen = std::getenv(record_of(engine).variable);
+  return find_program(chosen != nullptr && *chosen != '\0' ? chosen : record_of(engine).program);
+}
+
+bool is_installed(Engine engine) {
+  const std::optional<std::string> program = engine_program(engine);
+  if (!program || engine != Engine::Wasmtime) return program.has_value();
+  const char* probe = "import importlib.util as u; raise SystemExit(not u.find_spec('wasmtime'))";
+  return run_process(engine_process({*program, "-c", probe})).status == 0;
+}
+
+std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,
+                                                unsigned time_limit_seconds,
+                                                const EngineTuning& tuning) {
+  const EngineRecord& record = record_of(engine);
+  const std::optional<std::string> program = engine_program(engine);
+  if (!program) {
+    refuse("EngineMissing", fmt::format("cannot find the engine {}", record.name), {},
+           fmt::format("put {} on PATH, or set {} to its path", record.program, record.variable));
+  }
+  ProcessRequest request = engine_process(runner_command(engine, *program, tuning.flags));
+  request.input = engines::write_request(jobs);
+  request.time_limit_seconds = time_limit_seconds;
+  for (const auto& [name, value] : tuning.environment) request.environment[name] = value;
+
+  const ProcessResult result = run_process(request);
+  if (result.timed_out) {
+    refuse("EngineTimedOut",
+           fmt::format("{} did not finish within {} s", record.name, time_limit_seconds));
+  }
+  if (result.status != 0) {
+    refuse("EngineFailed",
+           fmt::format("{} ended with status {}: {}", record.name, result.status, result.errors));
+  }
+  return engines::read_response(engine, jobs, result.output);
+}
+
+}  // namespace stagecraft
