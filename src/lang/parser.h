@@ -20,9 +20,9 @@ class Parser {
 
   /// Parses the whole file, and goes on after each error.
   void items();
-  ExprId expression();
+  ExprId expression() { return assignment(true); }
   /// An expression before a `{`, in which `Name {` does not start a struct.
-  ExprId condition();
+  ExprId condition() { return assignment(false); }
   TypeExprId type();
   /// `(a: T, inout b: U)`.
   std::vector<Parameter> parameters();
@@ -53,6 +53,7 @@ class Parser {
   }
 
   void skip_group();
+  void check_nesting(std::size_t depth);
 
   // parse_items.cpp
   bool at_item() const;
@@ -68,13 +69,13 @@ class Parser {
   PatternId pattern();
   PatternId single_pattern();
   PatternId named_pattern();
-  PatternId range_pattern(Span start, ExprId low);
+  PatternId range_pattern(Span from, ExprId low);
+  ExprId pattern_value();
   void subpatterns(Pattern& parent, std::string_view close);
   PatternId add(Pattern node);
 
   // parse_expressions.cpp
-  ExprId delimited();
-  ExprId assignment();
+  ExprId assignment(bool allows_record);
   ExprId binary(int level);
   ExprId cast();
   ExprId unary();
@@ -86,7 +87,7 @@ class Parser {
   ExprId named();
   ExprId parenthesized();
   ExprId array();
-  ExprId range_after(ExprId low);
+  ExprId value_or_range(bool allows_record);
   void arguments(Expr& call);
   void refuse_task_construct();
   Expr start(ExprKind kind) const { return {.kind = kind, .span = peek().span}; }
@@ -100,7 +101,8 @@ class Parser {
   void skip_statement(std::size_t from);
   ExprId let();
   ExprId conditional();
-  ExprId match_let(Span from, bool leaves_loop);
+  Expr match_let(Span from);
+  void add_otherwise(Expr& node, ExprId body);
   ExprId match();
   ExprId loop();
   ExprId try_catch();
@@ -114,23 +116,21 @@ class Parser {
   bool allows_record_ = true;
 };
 
-/// Counts levels of nesting against kMaxNesting, and restores the parser's context on leaving.
+/// Counts one level of nesting against kMaxNesting, and restores the parser's context on leaving.
 class Parser::Nested {
  public:
-  explicit Nested(Parser& parser)
-      : parser_(parser), depth_(parser.depth_), allows_record_(parser.allows_record_) {}
+  explicit Nested(Parser& parser) : parser_(parser), allows_record_(parser.allows_record_) {
+    parser_.check_nesting(++parser_.depth_);
+  }
   Nested(const Nested&) = delete;
   Nested& operator=(const Nested&) = delete;
   ~Nested() {
-    parser_.depth_ = depth_;
+    --parser_.depth_;
     parser_.allows_record_ = allows_record_;
   }
 
-  void deepen();
-
  private:
   Parser& parser_;
-  std::size_t depth_;
   bool allows_record_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -117,6 +118,7 @@ struct Expr {
   std::vector<Operator> operators{};
   std::vector<Arm> arms{};
   std::vector<Name> fields{};
+  std::uint32_t height = 0;  ///< Of the tree below it.
   bool is_negative = false;
   bool is_method = false;
   bool is_static = false;

@@ -1,0 +1,74 @@
+// Follows imports from one file to the next.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "lang/front_end.h"
+#include "lang/parser.h"
+
+namespace stagecraft::lang {
+namespace {
+
+class ImportWalk {
+ public:
+  ImportWalk(Syntax& syntax, const ReadSource& read) : syntax_(syntax), read_(read) {}
+
+  /// Recursion is bounded by kMaxFiles.
+  std::uint32_t load(const SourceFile& source) {
+    const std::filesystem::path path = std::filesystem::path(source.path).lexically_normal();
+    const std::uint32_t file = syntax_.sources.add(source);
+    loaded_.emplace(path.generic_string(), file);
+    syntax_.files.push_back({.tokens = tokenize(syntax_.sources, file)});
+    Parser(syntax_, file).items();
+
+    open_.insert(file);
+    std::set<std::uint32_t> visible;
+    for (const Name& import : syntax_.files[file].imports) {
+      const std::filesystem::path target = (path.parent_path() / import.text).lexically_normal();
+      if (const auto imported = follow(target.generic_string(), import.span)) {
+        const std::vector<std::uint32_t>& indirect = syntax_.files[*imported].visible;
+        if (visible.insert(*imported).second) visible.insert(indirect.begin(), indirect.end());
+      }
+    }
+    open_.erase(file);
+    syntax_.files[file].visible.assign(visible.begin(), visible.end());
+    return file;
+  }
+
+ private:
+  std::optional<std::uint32_t> follow(const std::string& path, Span span) {
+    if (const auto found = loaded_.find(path); found != loaded_.end()) {
+      if (!open_.contains(found->second)) return found->second;
+      syntax_.sources.error("ImportCycle", fmt::format("{} imports itself through here", path),
+                            span, "move what both files need into a third");
+      return std::nullopt;
+    }
+    SourceFile source{path};
+    try {
+      if (!read_) refuse("ImportNotFound", "no files can be read here");
+      source.text = read_(path);
+    } catch (const Refusal& refusal) {
+      syntax_.sources.error("ImportNotFound",
+                            fmt::format("cannot import this file: {}", refusal.what()), span);
+      return std::nullopt;
+    }
+    return load(source);
+  }
+
+  Syntax& syntax_;
+  const ReadSource& read_;
+  std::map<std::string, std::uint32_t> loaded_;
+  std::set<std::uint32_t> open_;
+};
+
+}  // namespace
+
+std::uint32_t load_file(Syntax& syntax, const SourceFile& file, const ReadSource& read) {
+  return ImportWalk(syntax, read).load(file);
+}
+
+}  // namespace stagecraft::lang

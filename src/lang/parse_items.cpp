@@ -1,0 +1,232 @@
+// The parser's token cursor, types and top-level items.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "lang/parser.h"
+
+namespace stagecraft::lang {
+
+const Token& Parser::peek(std::size_t ahead) const {
+  return tokens_[std::min(position_ + ahead, tokens_.size() - 1)];
+}
+
+const Token& Parser::advance() {
+  const Token& token = peek();
+  if (token.kind != TokenKind::End) ++position_;
+  return token;
+}
+
+bool Parser::accept(std::string_view text) {
+  if (!at(text)) return false;
+  advance();
+  return true;
+}
+
+Span Parser::expect(std::string_view text) {
+  if (at(text)) return advance().span;
+  if (text != ";") fail(fmt::format("`{}`", text));
+  const Span last = tokens_[position_ - 1].span;
+  syntax_.sources.error("SyntaxError", "expected `;`", {file_, last.offset + last.length, 1});
+  throw SyntaxError{};
+}
+
+Name Parser::name() {
+  if (peek().kind != TokenKind::Name) {
+    fail("a name", peek().kind == TokenKind::Keyword ? "this word is reserved" : "");
+  }
+  const Token& token = advance();
+  return {std::string(token.text), token.span};
+}
+
+void Parser::fail(const std::string& wanted, std::string remedy) {
+  const std::string found =
+      peek().kind == TokenKind::End ? "the end of the file" : fmt::format("`{:.40}`", peek().text);
+  syntax_.sources.error("SyntaxError", fmt::format("expected {}, found {}", wanted, found),
+                        peek().span, std::move(remedy));
+  throw SyntaxError{};
+}
+
+void Parser::check_nesting(std::size_t depth) {
+  if (depth <= kMaxNesting) return;
+  syntax_.sources.fatal("NestingTooDeep",
+                        fmt::format("this nests more than {} levels deep", kMaxNesting),
+                        peek().span, "move a part into a variable or a function");
+}
+
+/// Takes one token, or a whole group in braces.
+void Parser::skip_group() {
+  std::size_t open = 0;
+  do {
+    if (at("{")) ++open;
+    if (at("}") && open > 0) --open;
+    advance();
+  } while (open > 0 && peek().kind != TokenKind::End);
+}
+
+TypeExprId Parser::type() {
+  const Nested nested(*this);
+  TypeExpr node{.span = peek().span};
+  if (accept("(")) {
+    node.kind = TypeExpr::Kind::Tuple;
+    list(")", [&] { node.children.push_back(type()); });
+    if (node.children.size() == 1 && tokens_[position_ - 2].text != ",") return node.children[0];
+  } else if (accept("[")) {
+    node.kind = TypeExpr::Kind::Array;
+    node.children.push_back(type());
+    if (at(";")) fail("`]`", "an array's length is not part of its type: write `[T]`");
+    expect("]");
+  } else if (peek().kind == TokenKind::Name) {
+    node.name = name().text;
+  } else {
+    const bool is_reference = at("&") || at("inout");
+    fail("a type",
+         is_reference ? "write `a: T` to read an argument, `inout a: T` to change it" : "");
+  }
+  node.span = since(node.span);
+  return syntax_.type_expressions.add(std::move(node));
+}
+
+std::vector<Parameter> Parser::parameters() {
+  std::vector<Parameter> all;
+  expect("(");
+  list(")", [&] {
+    Parameter parameter;
+    while (true) {
+      if (accept("static")) {
+        parameter.is_static = true;
+      } else if (accept("pin")) {
+        parameter.is_pinned = true;
+      } else if (accept("mut")) {
+        parameter.is_mutable = true;
+      } else if (accept("inout")) {
+        parameter.is_inout = true;
+      } else {
+        break;
+      }
+    }
+    parameter.name = name();
+    expect(":");
+    parameter.type = type();
+    all.push_back(std::move(parameter));
+  });
+  return all;
+}
+
+void Parser::items() {
+  while (peek().kind != TokenKind::End) {
+    const std::size_t from = position_;
+    try {
+      item();
+    } catch (const SyntaxError&) {
+      if (position_ == from) skip_group();
+      while (peek().kind != TokenKind::End && !at_item()) skip_group();
+    }
+  }
+}
+
+bool Parser::at_item() const {
+  if (at("fn") || at("const") || at("struct") || at("enum")) return true;
+  if (at("host") || at("extern") || at("static")) return at("fn", 1);
+  if (at("import")) return peek(1).kind == TokenKind::String;
+  return (at("type") || at("error") || at("scope") || at("proc")) &&
+         peek(1).kind == TokenKind::Name;
+}
+
+void Parser::item() {
+  using Kind = FunctionItem::Kind;
+  if (at("fn") || at("static")) return function(Kind::Defined, accept("static"));
+  if (accept("host")) return function(Kind::Host, false);
+  if (accept("extern")) return function(Kind::External, false);
+  if (accept("const")) return constant();
+  if (accept("struct")) return type_item(TypeItem::Kind::Struct);
+  if (accept("enum")) return type_item(TypeItem::Kind::Enum);
+  if (accept("type")) return type_item(TypeItem::Kind::Alias);
+  if (at("scope") || at("proc")) return task_item();
+  if (accept("error")) {
+    if (at("{", 1)) {
+      advance();
+      fail("`(` or `;`", "an error's payload stands in parentheses");
+    }
+    syntax_.errors.push_back(variant());
+  } else if (accept("import")) {
+    if (peek().kind != TokenKind::String) fail("a path in quotes");
+    const Token& path = advance();
+    syntax_.files[file_].imports.push_back({path.contents, path.span});
+  } else {
+    refuse_task_construct();
+    fail("an item", "items start with fn, host fn, const, struct, enum, type, error or import");
+  }
+  expect(";");
+}
+
+void Parser::function(FunctionItem::Kind kind, bool is_static) {
+  expect("fn");
+  FunctionItem node{.kind = kind, .name = name(), .is_static = is_static};
+  node.parameters = parameters();
+  if (accept("->")) node.result = type();
+  if (kind == FunctionItem::Kind::Defined) {
+    node.body = block();
+  } else {
+    expect(";");
+  }
+  syntax_.functions.push_back(std::move(node));
+}
+
+void Parser::constant() {
+  FunctionItem node{.kind = FunctionItem::Kind::Constant, .name = name()};
+  if (!accept(":")) fail("`:`", "a constant has a written type: `const N: i64 = 1;`");
+  node.result = type();
+  expect("=");
+  node.body = expression();
+  expect(";");
+  syntax_.functions.push_back(std::move(node));
+}
+
+void Parser::type_item(TypeItem::Kind kind) {
+  TypeItem node{.kind = kind, .name = name()};
+  if (kind == TypeItem::Kind::Alias) {
+    expect("=");
+    node.variants.push_back({node.name, {{.type = type()}}});
+    expect(";");
+  } else if (kind == TypeItem::Kind::Struct) {
+    node.variants.push_back({node.name});
+    expect("{");
+    list("}", [&] { node.variants[0].fields.push_back(field(true)); });
+  } else {
+    expect("{");
+    if (at("}")) fail("a variant");
+    list("}", [&] { node.variants.push_back(variant()); });
+  }
+  syntax_.types.push_back(std::move(node));
+}
+
+void Parser::task_item() {
+  syntax_.task_items.push_back({file_, position_});
+  while (!at("{")) {
+    if (advance().kind == TokenKind::End) fail("`{`");
+  }
+  skip_group();
+}
+
+VariantItem Parser::variant() {
+  VariantItem node{name()};
+  if (accept("(")) {
+    list(")", [&] { node.fields.push_back(field(false)); });
+  } else if (accept("{")) {
+    list("}", [&] { node.fields.push_back(field(true)); });
+  }
+  return node;
+}
+
+FieldItem Parser::field(bool is_named) {
+  FieldItem node{.is_pinned = accept("pin")};
+  if (is_named || at(":", 1)) {
+    node.name = name();
+    expect(":");
+  }
+  node.type = type();
+  return node;
+}
+
+}  // namespace stagecraft::lang
