@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "core/text.h"
+#include "wasm/loader_surface.h"
+
+namespace stagecraft::loader {
+namespace {
+
+constexpr std::string_view kDeclarations = R"(// Written by Stagecraft.
+
+{aliases}/** The functions that the module imports. */
+export interface Host {{
+{imports}}}
+
+/** An error of the guest program, or a resource that it used up. */
+export class GuestError extends Error {{
+  readonly kind: {kinds};
+  /** The value of the module's `error` global. */
+  readonly code: number;
+  /** The fields of a declared error, if the module was emitted with exceptions. */
+  readonly payload: unknown;
+}}
+
+export interface Instance {{
+  /** Copies arrays in, and `inout` ones back out. Throws GuestError, or what the host threw. */
+  main({parameters}): {result};
+  readonly exports: WebAssembly.Exports;
+}}
+
+export type Source = BufferSource | Response | WebAssembly.Module;
+
+export function instantiate(source: Source | Promise<Source>, {host}: Host): Promise<Instance>;
+)";
+
+constexpr std::string_view kReservedWords =
+    " arguments await break case catch class const continue debugger default delete do else enum"
+    " eval export extends false finally for function if implements import in instanceof interface"
+    " let new null package private protected public return static super switch this throw true try"
+    " typeof var void while with yield ";
+
+bool is_plain_identifier(const std::string& name) {
+  return printable_name(name) == name && name.find('.') == std::string::npos &&
+         kReservedWords.find(" " + name + " ") == std::string_view::npos;
+}
+
+std::string property(const std::string& name) {
+  return is_plain_identifier(name) ? name : string_literal(name);
+}
+
+/// Empty for a type that has none.
+std::string typed_array(TypeId element) {
+  if (element == kF64) return "Float64Array";
+  if (!is_integer(element)) return "";
+  const unsigned bits = 8 * byte_width(element);
+  return fmt::format("{}{}{}Array", bits == 64 ? "Big" : "", is_signed(element) ? "Int" : "Uint",
+                     bits);
+}
+
+/// Tuples and sums get aliases, so the text stays as small as the table of types.
+class TypeNames {
+ public:
+  TypeNames(const TypeTable& types, const std::vector<TypeId>& used) : types_(types) {
+    for (const TypeId id : used) names_[id] = declare(id);
+  }
+
+  const std::string& aliases() const { return aliases_; }
+  const std::string& name(TypeId id) const { return names_.at(id); }
+  std::string result(TypeId id) const { return id == kUnit ? "void" : name(id); }
+
+  /// An array that is only read may also be a plain one.
+  std::string parameter(TypeId id) const {
+    const Type& type = types_[id];
+    if (type.kind != TypeKind::Array || type.mutability == Mutability::Unique) return name(id);
+    const std::string plain = fmt::format("ReadonlyArray<{}>", name(type.element));
+    return typed_array(type.element).empty() ? plain : name(id) + " | " + plain;
+  }
+
+ private:
+  std::string declare(TypeId id) {
+    const Type& type = types_[id];
+    if (id == kUnit) return "undefined";
+    if (id == kBool) return "boolean";
+    if (is_leaf(id)) return id != kF64 && byte_width(id) == 8 ? "bigint" : "number";
+    if (type.kind == TypeKind::Array) {
+      const std::string typed = typed_array(type.element);
+      return typed.empty() ? name(type.element) + "[]" : typed;
+    }
+    // The suffix keeps a name such as `Promise` from hiding TypeScript's own.
+    std::string alias = is_plain_identifier(type.name) ? type.name + "Value" : "Value";
+    if (!taken_.insert(alias).second) alias += std::to_string(index_of(id));
+    aliases_ +=
+        fmt::format("export type {} = {};\n\n", alias,
+                    type.kind == TypeKind::Tuple ? spell(type.fields) : spell(type.constructors));
+    return alias;
+  }
+
+  std::string spell(const std::vector<Field>& fields) const {
+    if (fields.empty()) return "undefined";
+    const bool named = are_named(fields);
+    std::vector<std::string> parts;
+    for (const Field& field : fields) {
+      parts.push_back((named ? property(field.name) + ": " : "") + name(field.type));
+    }
+    return named ? fmt::format("{{ {} }}", fmt::join(parts, "; "))
+                 : fmt::format("[{}]", fmt::join(parts, ", "));
+  }
+
+  std::string spell(const std::vector<Constructor>& constructors) const {
+    std::vector<std::string> cases;
+    for (const Constructor& one : constructors) {
+      cases.push_back(fmt::format("{{ tag: {}{} }}", string_literal(one.name),
+                                  one.fields.empty() ? "" : "; fields: " + spell(one.fields)));
+    }
+    return fmt::format("{}", fmt::join(cases, " | "));
+  }
+
+  const TypeTable& types_;
+  std::map<TypeId, std::string> names_;
+  std::set<std::string> taken_;
+  std::string aliases_;
+};
+
+std::string parameter_list(const TypeNames& names, const std::vector<Field>& parameters) {
+  std::set<std::string> taken;
+  std::vector<std::string> parts;
+  for (const Field& parameter : parameters) {
+    const bool usable = is_plain_identifier(parameter.name) && taken.insert(parameter.name).second;
+    parts.push_back(fmt::format("{}: {}",
+                                usable ? parameter.name : fmt::format("${}", parts.size()),
+                                names.parameter(parameter.type)));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string import_members(const TypeNames& names, const std::vector<Import>& imports) {
+  std::string members;
+  for (const Import& import : imports) {
+    std::vector<Field> parameters;
+    for (const TypeId type : import.parameters) parameters.push_back({type});
+    members += fmt::format("  {}: ({}) => {};\n", property(import.name),
+                           parameter_list(names, parameters), names.result(import.result));
+  }
+  return members;
+}
+
+std::string error_kinds(const std::vector<Constructor>& user_errors) {
+  std::vector<std::string> kinds;
+  for (const std::string kind : kErrorKinds) {
+    if (!kind.empty()) kinds.push_back(string_literal(kind));
+  }
+  for (const Constructor& error : user_errors) kinds.push_back(string_literal(error.name));
+  return fmt::format("{}", fmt::join(kinds, " | "));
+}
+
+}  // namespace
+
+std::string write_declarations(const Program& program, const Surface& surface) {
+  const TypeNames names(program.types, surface.types);
+  return fmt::format(kDeclarations, fmt::arg("aliases", names.aliases()),
+                     fmt::arg("imports", import_members(names, program.imports)),
+                     fmt::arg("kinds", error_kinds(surface.errors)),
+                     fmt::arg("parameters", parameter_list(names, surface.parameters)),
+                     fmt::arg("result", names.result(surface.result)),
+                     fmt::arg("host", program.imports.empty() ? "host?" : "host"));
+}
+
+}  // namespace stagecraft::loader

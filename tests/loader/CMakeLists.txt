@@ -1,0 +1,1 @@
+stagecraft_tests(loader stagecraft_wasm)

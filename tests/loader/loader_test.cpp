@@ -1,0 +1,100 @@
+#include "wasm/loader.h"
+
+#include <gtest/gtest.h>
+
+#include "engines/process.h"
+#include "support/engines.h"
+#include "support/files.h"
+#include "support/scratch.h"
+
+namespace stagecraft::testing {
+namespace {
+
+class LoaderTest : public ::testing::Test {
+ protected:
+  void copy_here(const std::string& from, const std::string& name) const {
+    folder_.write(name, read_text(source_path(from + "/" + name)));
+  }
+
+  /// The output of a command that must succeed.
+  std::string run(const std::vector<std::string>& command) const {
+    const ProcessResult result = run_process({.arguments = command,
+                                              .environment = {{"DENO_NO_UPDATE_CHECK", "1"}},
+                                              .directory = folder_.path(),
+                                              .time_limit_seconds = 120});
+    EXPECT_EQ(result.status, 0) << command.front() << ": " << result.output << result.errors;
+    return result.output;
+  }
+
+  void specialize_shapes(bool exceptions) const {
+    copy_here("tests/loader", "shapes.stage");
+    std::vector<std::string> command{"specialize",  "shapes.stage", "--wasm",
+                                     "shapes.wasm", "--loader",     "shapes.mjs"};
+    if (exceptions) command.emplace_back("--exceptions");
+    run(command);
+  }
+
+  std::string run_script(Engine engine, const std::string& script,
+                         const std::string& argument = "") const {
+    std::vector<std::string> command{engine_program(engine).value(), script, argument};
+    if (engine == Engine::Deno) command.insert(command.begin() + 1, {"run", "--allow-read"});
+    return run(command);
+  }
+
+  ScratchFolder folder_;
+};
+
+TEST_F(LoaderTest, MarshalsValuesAndErrors) {
+  specialize_shapes(false);
+  copy_here("tests/loader", "shapes_host.mjs");
+  for (const Engine engine : {Engine::Node, Engine::Deno, Engine::Bun}) {
+    EXPECT_EQ(run_script(engine, "shapes_host.mjs"), "passed\n") << engine_name(engine);
+  }
+}
+
+TEST_F(LoaderTest, ReadsPayloadsWithExceptions) {
+  specialize_shapes(true);
+  copy_here("tests/loader", "shapes_host.mjs");
+  for (const Engine engine : {Engine::Deno, Engine::Bun}) {
+    EXPECT_EQ(run_script(engine, "shapes_host.mjs", "exceptions"), "passed\n")
+        << engine_name(engine);
+  }
+}
+
+TEST_F(LoaderTest, DeclarationsAcceptRightCallsAndRejectWrongOnes) {
+  specialize_shapes(false);
+  copy_here("tests/loader", "shapes_types.mts");
+  run({engine_program(Engine::Deno).value(), "check", "shapes_types.mts"});
+}
+
+TEST_F(LoaderTest, NamesStayText) {
+  const std::string name = "\"; throw 1; /*\n*/ `${x}` </script> \xe2\x80\xa8 $& {}";
+  Program program;
+  program.error_type = make_error_type(program.types, {{name, {{kI64, name}}}});
+  program.imports = {{name, {kI32}, kUnit}, {"__proto__"}};
+  const TypeId sum = program.types.intern(
+      {.kind = TypeKind::Sum, .name = name, .constructors = {{name, {{kU8, name}}}}});
+  Function entry{.result = sum};
+  entry.blocks.add({.parameters = {entry.add_local(sum, program.debug.names.add(name)),
+                                   entry.add_local(kI8, program.debug.names.add("class"))}});
+  program.entry = program.functions.add(entry);
+
+  const Loader loader = emit_loader(program);
+  EXPECT_EQ((loader.javascript + loader.declarations).find("</script"), std::string::npos);
+  folder_.write("odd.mjs", loader.javascript + "console.log(signature.imports[0].name);");
+  EXPECT_EQ(run_script(Engine::Node, "odd.mjs"), name + "\n");
+  folder_.write("odd.d.mts", loader.declarations);
+  run({engine_program(Engine::Deno).value(), "check", "odd.d.mts"});
+}
+
+TEST_F(LoaderTest, TheExamplePageRunsInChromium) {
+  if (!find_program("chromium")) GTEST_SKIP() << "Chromium is not installed";
+  copy_here("examples/web", "polynomial.stage");
+  copy_here("examples/web", "index.html");
+  run({"specialize", "polynomial.stage", "--static", "coefficients=[2, -3, 1]", "--wasm",
+       "polynomial.wasm", "--loader", "polynomial.mjs"});
+  EXPECT_EQ(run_script(Engine::Node, source_path("tests/loader/browse.mjs")), "1, 0, 3, 10, 21\n");
+}
+
+}  // namespace
+}  // namespace stagecraft::testing
