@@ -18,7 +18,9 @@ function(stagecraft_tests name)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE ${ARGN} stagecraft_test_support)
   stagecraft_compile_options(${name}_tests)
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)
+  # Optimizing the assertions takes longer than running them.
+  target_compile_options(${name}_tests PRIVATE $<$<CONFIG:Release>:-O0>)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
