@@ -1,0 +1,136 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+
+#include "core/text.h"
+#include "core/type_shape.h"
+#include "core/value_check.h"
+#include "core/verify/checks.h"
+
+namespace stagecraft::verification {
+namespace {
+
+class DeclarationCheck {
+ public:
+  DeclarationCheck(const Program& program, Findings& findings)
+      : program_(program),
+        types_(program.types),
+        findings_(findings),
+        shapes_(measure_types(program.types)),
+        is_checked_(program.types.size(), false) {}
+
+  void run() {
+    findings_.visit(kNo<FunctionId>);
+    check_error_sum();
+    check_constants();
+    check_imports();
+    for (const FunctionId id : program_.functions.ids()) {
+      const Function& function = program_.functions[id];
+      findings_.visit(id, kNo<BlockId>, function.origin);
+      check_row(function.effects);
+      check_type(function.result);
+      for (const Local& local : function.locals) check_type(local.type);
+    }
+  }
+
+ private:
+  /// Checks each type in use once, with all its parts.
+  void check_type(TypeId root) {
+    if (is_checked_[root]) return;
+    std::vector<TypeId> pending{root};
+    while (!pending.empty()) {
+      const TypeId id = pending.back();
+      pending.pop_back();
+      if (is_checked_[id]) continue;
+      is_checked_[id] = true;
+      if (!shapes_[id].within_limits()) {
+        findings_.add("StructuralLimit",
+                      fmt::format("a type nests deeper than {} or has more than {} parts",
+                                  kMaxTypeDepth, kMaxTypeSize));
+        findings_.refuse_if_any();
+      }
+      if (types_[id].kind == TypeKind::Sum) check_sum(types_[id]);
+      for_each_part(types_[id], [&](TypeId part) { pending.push_back(part); });
+    }
+  }
+
+  void check_sum(const Type& sum) {
+    const auto report = [&](std::string_view fault) {
+      findings_.add("InvalidType", fmt::format("the sum {} {}", printable_name(sum.name), fault));
+    };
+    if (sum.name.empty()) report("has an empty name");
+    if (sum.constructors.empty()) report("has no constructor");
+    std::set<std::string_view> names;
+    for (const Constructor& constructor : sum.constructors) {
+      if (constructor.name.empty()) report("has a constructor with an empty name");
+      if (!names.insert(constructor.name).second)
+        report("repeats the constructor " + printable_name(constructor.name));
+    }
+  }
+
+  void check_error_sum() {
+    const TypeId sum = program_.error_type;
+    if (sum == kUnit) return;
+    check_type(sum);
+    TypeTable scratch;
+    const std::vector<Constructor>& built_in = scratch[make_error_type(scratch, {})].constructors;
+    const std::vector<Constructor>& declared = types_[sum].constructors;
+    if (std::ranges::mismatch(built_in, declared).in1 != built_in.end()) {
+      findings_.add("InvalidType", "the error sum must start with the built-in errors");
+    }
+    if (types_.holds_array(sum) || types_.holds_tree(sum)) {
+      findings_.add("InvalidType", "the payload of an error cannot hold an array or a tree");
+    }
+  }
+
+  void check_constants() {
+    for (std::size_t index = 0; index < program_.constants.size(); ++index) {
+      const Value& constant = program_.constants[index];
+      check_type(constant.type());
+      if (!is_leaf(constant.type()) && has_type(constant, types_, constant.type())) continue;
+      findings_.add("TypeMismatch",
+                    fmt::format("constant @{} is not an array, tuple or sum of its type", index));
+    }
+  }
+
+  void check_imports() {
+    std::set<std::string_view> names;
+    for (const Import& import : program_.imports) {
+      const std::string subject = "the host function " + printable_name(import.name);
+      if (!names.insert(import.name).second)
+        findings_.add("DuplicateId", subject + " is declared twice");
+      if (!is_scalar(import.result) || !std::ranges::all_of(import.parameters, is_scalar)) {
+        findings_.add("InvalidType", subject + " must take and give scalars");
+      }
+    }
+  }
+
+  void check_row(const std::vector<ErrorTag>& row) {
+    if (std::ranges::adjacent_find(row, std::greater_equal()) != row.end()) {
+      findings_.add("NonCanonicalOrder", "the effect row must be strictly increasing");
+    }
+    for (const ErrorTag error : row) {
+      const bool is_declared = error < ErrorTag::FirstUser ||
+                               index_of(error) < types_[program_.error_type].constructors.size();
+      if (is_declared && error != ErrorTag::StackExhausted) continue;
+      findings_.add("InvalidType",
+                    "an effect row cannot list " + printable_name(error_name(program_, error)));
+    }
+  }
+
+  const Program& program_;
+  const TypeTable& types_;
+  Findings& findings_;
+  IdVector<TypeId, TypeShape> shapes_;
+  IdVector<TypeId, bool> is_checked_;
+};
+
+}  // namespace
+
+void check_declarations(const Program& program, Findings& findings) {
+  DeclarationCheck(program, findings).run();
+}
+
+}  // namespace stagecraft::verification
