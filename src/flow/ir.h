@@ -25,7 +25,8 @@ enum class Kind : std::uint8_t {
   Constant,
   Parameter,  ///< Listed in Block::parameters, and not among the instructions.
   /// `apply_scalar(op, Mode::Wrapping, ...)` on one or two operands. It never raises: the divisor
-  /// of an integer Div or Rem is not zero wherever the instruction runs.
+  /// of an integer Div or Rem is not zero wherever the instruction runs. A Bitcast whose `index` is
+  /// kRawBits may leave a NaN as it is.
   Scalar,
   Select,  ///< (Bool, if true, if false).
   /// (Bool). Unless it is true, leaves the function with the payload-free error `index`, an
@@ -57,6 +58,8 @@ inline constexpr ErrorTag kOutOfFuel{UINT32_MAX - 1}, kOutOfMemory{UINT32_MAX - 
 /// The alias class of memory that nothing writes while `main` runs. A Load of any other class sees
 /// only the writes of that class. Storage may pass to another class at a Call or a SetGlobal.
 inline constexpr std::uint32_t kReadOnly = 0;
+
+inline constexpr std::uint32_t kRawBits = 1;
 
 struct Instruction {
   Kind kind = Kind::Constant;
@@ -92,7 +95,8 @@ enum class Exit : std::uint8_t {
   /// The protected region is the call operands[0], which with its outputs ends the block. So a
   /// region has one entry, regions never overlap, and none can be left by a tail call. Each of the
   /// `cases` is an ErrorTag that is caught along the edge of its position. The last edge is taken
-  /// on success, and other errors leave the function.
+  /// on success, and other errors leave the function. One that catches Host must list all that its
+  /// call can raise, since Wasm knows a host's exception only as none of the others.
   Try,
   Return,  ///< The operands.
   Raise,   ///< Leaves the function with `error`. The operands are its payload.
@@ -163,6 +167,12 @@ struct Export {
   FunctionId function{};
 };
 
+/// An array that `main` makes at most once in a run, and that so has a fixed place.
+struct StaticArray {
+  std::uint32_t address = 0;
+  std::uint32_t bytes = 0;
+};
+
 struct Module {
   IdVector<FunctionId, Function> functions{};  ///< Those that no export reaches are ignored.
   std::vector<Export> exports{};               ///< `main` is first.
@@ -172,6 +182,10 @@ struct Module {
   bool has_memory = false;
   Bytes data{};                    ///< The constant memory from address 0, of class kReadOnly.
   std::uint32_t static_bytes = 0;  ///< The memory that exists from the start, `data` included.
+  std::vector<StaticArray> static_arrays{};
+  /// The alias classes that are dead once `main` ends, because the host never sees them.
+  /// Increasing.
+  std::vector<std::uint32_t> hidden_classes{};
   IdVector<NameId, std::string> names{std::string{}};
 };
 
