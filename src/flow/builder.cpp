@@ -1,0 +1,171 @@
+#include "flow/builder.h"
+
+#include <algorithm>
+
+namespace stagecraft::flow {
+
+Builder::Builder(Function& function) : function_(function) {
+  if (function_.blocks.empty()) add_block();
+}
+
+ValueId Builder::add_parameter(BlockId block, TypeId type) {
+  const ValueId parameter = function_.values.add({.kind = Kind::Parameter, .type = type});
+  function_.blocks[block].parameters.push_back(parameter);
+  return parameter;
+}
+
+ValueId Builder::append(const Instruction& instruction) {
+  const ValueId value = function_.values.add(instruction);
+  function_.blocks[block_].instructions.push_back(value);
+  return value;
+}
+
+ValueId Builder::append(Kind kind, TypeId type, std::initializer_list<ValueId> inputs,
+                        std::uint32_t index, Bits bits) {
+  Instruction instruction{.kind = kind,
+                          .count = static_cast<std::uint8_t>(inputs.size()),
+                          .type = type,
+                          .index = index,
+                          .bits = bits};
+  std::ranges::copy(inputs, instruction.inputs.begin());
+  return append(instruction);
+}
+
+std::optional<Bits> Builder::known(ValueId value) const {
+  const Instruction& instruction = function_.values[value];
+  return instruction.kind == Kind::Constant ? std::optional(instruction.bits) : std::nullopt;
+}
+
+ValueId Builder::constant(TypeId type, Bits bits) {
+  bits = normalize(type, bits);
+  const auto [entry, is_new] = constants_.try_emplace({type, bits});
+  if (is_new) entry->second = function_.values.add({.type = type, .bits = bits});
+  return entry->second;
+}
+
+ValueId Builder::cast(TypeId to, ValueId operand) {
+  return type(operand) == to ? operand : convert(Op::Cast, to, operand);
+}
+
+ValueId Builder::convert(Op op, TypeId to, ValueId operand) {
+  if (const auto bits = known(operand)) {
+    return constant(to, apply_scalar(op, Mode::Wrapping, type(operand), to, *bits, 0).bits);
+  }
+  return append({.kind = Kind::Scalar, .op = op, .count = 1, .type = to, .inputs = {operand}});
+}
+
+ValueId Builder::binary(Op op, ValueId left, ValueId right) {
+  const TypeId result = is_comparison(op) ? kBool : type(left);
+  const auto first = known(left);
+  const auto second = known(right);
+  if (first && second) {
+    // A division by zero folds to 0, in code that its failed check makes dead.
+    const ScalarResult folded =
+        apply_scalar(op, Mode::Wrapping, type(left), result, *first, *second);
+    return constant(result, folded.bits);
+  }
+  if (op == Op::Mul && is_integer(result) && second == Bits{1}) return left;
+  return append(
+      {.kind = Kind::Scalar, .op = op, .count = 2, .type = result, .inputs = {left, right}});
+}
+
+ValueId Builder::binary(Op op, ValueId left, Bits right) {
+  return binary(op, left, constant(type(left), right));
+}
+
+ValueId Builder::select(ValueId condition, ValueId if_true, ValueId if_false) {
+  if (const auto holds = known(condition)) return *holds != 0 ? if_true : if_false;
+  return append(Kind::Select, type(if_true), {condition, if_true, if_false});
+}
+
+ValueId Builder::load(TypeId type, const Address& address) {
+  return append(Kind::Load, type, {address.base, address.position}, address.alias, address.offset);
+}
+
+void Builder::store(const Address& address, ValueId value) {
+  append(Kind::Store, kUnit, {address.base, address.position, value}, address.alias,
+         address.offset);
+}
+
+void Builder::bulk(Kind kind, ValueId destination, ValueId source, ValueId size,
+                   std::uint32_t alias) {
+  append(kind, kUnit, {destination, source, size}, alias);
+}
+
+ValueId Builder::get_global(TypeId type, std::uint32_t global) {
+  return append(Kind::GetGlobal, type, {}, global);
+}
+
+void Builder::set_global(std::uint32_t global, ValueId value) {
+  append(Kind::SetGlobal, kUnit, {value}, global);
+}
+
+ValueId Builder::call(Kind kind, std::uint32_t callee, Values arguments) {
+  function_.argument_lists.push_back(std::move(arguments));
+  return append(kind, kUnit, {}, callee, function_.argument_lists.size() - 1);
+}
+
+Values Builder::results(ValueId call, const std::vector<TypeId>& types) {
+  Values values;
+  for (std::uint32_t position = 0; position < types.size(); ++position) {
+    values.push_back(append(Kind::Result, types[position], {call}, position));
+  }
+  return values;
+}
+
+void Builder::require(ValueId condition, ErrorTag error) {
+  if (known(condition) == Bits{1}) return;
+  if (!handler_ || error == kOutOfMemory) {
+    append(Kind::Check, kUnit, {condition}, index_of(error));
+    return;
+  }
+  const BlockId passed = add_block();
+  branch(condition, {passed}, handler_(error));
+  move_to(passed);
+}
+
+void Builder::finish(Terminator terminator) {
+  function_.blocks[block_].terminator = std::move(terminator);
+}
+
+void Builder::jump(Edge edge) {
+  Terminator terminator{.kind = Exit::Jump};
+  terminator.edges.push_back(std::move(edge));
+  finish(std::move(terminator));
+}
+
+void Builder::branch(ValueId condition, Edge if_true, Edge if_false) {
+  finish({.kind = Exit::Branch,
+          .operands = {condition},
+          .edges = {std::move(if_true), std::move(if_false)}});
+}
+
+void Builder::give_back(Values results) {
+  finish({.kind = Exit::Return, .operands = std::move(results)});
+}
+
+void Builder::when(ValueId condition, const std::function<void()>& body) {
+  const BlockId taken = add_block();
+  const BlockId after = add_block();
+  branch(condition, {taken}, {after});
+  move_to(taken);
+  body();
+  jump({after});
+  move_to(after);
+}
+
+void Builder::for_each_step(ValueId end, std::uint32_t step,
+                            const std::function<void(ValueId)>& body) {
+  const BlockId loop = add_block();
+  const BlockId after = add_block();
+  const ValueId position = add_parameter(loop, kU32);
+  const ValueId zero = constant(kU32, 0);
+  branch(binary(Op::Ne, end, zero), {loop, {zero}}, {after});
+  move_to(loop);
+  body(position);
+  const ValueId next = binary(Op::Add, position, step);
+  branch(binary(Op::Ne, next, end), {loop, {next}}, {after});
+  move_to(after);
+}
+
+}  // namespace stagecraft::flow

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "flow/ir.h"
+
+namespace stagecraft::flow {
+
+using Values = std::vector<ValueId>;
+
+/// Where a Load or Store goes.
+struct Address {
+  ValueId base{};
+  ValueId position{};
+  std::uint32_t offset = 0;
+  std::uint32_t alias = 0;
+};
+
+/// Appends to one block of a function at a time, and folds operations on constants.
+class Builder {
+ public:
+  /// Gives the edge along which an error is caught.
+  using Handler = std::function<Edge(ErrorTag)>;
+
+  /// Starts in the entry block, which it adds if there is none.
+  explicit Builder(Function& function);
+
+  Function& function() { return function_; }
+  BlockId block() const { return block_; }
+  void move_to(BlockId block) { block_ = block; }
+  BlockId add_block() { return function_.blocks.add({}); }
+  ValueId add_parameter(BlockId block, TypeId type);
+  ValueId append(const Instruction& instruction);
+
+  TypeId type(ValueId value) const { return function_.values[value].type; }
+  std::optional<Bits> known(ValueId value) const;
+  ValueId constant(TypeId type, Bits bits);
+
+  ValueId unary(Op op, ValueId operand) { return convert(op, type(operand), operand); }
+  ValueId cast(TypeId to, ValueId operand);
+  ValueId convert(Op op, TypeId to, ValueId operand);
+  ValueId binary(Op op, ValueId left, ValueId right);
+  /// With a constant of the left operand's type.
+  ValueId binary(Op op, ValueId left, Bits right);
+  ValueId select(ValueId condition, ValueId if_true, ValueId if_false);
+
+  ValueId load(TypeId type, const Address& address);
+  void store(const Address& address, ValueId value);
+  /// A Fill or a Copy.
+  void bulk(Kind kind, ValueId destination, ValueId source, ValueId size, std::uint32_t alias);
+  ValueId get_global(TypeId type, std::uint32_t global);
+  void set_global(std::uint32_t global, ValueId value);
+  ValueId call(Kind kind, std::uint32_t callee, Values arguments);
+  Values results(ValueId call, const std::vector<TypeId>& types);
+
+  /// Raises the error unless the condition holds: to the handler if there is one, or else out of
+  /// the function.
+  void require(ValueId condition, ErrorTag error);
+  void set_handler(Handler handler) { handler_ = std::move(handler); }
+
+  void finish(Terminator terminator);
+  void jump(Edge edge);
+  void branch(ValueId condition, Edge if_true, Edge if_false);
+  void give_back(Values results);
+
+  /// Runs what `body` builds only if the condition holds.
+  void when(ValueId condition, const std::function<void()>& body);
+  /// Runs what `body` builds for each multiple of `step` below the U32 `end`, which is one too.
+  void for_each_step(ValueId end, std::uint32_t step, const std::function<void(ValueId)>& body);
+
+ private:
+  ValueId append(Kind kind, TypeId type, std::initializer_list<ValueId> inputs,
+                 std::uint32_t index = 0, Bits bits = 0);
+
+  Function& function_;
+  BlockId block_ = kEntry;
+  std::map<std::pair<TypeId, Bits>, ValueId> constants_;
+  Handler handler_;
+};
+
+}  // namespace stagecraft::flow

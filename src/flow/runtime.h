@@ -1,0 +1,63 @@
+// The run-time support that a module carries, written in the flow graph like everything else.
+//
+// Memory holds, from low to high: constants, arrays at fixed addresses, what the host took with
+// `alloc`, and the arena, which starts afresh above that at each call of `main`.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "flow/builder.h"
+
+namespace stagecraft::flow {
+
+inline constexpr std::uint32_t kPageBytes = 65'536;
+/// The alias class of the transactional heap, and that of arrays until theirs are assigned.
+inline constexpr std::uint32_t kCellClass = 1, kUnassignedClass = 2;
+
+/// Adds functions and globals to a module as they are first asked for.
+class Runtime {
+ public:
+  /// The functions of the program must have their places in `module` already.
+  Runtime(Module& module, bool has_cells);
+
+  /// The address of constant bytes. All constants come before the first fixed array.
+  std::uint32_t place_constant(const Bytes& bytes);
+  /// The address of an array that is made at most once in a run, if there is room for it.
+  std::optional<std::uint32_t> place_array(Bits bytes);
+
+  /// Takes the U64 count of bytes from the arena and gives their address.
+  ValueId allocate(Builder& builder, ValueId bytes);
+  ValueId mark(Builder& builder);
+  void release(Builder& builder, ValueId mark);
+  /// Keeps all that is in the arena now until `main` ends, whatever is released.
+  void keep_arena(Builder& builder);
+  /// The size of memory, as a U64.
+  ValueId memory_bytes(Builder& builder);
+
+  /// U32 variables, which are zero at each call of `main`.
+  ValueId get(Builder& builder, std::string_view variable);
+  void set(Builder& builder, std::string_view variable, ValueId value);
+
+  using Body = std::function<void(Builder&, const Values& parameters)>;
+  /// Calls the support function of that name, which `body` builds the first time.
+  Values call(Builder& builder, const std::string& name, Values arguments,
+              const std::vector<TypeId>& results, const Body& body);
+
+  /// Once all else is lowered: adds what `main` does first, and exports `alloc` and `reset`.
+  void finish(Builder& main);
+
+ private:
+  std::uint32_t global(std::string_view name);
+  FunctionId define(const std::string& name, const std::vector<TypeId>& parameters,
+                    const std::vector<TypeId>& results, const Body& body);
+  ValueId bump(Builder& builder, std::string_view top, ValueId bytes);
+
+  Module& module_;
+  bool has_cells_;
+  std::map<std::string, FunctionId> functions_;
+};
+
+}  // namespace stagecraft::flow
