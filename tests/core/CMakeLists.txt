@@ -1,0 +1,1 @@
+stagecraft_tests(core stagecraft_core)
