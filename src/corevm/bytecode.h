@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "core/diagnostic.h"
+#include "core/ops.h"
 #include "hashing/writer.h"
 
 namespace stagecraft::corevm {
@@ -49,6 +51,7 @@ struct OpcodeInfo {
   /// Top last. The type that a load pushes or a store pops is declared, and is not listed here.
   std::vector<VmType> pops{};
   std::vector<VmType> pushes{};
+  std::optional<Op> primitive{};  ///< The Core operation that it applies, in Wrapping mode.
 };
 
 /// By opcode.

@@ -9,6 +9,11 @@ namespace stagecraft::corevm {
 
 TypeId core_type(TypeTable& types, VmType type);
 
+/// The type's constructor in a TypeSlot, whose first stands for no type.
+constexpr std::uint32_t slot_constructor(VmType type) {
+  return static_cast<std::uint32_t>(type) + 1;
+}
+
 /// All programs share these types.
 struct ImageTypes {
   TypeId type_slot{};

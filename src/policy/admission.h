@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "core/program.h"
@@ -16,14 +17,19 @@ struct CallStructure {
   std::uint32_t recursive_components = 0;
 };
 
-CallStructure analyze_calls(const Program& program);
-
 /// Refuses unless the slots fit the entry of the verified `source` and each pin is a parameter.
 void check_request(const Program& source, const Request& request);
 
+/// Told of each stage that admission passes, so that a meter can charge for it then and there.
+struct AdmissionProgress {
+  std::function<void(FunctionId)> function_passed = [](FunctionId) {};
+  std::function<void(const CallStructure&)> calls_analyzed = [](const CallStructure&) {};
+};
+
 /// Refuses at the first thing in a verified `source`, or in its checked request, that the policy
 /// does not take. The remedy names the first policy that would.
-void admit(const Program& source, const Policy& policy, const Request& request);
+CallStructure admit(const Program& source, const Policy& policy, const Request& request,
+                    const AdmissionProgress& progress = {});
 
 /// The function's name and, if known, its source line.
 Place place_in_function(const Program& program, FunctionId function, OriginId origin = {});

@@ -70,9 +70,13 @@ struct Allowances {
   /// The widest range that Split takes.
   std::uint64_t split_cases = 65'536;
   /// A helper that would grow past this many instructions by unfolding stays a call.
-  std::uint64_t helper_instructions = 100'000;
+  std::uint64_t helper_instructions = 20'000;
   /// Calls and loops in progress at one time.
   std::uint64_t depth = 50'000;
+  /// The versions that one loop or function may have before a pin is taken never to repeat.
+  std::uint64_t pinned_versions = 262'144;
+  /// It may have this many more for each node of static input.
+  std::uint64_t versions_per_static_node = 64;
 };
 
 /// All that a specialization depends on, besides its source and policy.

@@ -1,0 +1,75 @@
+#include "policy/policy.h"
+
+#include <fmt/core.h>
+
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "core/codec.h"
+#include "policy/domains.h"
+
+namespace stagecraft {
+namespace {
+
+std::string lower_case(std::string_view text) {
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
+}
+
+Digest exact_policy_hash(const Policy& policy) {
+  Writer writer(policy_domain(policy, "core-n0:polyvariant-policy"));
+  writer.version(policy.version);
+  writer.blob(Writer(policy_domain(policy, "core-n0:polyvariant-version-key")).bytes());
+  for (const BudgetField& field : policy.budget_fields) {
+    // The format puts the helper depth among the caps, though it is no budget field.
+    if (field.counter == Counter::ResidualNodes) writer.u64(policy.rules.helper_depth);
+    writer.u64(policy.caps[field.counter]);
+  }
+  for (const std::string_view capability : policy.capabilities) writer.str(capability);
+  return writer.digest();
+}
+
+Digest widening_policy_hash(const Policy& policy) {
+  Writer writer(policy_domain(policy, "core:policy"));
+  writer.version(policy.version).u8(static_cast<std::uint8_t>(policy.admits.profile));
+  writer.hash(semantics_hash());
+  for (const BudgetField& field : policy.budget_fields) writer.u64(policy.caps[field.counter]);
+  // Read as an array, so that no allowance can be left out.
+  using Numbers = std::array<std::uint64_t, sizeof(Allowances) / sizeof(std::uint64_t)>;
+  for (const std::uint64_t allowance : std::bit_cast<Numbers>(policy.allowances)) {
+    writer.u64(allowance);
+  }
+  writer.count(policy.capabilities.size());
+  for (const std::string_view capability : policy.capabilities) writer.str(capability);
+  return writer.digest();
+}
+
+}  // namespace
+
+std::string policy_flag_name(const Policy& policy) { return lower_case(policy.name); }
+
+std::string policy_domain(const Policy& policy, std::string_view before, std::string_view after) {
+  return fmt::format("{}:{}:{}{}:v1", policy.strategy == Strategy::Exact ? "NAUX" : "STAGECRAFT",
+                     before, policy_flag_name(policy), after);
+}
+
+const Policy& policy_named(std::string_view name) {
+  for (const Policy& policy : policies()) {
+    if (policy_flag_name(policy) == lower_case(name)) return policy;
+  }
+  refuse("UnknownPolicy", fmt::format("there is no policy named '{}'", name), {},
+         fmt::format("use one of {} to {}", policy_flag_name(policies().front()),
+                     policy_flag_name(policies().back())));
+}
+
+const Policy* find_policy(const Digest& hash) {
+  for (const Policy& policy : policies()) {
+    if (policy_hash(policy) == hash) return &policy;
+  }
+  return nullptr;
+}
+
+Digest policy_hash(const Policy& policy) {
+  return policy.strategy == Strategy::Exact ? exact_policy_hash(policy)
+                                            : widening_policy_hash(policy);
+}
+
+}  // namespace stagecraft
