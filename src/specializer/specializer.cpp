@@ -112,7 +112,7 @@ Specialization run_exact(const Program& source, const Policy& policy, const Requ
 Specialization run_widening(const Program& source, const Policy& policy, const Request& request,
                             const SpecializeOptions& options) {
   admit(source, policy, request);
-  Specialization result = specialize_by_widening(source, request, policy.allowances, options);
+  Specialization result = specialize_by_widening(source, request, policy, options);
   result.usage[Counter::ResidualNodes] = count_nodes(result.residual);
   const Digest artifact = artifact_hash(source);
   result.identity = {artifact, policy_hash(policy),

@@ -1,0 +1,204 @@
+#include "specializer/widening/calls.h"
+
+#include <utility>
+
+#include "specializer/widening/emit.h"
+#include "specializer/widening/fold.h"
+#include "specializer/widening/guest_place.h"
+#include "specializer/widening/merge.h"
+#include "specializer/widening/refusals.h"
+#include "specializer/widening/walk.h"
+
+namespace stagecraft::widening {
+namespace {
+
+FunctionId callee_of(const CallSite& site) { return id_at<FunctionId>(site.instruction.index); }
+
+Hash call_path_of(const CallSite& site) { return mix(site.caller.call_path, index_of(site.block)); }
+
+const Relevance& relevance_of(Attempt& attempt, const CallSite& site) {
+  const Relevance* traced = site.caller.relevance.callees[site.block];
+  return traced != nullptr ? *traced : attempt.job.analyses.relevance(callee_of(site));
+}
+
+std::vector<Edge> walk_body(Attempt& attempt, const Relevance& relevance, Edge entry,
+                            Hash call_path, bool is_protected) {
+  const Plan& plan = *relevance.plan;
+  Frame frame{relevance, plan, {}, call_path, is_protected};
+  // Helpers are unfolded millions of times, so their value tables are used again.
+  auto& spare = attempt.spare_values[plan.source];
+  if (spare.empty()) {
+    frame.values.resize(plan.function.locals.size());
+  } else {
+    frame.values = std::move(spare.back());
+    spare.pop_back();
+  }
+  const Scoped<std::uint32_t> depth(attempt.depth, attempt.depth + 1);
+  const Scoped<const Frame*> innermost(attempt.innermost_frames[plan.source], &frame);
+  const Trip trip(attempt, frame, kEntryBlock);
+  std::vector<Edge> outcomes = std::move(Walk(attempt, frame).run(std::move(entry)));
+  spare.push_back(std::move(frame.values));
+  return outcomes;
+}
+
+std::vector<Edge> unfold(Attempt& attempt, const CallSite& site, Path path) {
+  attempt.charge(Counter::HelperUnfolds);
+  Edge entry{.target = kEntryBlock,
+             .values = {site.arguments.begin(), site.arguments.end()},
+             .path = std::move(path)};
+  return walk_body(attempt, relevance_of(attempt, site), std::move(entry), call_path_of(site),
+                   site.is_protected);
+}
+
+/// Whether `part` lies strictly inside `whole`. Breadth first, since it is usually a child.
+bool is_inside(Attempt& attempt, const Heap& heap, const Partial& whole, const Partial& part) {
+  const Store& store = attempt.store;
+  std::vector<Partial> found{whole};
+  HashIndex seen;
+  for (std::uint32_t next = 0; next < found.size(); ++next) {
+    const Partial parent = found[next];
+    const std::uint32_t count = part_count(store, heap, parent);
+    for (std::uint32_t at = 0; at < count; ++at) {
+      if (same(part_at(store, heap, parent, at), part)) return true;
+    }
+    attempt.charge(Counter::Work, count);
+    for (std::uint32_t at = 0; at < count; ++at) {
+      const Partial child = part_at(store, heap, parent, at);
+      const auto fresh = static_cast<std::uint32_t>(found.size());
+      const auto is_child = [&](std::uint32_t other) { return same(found[other], child); };
+      if (attempt.types.holds_tree(child.type) &&
+          seen.find_or_add(store.pattern(child), fresh, is_child) == fresh) {
+        found.push_back(child);
+      }
+    }
+  }
+  return false;
+}
+
+/// Whether the call passes a part of a tree that the innermost call of the same function was given.
+/// Such recursion follows the guest's syntax, so it ends and its code is as large as the guest.
+bool descends(Attempt& attempt, const CallSite& site, const Frame& outer, const Heap& heap) {
+  for (std::size_t at = 0; at < site.arguments.size(); ++at) {
+    const Partial& now = site.arguments[at];
+    const Partial& before = outer.values[outer.plan.function.parameters()[at]];
+    // The first tree that changes decides, which orders the calls and so bounds their depth.
+    if (attempt.types.holds_tree(now.type) && !same(now, before)) {
+      return is_inside(attempt, heap, before, now);
+    }
+  }
+  return false;
+}
+
+/// Whether unfolding is sure to end without multiplying code.
+bool unfolds_safely(Attempt& attempt, const CallSite& site, const Heap& heap) {
+  const CallFacts& facts = attempt.job.analyses.calls(callee_of(site));
+  if (!facts.is_recursive) return !facts.is_too_large;
+  // Part of an interpreter, rather than a recursive computation of its own.
+  if (!relevance_of(attempt, site).has_relevant_parameter()) return false;
+  const Frame* outer = attempt.innermost_frames[callee_of(site)];
+  return outer == nullptr || descends(attempt, site, *outer, heap);
+}
+
+/// Unfolds within a speculation, and abandons it as soon as it is seen not to end.
+std::vector<Edge> unfold_speculatively(Attempt& attempt, const CallSite& site, Path path) {
+  attempt.check_speculation();
+  Hash pattern = site.instruction.index;
+  for (const Partial& argument : site.arguments)
+    pattern = mix(pattern, attempt.store.pattern(argument));
+  const auto [earlier, is_first] = attempt.speculative_calls.try_emplace(pattern, attempt.forks);
+  if (earlier->second != attempt.forks) throw Abandon{};
+  std::vector<Edge> outcomes = unfold(attempt, site, std::move(path));
+  if (is_first) attempt.speculative_calls.erase(pattern);
+  return outcomes;
+}
+
+std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& site,
+                                           const Path& path) {
+  const Hash context = mix(path.context, call_path_of(site));
+  if (attempt.given_up.contains(context)) return std::nullopt;
+  const Effort start = attempt.effort();
+  const std::uint32_t last = attempt.draft.blocks[path.block].last;
+  try {
+    const Scoped<std::optional<Effort>> speculation(attempt.speculation, start);
+    return unfold_speculatively(attempt, site, path);
+  } catch (const Abandon&) {
+    attempt.speculative_calls.clear();
+    attempt.wasted_work += attempt.effort().work - start.work;
+    attempt.draft.rewind(path.block, last);
+    attempt.emitted = start.emitted;
+    attempt.given_up[context] = std::nullopt;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path) {
+  const Scoped<std::uint32_t> static_depth(
+      attempt.static_depth, attempt.static_depth + (site.instruction.is_static ? 1 : 0));
+  if (attempt.depth >= attempt.job.allowances.depth) {
+    if (attempt.speculation) throw Abandon{};
+    return std::nullopt;
+  }
+  if (unfolds_safely(attempt, site, *path.heap)) return unfold(attempt, site, std::move(path));
+  if (attempt.speculation) return unfold_speculatively(attempt, site, std::move(path));
+  std::optional<std::vector<Edge>> outcomes = speculate(attempt, site, path);
+  if (outcomes) path.heap.reset();
+  return outcomes;
+}
+
+ResidualCall request_function(Attempt& attempt, const CallSite& site, const Path& path) {
+  const FunctionId callee = callee_of(site);
+  const CallFacts& facts = attempt.job.analyses.calls(callee);
+  if (facts.touches_cells && !path.heap->cells.empty()) {
+    escape(attempt, kCellSite, kNone, "a call that runs at run time uses them");
+  }
+  attempt.not_folded.emplace(
+      site.instruction.origin,
+      NotFolded{"this call", facts.is_recursive ? "its recursion does not end within the allowance"
+                                                : "unfolding it would multiply code"});
+  const Plan& plan = *attempt.job.analyses.relevance(callee).plan;
+  Edge call{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>()}};
+  for (const Partial& argument : site.arguments) {
+    call.values.push_back(freeze_argument(attempt, *path.heap, argument, callee));
+    // A mark counts the caller's arrays, which mean nothing to the callee.
+    if (argument.kind == Partial::Kind::Mark) {
+      call.values.back() =
+          Partial::hole(kMark, materialize(attempt, path, argument, {}).local_id());
+    }
+  }
+  check_pins(attempt, plan, kEntryBlock, call.values, site.instruction.origin);
+
+  const Hash key = mix(version_key(attempt, plan, call), index_of(callee));
+  const auto [found, is_new] = attempt.function_versions.try_emplace(key, FunctionVersion{call});
+  FunctionVersion& version = found->second;
+  if (is_new && ++attempt.function_version_counts[callee] > attempt.job.version_limit) {
+    refuse_endless_pin(attempt, plan, attempt.last_requests[callee], call);
+  }
+  attempt.last_requests[callee] = call;
+  // Earlier callers keep the narrower function, so nothing has to be rebuilt.
+  if (is_new || !covers(attempt, version.shape, call)) {
+    version = {widen_version(attempt, plan, version.shape, call),
+               static_cast<std::uint32_t>(attempt.draft.functions.size())};
+    version.shape.path.context = mix(key, version.index);
+    attempt.draft.functions.push_back({callee, version.shape.path.block});
+    attempt.unbuilt_functions.push_back(version);
+  }
+  return {version.index, version_arguments(attempt, version.shape, call)};
+}
+
+void build_function(Attempt& attempt, const FunctionVersion& version) {
+  const FunctionId source = attempt.draft.functions[version.index].source;
+  const Relevance& relevance = attempt.job.analyses.relevance(source);
+  const Plan& plan = *relevance.plan;
+  attempt.draft.mark_point(version.shape.path.block, plan.function.origin,
+                           pinned_values(attempt, plan, kEntryBlock, version.shape.values));
+  for (const Edge& outcome :
+       walk_body(attempt, relevance, version.shape, index_of(source), false)) {
+    const Operand result =
+        materialize(attempt, outcome.path, outcome.values[0], plan.function.origin);
+    attempt.draft.terminate(outcome.path.block, Exit::Return, {}, {&result, 1});
+  }
+}
+
+}  // namespace stagecraft::widening

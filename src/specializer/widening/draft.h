@@ -1,0 +1,148 @@
+// The residual while it is being built. Blocks are written out of order and many are abandoned, so
+// everything lives in flat vectors until `finish_draft` turns what is reachable into Core.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/program.h"
+#include "specializer/widening/partial.h"
+
+namespace stagecraft::widening {
+
+inline constexpr std::uint32_t kNone = UINT32_MAX;
+
+struct Span {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+};
+
+/// A vector that hands out runs of itself.
+template <class T>
+class Pool {
+ public:
+  Span add(std::span<const T> run) {
+    const Span span{static_cast<std::uint32_t>(items_.size()),
+                    static_cast<std::uint32_t>(run.size())};
+    for (const T& item : run) items_.push_back(item);
+    return span;
+  }
+  std::span<const T> operator[](Span span) const {
+    return {items_.data() + span.first, span.count};
+  }
+
+ private:
+  std::vector<T> items_;
+};
+
+/// Why a value is known only at run time.
+enum class Cause : std::uint8_t {
+  Input,     ///< A dynamic parameter of the entry.
+  Computed,  ///< From `source`.
+  Carried,   ///< A copy of `source`, passed to a block or function.
+  Merged,    ///< Paths that meet disagree.
+  Widened,   ///< Trips round a loop, or recursive calls, disagree.
+  Host,
+  Memory,  ///< The result of an operation on an array or cell that lives in memory.
+  Call,    ///< The result of a call that stays in the residual.
+};
+
+struct DraftLocal {
+  TypeId type{};
+  NameId name{};
+  OriginId origin{};
+  Cause cause = Cause::Computed;
+  LocalId source = kNo<LocalId>;
+};
+
+struct DraftInstruction {
+  Op op = Op::Use;
+  Mode mode = Mode::Wrapping;
+  bool is_removable = false;
+  LocalId result{};
+  std::uint32_t index = 0;
+  Span operands{};
+  std::uint32_t next = kNone;
+};
+
+struct DraftBlock {
+  Exit exit = Exit::Unreachable;
+  /// The head of a version that has since widened. It only jumps on to its successor.
+  bool is_superseded = false;
+  std::uint32_t index = 0;
+  std::uint32_t first = kNone;
+  std::uint32_t last = kNone;
+  Span parameters{};
+  Span operands{};
+  Span targets{};
+  OriginId origin{};
+  std::uint32_t point = kNone;
+};
+
+struct PinnedValue {
+  const std::string* name = nullptr;  ///< Owned by the source program.
+  TypeId type{};
+  Bits bits = 0;
+};
+
+/// The place in the source, and in the guest, that a version stands for.
+struct Point {
+  OriginId origin{};
+  Span pins{};
+};
+
+struct DraftFunction {
+  FunctionId source{};
+  BlockId entry{};
+};
+
+struct Draft {
+  IdVector<LocalId, DraftLocal> locals;
+  IdVector<BlockId, DraftBlock> blocks;
+  std::vector<DraftInstruction> instructions;
+  std::vector<DraftFunction> functions;  ///< The entry is the first.
+  std::vector<Partial> constants;        ///< Tables, by the index in Constant operands.
+  std::vector<Point> points;
+  Pool<Operand> operands;
+  Pool<LocalId> parameters;
+  Pool<BlockId> targets;
+  Pool<PinnedValue> pins;
+
+  BlockId add_block(std::span<const LocalId> block_parameters = {}) {
+    return blocks.add({.parameters = parameters.add(block_parameters)});
+  }
+
+  void append(BlockId id, const DraftInstruction& instruction) {
+    DraftBlock& block = blocks[id];
+    const auto added = static_cast<std::uint32_t>(instructions.size());
+    instructions.push_back(instruction);
+    (block.last == kNone ? block.first : instructions[block.last].next) = added;
+    block.last = added;
+  }
+
+  void terminate(BlockId id, Exit exit, OriginId origin, std::span<const Operand> exit_operands,
+                 std::span<const BlockId> exit_targets = {}, std::uint32_t index = 0) {
+    DraftBlock& block = blocks[id];
+    block.exit = exit;
+    block.index = index;
+    block.origin = origin;
+    block.operands = operands.add(exit_operands);
+    block.targets = targets.add(exit_targets);
+  }
+
+  void mark_point(BlockId id, OriginId origin, std::span<const PinnedValue> values) {
+    blocks[id].point = static_cast<std::uint32_t>(points.size());
+    points.push_back({origin, pins.add(values)});
+  }
+
+  /// Drops the instructions after `last`, and the terminator.
+  void rewind(BlockId id, std::uint32_t last) {
+    DraftBlock& block = blocks[id];
+    (last == kNone ? block.first : instructions[last].next) = kNone;
+    block.last = last;
+    terminate(id, Exit::Unreachable, {}, {});
+  }
+};
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,56 @@
+#include "specializer/widening/elements.h"
+
+namespace stagecraft::widening {
+
+Elements::Elements(std::uint32_t length, Partial fill) : fill_(fill), length_(length) {
+  while ((std::uint64_t{kFanOut} << root_shift_) < length) root_shift_ += kBits;
+}
+
+Partial Elements::get(std::uint32_t index) const {
+  const Node* node = root_.get();
+  for (unsigned shift = root_shift_; node != nullptr && shift != 0; shift -= kBits) {
+    node = node->children[(index >> shift) % kFanOut].get();
+  }
+  return node != nullptr ? node->items[index % kFanOut] : fill_;
+}
+
+void Elements::set(std::uint32_t index, const Partial& value) {
+  const Partial old = get(index);
+  if (same(old, value)) return;
+  const std::uint32_t more_holes = (value.has_holes ? 1U : 0U) - (old.has_holes ? 1U : 0U);
+  std::shared_ptr<Node>* link = &root_;
+  for (unsigned shift = root_shift_;; shift -= kBits) {
+    if (!*link) *link = std::make_shared<Node>();
+    Node& node = unshare(*link);
+    node.holes += more_holes;
+    if (shift == 0) {
+      node.items.resize(kFanOut, fill_);
+      node.items[index % kFanOut] = value;
+      return;
+    }
+    node.children.resize(kFanOut);
+    link = &node.children[(index >> shift) % kFanOut];
+  }
+}
+
+void Elements::compare(const Elements& other, const Visit& visit) const {
+  compare(root_.get(), other.root_.get(), root_shift_, 0, visit);
+}
+
+void Elements::compare(const Node* ours, const Node* theirs, unsigned shift, std::uint32_t first,
+                       const Visit& visit) const {
+  if (ours == theirs && (ours == nullptr || ours->holes == 0)) return;
+  for (std::uint32_t at = 0; at < kFanOut; ++at) {
+    if (shift != 0) {
+      compare(ours != nullptr ? ours->children[at].get() : nullptr,
+              theirs != nullptr ? theirs->children[at].get() : nullptr, shift - kBits,
+              first + (at << shift), visit);
+      continue;
+    }
+    const Partial& left = ours != nullptr ? ours->items[at] : fill_;
+    const Partial& right = theirs != nullptr ? theirs->items[at] : fill_;
+    if (left.has_holes || !same(left, right)) visit(first + at, left, right);
+  }
+}
+
+}  // namespace stagecraft::widening

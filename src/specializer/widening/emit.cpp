@@ -1,0 +1,156 @@
+#include "specializer/widening/emit.h"
+
+#include <algorithm>
+
+#include "core/effects.h"
+#include "specializer/widening/refusals.h"
+
+namespace stagecraft::widening {
+namespace {
+
+void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
+            std::span<const Operand> operands) {
+  instruction.operands = attempt.draft.operands.add(operands);
+  attempt.draft.append(path.block, instruction);
+  ++attempt.emitted;
+}
+
+Operand constant_operand(Attempt& attempt, const Partial& table) {
+  std::vector<Partial>& constants = attempt.draft.constants;
+  const auto [found, is_new] = attempt.residual_constants.try_emplace(
+      {table.bits, table.type}, static_cast<std::uint32_t>(constants.size()));
+  if (is_new) constants.push_back(table);
+  return Operand::constant(found->second);
+}
+
+Operand build_aggregate(Attempt& attempt, const Path& path, const Partial& value, OriginId origin) {
+  std::vector<Operand> fields;
+  for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
+    fields.push_back(materialize(attempt, path, attempt.store.field(value, at), origin));
+  }
+  const LocalId result = make_hole(attempt, {.type = value.type, .origin = origin}).local();
+  const Op op = attempt.types[value.type].kind == TypeKind::Sum ? Op::Construct : Op::Tuple;
+  append(
+      attempt, path,
+      {.op = op, .is_removable = true, .result = result, .index = attempt.store.constructor(value)},
+      fields);
+  return Operand::local(result);
+}
+
+/// The residual must free what it allocates, so it needs every mark that is open around it.
+void note_allocation(Attempt& attempt, const Path& path) {
+  ++attempt.allocations;
+  if (path.open_mark == kNone) return;
+  if (const ArenaMark& mark = attempt.marks[path.open_mark]; mark.residual == kNo<LocalId>) {
+    escape(attempt, mark.site, mark.enclosing, {});
+  }
+}
+
+DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
+                           const Instruction& instruction, std::span<const Partial> operands) {
+  const Local& source = frame.plan.function.locals[instruction.result];
+  DraftLocal local{source.type, source.name, instruction.origin, Cause::Memory};
+  const auto dynamic = std::ranges::find_if(operands, &Partial::has_holes);
+  if (instruction.op == Op::Call) {
+    local.cause = Cause::Call;
+  } else if (instruction.op == Op::HostCall) {
+    local.cause = Cause::Host;
+  } else if (dynamic != operands.end()) {
+    local.cause = Cause::Computed;
+    local.source = first_hole(attempt.store, *dynamic);
+  }
+  return local;
+}
+
+}  // namespace
+
+Partial make_hole(Attempt& attempt, const DraftLocal& local) {
+  attempt.charge(Counter::PartialValueNodes);
+  return Partial::hole(local.type, attempt.draft.locals.add(local));
+}
+
+Partial make_aggregate(Attempt& attempt, TypeId type, std::uint32_t constructor,
+                       std::span<const Partial> fields) {
+  const std::size_t before = attempt.store.size();
+  const Partial value = attempt.store.aggregate(type, constructor, fields);
+  attempt.charge(Counter::PartialValueNodes, attempt.store.size() - before);
+  if (attempt.store.open_size(value) > kMaxOpenSize) refuse_large_value(attempt, type);
+  return value;
+}
+
+LocalId first_hole(const Store& store, Partial value) {
+  while (!value.is_hole()) {
+    std::uint32_t at = 0;
+    while (!store.field(value, at).has_holes) ++at;
+    value = store.field(value, at);
+  }
+  return value.local();
+}
+
+void escape(Attempt& attempt, const Site& site, std::uint32_t open_mark, std::string_view reason) {
+  if (attempt.types.holds_tree(site.type)) {
+    refuse_dynamic_tree(attempt, site.type, site.origin, kNo<LocalId>, reason);
+  }
+  attempt.job.placement.move_to_memory(site, reason);
+  for (std::uint32_t mark = open_mark; mark != kNone; mark = attempt.marks[mark].enclosing) {
+    attempt.job.placement.move_to_memory(attempt.marks[mark].site, {});
+  }
+  throw Restart{};
+}
+
+void escape(Attempt& attempt, const HeapArray& array, std::string_view reason) {
+  escape(attempt, array.site, array.open_mark, reason);
+}
+
+Operand materialize(Attempt& attempt, const Path& path, const Partial& value, OriginId origin) {
+  if (value.is_hole()) return Operand::local(value.local());
+  if (attempt.types.holds_tree(value.type)) {
+    refuse_dynamic_tree(attempt, value.type, origin, kNo<LocalId>, "it is needed at run time");
+  }
+  switch (value.kind) {
+    case Partial::Kind::Aggregate: return build_aggregate(attempt, path, value, origin);
+    case Partial::Kind::Table: return constant_operand(attempt, value);
+    case Partial::Kind::Slot:
+      escape(attempt, array_at(*path.heap, value), "the array itself is needed at run time");
+    case Partial::Kind::Mark: {
+      const ArenaMark& mark = attempt.marks[value.bits];
+      if (mark.residual == kNo<LocalId>) escape(attempt, mark.site, mark.enclosing, {});
+      return Operand::local(mark.residual);
+    }
+    default:
+      if (value.type == kCell) escape(attempt, kCellSite, kNone, "a cell is chosen at run time");
+      return Operand::literal(value.type, value.bits);
+  }
+}
+
+std::vector<Operand> materialize(Attempt& attempt, const Path& path,
+                                 std::span<const Partial> values, OriginId origin) {
+  std::vector<Operand> operands;
+  operands.reserve(values.size());
+  for (const Partial& value : values) operands.push_back(materialize(attempt, path, value, origin));
+  return operands;
+}
+
+Partial emit_instruction(Attempt& attempt, const Frame& frame, const Path& path,
+                         const Instruction& instruction, std::span<const Partial> operands,
+                         std::uint32_t index) {
+  const Op op = instruction.op;
+  const DraftLocal local = describe_result(attempt, frame, instruction, operands);
+  if (attempt.types.holds_tree(local.type)) {
+    refuse_dynamic_tree(attempt, local.type, instruction.origin, local.source,
+                        op == Op::Call ? "a call that runs at run time returns it"
+                                       : "it depends on a dynamic value");
+  }
+  if (op == Op::ArrayNew || op == Op::ArrayCopy ||
+      (op == Op::Call &&
+       attempt.job.analyses.calls(id_at<FunctionId>(instruction.index)).allocates)) {
+    note_allocation(attempt, path);
+  }
+  const std::vector<Operand> residual = materialize(attempt, path, operands, instruction.origin);
+  const Partial result = make_hole(attempt, local);
+  const bool removable = is_removable(attempt.job.source, frame.plan.function, instruction);
+  append(attempt, path, {op, instruction.mode, removable, result.local(), index}, residual);
+  return local.type == kUnit ? Partial{} : result;
+}
+
+}  // namespace stagecraft::widening

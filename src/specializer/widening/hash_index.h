@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "hashing/digest.h"
+
+namespace stagecraft::widening {
+
+using Hash = std::uint64_t;
+
+inline Hash mix(Hash seed, std::uint64_t word) {
+  const std::array<std::uint64_t, 2> words{seed, word};
+  return table_hash({reinterpret_cast<const std::uint8_t*>(words.data()), sizeof words});
+}
+
+/// Finds items of a vector by their hash. Open addressing, because a large guest has millions.
+class HashIndex {
+ public:
+  /// The item under `hash` that `matches`; if there is none, records `fresh` and gives that.
+  template <class Matches>
+  std::uint32_t find_or_add(Hash hash, std::uint32_t fresh, const Matches& matches) {
+    if (2 * size_ >= slots_.size()) grow();
+    for (std::size_t at = hash;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (slot.item == kEmpty) {
+        slot = {hash, fresh};
+        ++size_;
+        return fresh;
+      }
+      if (slot.hash == hash && matches(slot.item)) return slot.item;
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t kEmpty = UINT32_MAX;
+
+  struct Slot {
+    Hash hash = 0;
+    std::uint32_t item = kEmpty;
+  };
+
+  void grow() {
+    std::vector<Slot> old(slots_.empty() ? 8 : 2 * slots_.size());
+    old.swap(slots_);
+    for (const Slot& slot : old) {
+      if (slot.item == kEmpty) continue;
+      std::size_t at = slot.hash;
+      while (slots_[at & (slots_.size() - 1)].item != kEmpty) ++at;
+      slots_[at & (slots_.size() - 1)] = slot;
+    }
+  }
+
+  std::vector<Slot> slots_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,223 @@
+#include "specializer/widening/loops.h"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <queue>
+#include <utility>
+
+#include "specializer/widening/guest_place.h"
+#include "specializer/widening/merge.h"
+#include "specializer/widening/refusals.h"
+#include "specializer/widening/walk.h"
+
+namespace stagecraft::widening {
+namespace {
+
+/// A loop with a known count is unrolled for this many trips even if it can also leave early.
+constexpr std::uint64_t kMaxTripsWithDynamicExit = 64;
+
+class LoopSpecializer {
+ public:
+  LoopSpecializer(Attempt& attempt, Frame& frame, std::uint32_t loop, std::vector<Edge> entries)
+      : attempt_(attempt),
+        frame_(frame),
+        plan_(frame.plan),
+        loop_(loop),
+        entries_(std::move(entries)),
+        outer_context_(entries_.front().path.context),
+        context_(mix(mix(outer_context_, frame.call_path), loop)),
+        passes_invariants_(entries_.size() > 1 || !plan_.loops[loop].has_one_header),
+        walk_(attempt, frame, loop, passes_invariants_) {}
+
+  std::vector<Edge> run() {
+    const Scoped<std::uint32_t> depth(attempt_.depth, attempt_.depth + 1);
+    if (!passes_invariants_) bind_invariants(entries_.front());
+    const auto earlier = attempt_.given_up.find(context_);
+    if (earlier != attempt_.given_up.end()) hint_ = earlier->second;
+    if (earlier != attempt_.given_up.end() || entries_.size() > 1 || !unroll()) build_versions();
+    for (Edge& exit : exits_) exit.path.context = outer_context_;
+    return std::move(exits_);
+  }
+
+ private:
+  struct Version {
+    Edge shape;
+    bool is_queued = false;
+  };
+
+  /// With one way in, values from outside the loop dominate all of it and need not be passed round.
+  void bind_invariants(Edge& entry) {
+    const std::vector<LocalId>& live = plan_.blocks[entry.target].live;
+    for (std::size_t at = 0; at < live.size(); ++at) frame_.values[live[at]] = entry.values[at];
+    entry.values.resize(plan_.function.blocks[entry.target].parameters.size());
+  }
+
+  bool goes_round(const Edge& edge) const {
+    return plan_.blocks.contains(edge.target) && plan_.blocks[edge.target].headed_loop == loop_;
+  }
+
+  /// Walks one trip, and moves the edges that leave the loop to `exits`. Gives the others.
+  std::vector<Edge>& make_trip(Edge start, std::vector<Edge>& exits) {
+    const Trip trip(attempt_, frame_, start.target);
+    attempt_.check_speculation();
+    std::vector<Edge>& edges = walk_.run(std::move(start));
+    if (std::ranges::all_of(edges, [&](const Edge& edge) { return goes_round(edge); }))
+      return edges;
+    const auto left =
+        std::ranges::stable_partition(edges, [&](const Edge& edge) { return goes_round(edge); });
+    std::ranges::move(left, std::back_inserter(exits));
+    edges.erase(left.begin(), left.end());
+    return edges;
+  }
+
+  /// Whether the header's own test for the end of the loop was decided on the last trip.
+  bool has_known_count(BlockId header) const {
+    const Terminator& test = plan_.function.blocks[header].terminator;
+    if (plan_.blocks[header].has_pins || test.kind != Exit::If || !test.operands[0].is_local()) {
+      return false;
+    }
+    const auto is_outside = [&](BlockId target) {
+      return index_of(target) >= plan_.loops[loop_].end;
+    };
+    return frame_.values[test.operands[0].local_id()].is_known() &&
+           std::ranges::any_of(test.targets, is_outside);
+  }
+
+  /// Why unrolling must stop after a trip, if it must.
+  std::optional<std::string_view> obstacle(const std::vector<Edge>& back, std::size_t old_exits,
+                                           std::uint64_t trips, const Effort& start) const {
+    const auto differs = [&](const Edge& edge) {
+      return version_key(attempt_, plan_, edge) != version_key(attempt_, plan_, back.front());
+    };
+    const bool may_leave =
+        std::ranges::any_of(std::span(exits_).subspan(old_exits),
+                            [](const Edge& exit) { return exit.target != kRaised; });
+    if ((may_leave &&
+         (trips >= kMaxTripsWithDynamicExit || !has_known_count(back.front().target))) ||
+        std::ranges::any_of(std::span(back).subspan(1), differs)) {
+      return "its control depends on a dynamic value";
+    }
+    return attempt_.overdrawn(start);
+  }
+
+  bool unroll() {
+    const Edge& entry = entries_.front();
+    const Effort start = attempt_.effort();
+    const std::uint32_t last = attempt_.draft.blocks[entry.path.block].last;
+    Edge current = entry;
+    // The first trip has the context of the version that would replace it.
+    current.path.context = mix(context_, version_key(attempt_, plan_, entry));
+    for (std::uint64_t trips = 1;; ++trips) {
+      const std::size_t old_exits = exits_.size();
+      std::vector<Edge>& back = make_trip(std::move(current), exits_);
+      if (back.empty()) return true;
+      if (const auto reason = obstacle(back, old_exits, trips, start)) {
+        if (version_key(attempt_, plan_, back.front()) == version_key(attempt_, plan_, entry)) {
+          hint_ = std::move(back.front());
+        }
+        attempt_.not_folded.emplace(origin_of(plan_, entry.target),
+                                    NotFolded{"this loop", *reason});
+        break;
+      }
+      current = merge_paths(attempt_, plan_, back);
+      current.path.context = context_ + trips;
+    }
+    attempt_.wasted_work += attempt_.effort().work - start.work;
+    attempt_.draft.rewind(entry.path.block, last);
+    attempt_.emitted = start.emitted;
+    exits_.clear();
+    return false;
+  }
+
+  void build_versions() {
+    for (const Edge& entry : entries_) arrive(entry);
+    std::map<std::uint32_t, std::vector<Edge>> exits;
+    while (!queue_.empty()) {
+      const std::uint32_t id = queue_.top().second;
+      queue_.pop();
+      versions_[id].is_queued = false;
+      const Scoped<std::uint64_t> epoch(attempt_.epoch, ++attempt_.epochs);
+      std::vector<Edge> left;
+      for (const Edge& edge : make_trip(versions_[id].shape, left)) arrive(edge);
+      exits.erase(id);
+      if (!left.empty()) exits.emplace(id, std::move(left));
+    }
+    for (auto& version : exits) std::ranges::move(version.second, std::back_inserter(exits_));
+    attempt_.given_up[context_] = versions_.front().shape;
+  }
+
+  void arrive(const Edge& edge) {
+    const Hash key = version_key(attempt_, plan_, edge);
+    const auto fresh = static_cast<std::uint32_t>(versions_.size());
+    const std::uint32_t id = index_.find_or_add(key, fresh, [&](std::uint32_t other) {
+      return versions_[other].shape.target == edge.target;
+    });
+    if (id == fresh) {
+      if (fresh >= attempt_.job.version_limit) {
+        refuse_endless_pin(attempt_, plan_, versions_[fresh / 2].shape, edge);
+      }
+      const bool use_hint = fresh == 0 && hint_ && same_layout(edge, *hint_) &&
+                            version_key(attempt_, plan_, *hint_) == key;
+      versions_.push_back({widen_version(attempt_, plan_, edge, use_hint ? *hint_ : edge)});
+      versions_.back().shape.path.context = mix(context_, key);
+      jump_to_version(attempt_, versions_.back().shape, edge);
+      schedule(id);
+      return;
+    }
+    Edge& shape = versions_[id].shape;
+    if (covers(attempt_, shape, edge)) {
+      jump_to_version(attempt_, shape, edge);
+      return;
+    }
+    // The jumps to the old head stay as they are, and it passes on what it no longer assumes.
+    const Edge old = std::exchange(shape, widen_version(attempt_, plan_, shape, edge));
+    jump_to_version(attempt_, shape, edge);
+    attempt_.draft.rewind(old.path.block, kNone);
+    jump_to_version(attempt_, shape, old);
+    attempt_.draft.blocks[old.path.block].is_superseded = true;
+    schedule(id);
+  }
+
+  /// Low pinned values go first. For a guest laid out in program order, a loop then settles before
+  /// the code after it is visited.
+  void schedule(std::uint32_t id) {
+    Version& version = versions_[id];
+    check_pins(attempt_, plan_, version.shape.target, version.shape.values, {});
+    const std::vector<PinnedValue> pins =
+        pinned_values(attempt_, plan_, version.shape.target, version.shape.values);
+    attempt_.draft.mark_point(version.shape.path.block, origin_of(plan_, version.shape.target),
+                              pins);
+    if (std::exchange(version.is_queued, true)) return;
+    Bits priority = pins.empty() ? index_of(version.shape.target) : 0;
+    for (const PinnedValue& pin : pins) priority += pin.bits;
+    queue_.emplace(static_cast<std::int64_t>(priority), id);
+  }
+
+  using Queued = std::pair<std::int64_t, std::uint32_t>;
+
+  Attempt& attempt_;
+  Frame& frame_;
+  const Plan& plan_;
+  std::uint32_t loop_;
+  std::vector<Edge> entries_;
+  Hash outer_context_;
+  Hash context_;
+  bool passes_invariants_;
+  Walk walk_;
+  std::optional<Edge> hint_;  ///< A state that is known to reach the first version.
+  std::vector<Edge> exits_;
+  std::vector<Version> versions_;
+  HashIndex index_;
+  std::priority_queue<Queued, std::vector<Queued>, std::greater<>> queue_;
+};
+
+}  // namespace
+
+std::vector<Edge> specialize_loop(Attempt& attempt, Frame& frame, std::uint32_t loop,
+                                  std::vector<Edge> entries) {
+  return LoopSpecializer(attempt, frame, loop, std::move(entries)).run();
+}
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,116 @@
+#include "specializer/widening/partial.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "hashing/writer.h"
+
+namespace stagecraft::widening {
+
+Partial Store::aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields) {
+  Node node{mix(index_of(type), constructor), static_cast<std::uint32_t>(fields_.size()),
+            static_cast<std::uint32_t>(fields.size()), constructor};
+  bool has_holes = false;
+  for (const Partial& field : fields) {
+    node.pattern = mix(node.pattern, pattern(field));
+    node.has_slots |= has_slots(field);
+    node.open_size += open_size(field);
+    has_holes |= field.has_holes;
+  }
+  const auto fresh = static_cast<std::uint32_t>(nodes_.size());
+  const auto equals = [&](std::uint32_t other) {
+    const Node& found = nodes_[other];
+    return found.constructor == constructor &&
+           std::ranges::equal(fields, std::span(fields_).subspan(found.first, found.count), same);
+  };
+  const std::uint32_t id = has_holes ? fresh : node_index_.find_or_add(node.pattern, fresh, equals);
+  if (id == fresh) {
+    nodes_.push_back(node);
+    fields_.insert(fields_.end(), fields.begin(), fields.end());
+  }
+  return {id, type, Partial::Kind::Aggregate, has_holes};
+}
+
+Partial Store::table(TypeId type, std::vector<Partial> elements) {
+  Table made{0, static_cast<std::uint32_t>(elements.size()), types_[type].element};
+  if (is_scalar(made.element)) {
+    const std::size_t width = byte_width(made.element);
+    made.packed.resize(width * elements.size());
+    for (std::size_t at = 0; at < elements.size(); ++at) {
+      store_scalar(made.element, elements[at].bits, made.packed.data() + width * at, false);
+    }
+  } else {
+    made.items = std::move(elements);
+  }
+  return intern(type, std::move(made));
+}
+
+Partial Store::intern(TypeId type, Table table) {
+  table.pattern = mix(mix(table_hash(table.packed), table.length), index_of(table.element));
+  for (const Partial& item : table.items) table.pattern = mix(table.pattern, pattern(item));
+  const auto fresh = static_cast<std::uint32_t>(tables_.size());
+  const std::uint32_t id = table_index_.find_or_add(table.pattern, fresh, [&](std::uint32_t other) {
+    const Table& found = tables_[other];
+    return found.length == table.length && found.packed == table.packed &&
+           std::ranges::equal(found.items, table.items, same);
+  });
+  if (id == fresh) tables_.push_back(std::move(table));
+  return {id, type, Partial::Kind::Table, false};
+}
+
+Partial Store::element(const Partial& table, std::uint32_t index) const {
+  const Table& found = tables_[table.bits];
+  if (!is_scalar(found.element)) return found.items[index];
+  const std::uint8_t* bytes = found.packed.data() + std::size_t{byte_width(found.element)} * index;
+  return Partial::known(found.element, load_scalar(found.element, bytes, false));
+}
+
+Partial Store::from_value(const Value& value) {
+  const TypeId type = value.type();
+  // Canonical bytes have one NaN, so the residual may not depend on which one was given.
+  if (type == kF64) return Partial::known(type, canonical_bits(value.as_f64()));
+  if (is_leaf(type)) return Partial::known(type, value.bits());
+  std::vector<Partial> parts;
+  if (types_[type].kind != TypeKind::Array) {
+    for (const Value& field : value.fields()) parts.push_back(from_value(field));
+    return aggregate(type, value.constructor(), parts);
+  }
+  if (const TypeId element = types_[type].element; is_integer(element)) {
+    const ByteSpan bytes = value.packed();
+    return intern(type, {0, static_cast<std::uint32_t>(value.length()), element,
+                         Bytes(bytes.begin(), bytes.end())});
+  }
+  for (std::size_t at = 0; at < value.length(); ++at)
+    parts.push_back(from_value(value.element(at)));
+  return table(type, std::move(parts));
+}
+
+Value Store::to_value(const Partial& value) const {
+  if (value.is_known()) return {value.type, value.bits};
+  std::vector<Value> parts;
+  if (value.kind == Partial::Kind::Aggregate) {
+    for (std::uint32_t at = 0; at < count(value); ++at) parts.push_back(to_value(field(value, at)));
+    return Value::aggregate(value.type, constructor(value), std::move(parts));
+  }
+  const Table& found = tables_[value.bits];
+  if (is_integer(found.element)) return Value::packed_array(types_, value.type, found.packed);
+  for (std::uint32_t at = 0; at < found.length; ++at) parts.push_back(to_value(element(value, at)));
+  return Value::array(types_, value.type, std::move(parts));
+}
+
+std::size_t Store::total_size() const {
+  std::size_t total = size();
+  for (const Table& table : tables_) total += table.length;
+  return total;
+}
+
+Hash Store::pattern(const Partial& value) const {
+  switch (value.kind) {
+    case Partial::Kind::Hole: return 0;
+    case Partial::Kind::Aggregate: return nodes_[value.bits].pattern;
+    case Partial::Kind::Table: return tables_[value.bits].pattern;
+    default: return mix(static_cast<Hash>(value.kind) + 1, value.bits);
+  }
+}
+
+}  // namespace stagecraft::widening

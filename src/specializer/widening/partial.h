@@ -1,0 +1,112 @@
+// Partial values: what the specializer knows of a run-time value.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/program.h"
+#include "specializer/widening/hash_index.h"
+
+namespace stagecraft::widening {
+
+struct Partial {
+  enum class Kind : std::uint8_t {
+    Known,      ///< A leaf; `bits` is its value.
+    Hole,       ///< Known only at run time; `bits` is the residual local that holds it.
+    Aggregate,  ///< A tuple, or a sum with a known constructor; `bits` indexes the Store.
+    Table,      ///< An array that is known and never written; `bits` indexes the Store.
+    Slot,       ///< An array that exists only at specialization time; `bits` indexes the Heap.
+    Mark,       ///< An arena mark; `bits` indexes the marks of the Attempt.
+  };
+
+  Bits bits = 0;
+  TypeId type = kUnit;
+  Kind kind = Kind::Known;
+  /// Whether it is or contains a Hole. Values without one are interned, so `same` compares them.
+  bool has_holes = false;
+
+  static Partial known(TypeId of, Bits value) { return {value, of, Kind::Known, false}; }
+  static Partial hole(TypeId of, LocalId local) { return {index_of(local), of, Kind::Hole, true}; }
+
+  bool is_known() const { return kind == Kind::Known; }
+  bool is_hole() const { return kind == Kind::Hole; }
+  LocalId local() const { return id_at<LocalId>(bits); }
+};
+
+inline bool same(const Partial& left, const Partial& right) {
+  return left.bits == right.bits && left.kind == right.kind;
+}
+
+/// Values with holes are walked as trees, so one that doubles at each level must be refused.
+inline constexpr std::uint64_t kMaxOpenSize = 1U << 20;
+
+/// Owns the aggregates and tables of one attempt. They never change once made.
+class Store {
+ public:
+  explicit Store(const TypeTable& types) : types_(types) {}
+
+  Partial aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields);
+  Partial table(TypeId type, std::vector<Partial> elements);
+  Partial from_value(const Value& value);
+  /// Of a value that has no holes and no slots.
+  Value to_value(const Partial& value) const;
+
+  std::uint32_t constructor(const Partial& aggregate) const {
+    return nodes_[aggregate.bits].constructor;
+  }
+  /// The fields of an aggregate or the elements of a table.
+  std::uint32_t count(const Partial& value) const {
+    return value.kind == Partial::Kind::Table ? tables_[value.bits].length
+                                              : nodes_[value.bits].count;
+  }
+  Partial field(const Partial& aggregate, std::uint32_t index) const {
+    return fields_[nodes_[aggregate.bits].first + index];
+  }
+  Partial element(const Partial& table, std::uint32_t index) const;
+  bool has_slots(const Partial& value) const {
+    return value.kind == Partial::Kind::Slot ||
+           (value.kind == Partial::Kind::Aggregate && nodes_[value.bits].has_slots);
+  }
+
+  /// How many nodes a walk to all the holes of the value visits.
+  std::uint64_t open_size(const Partial& value) const {
+    return value.has_holes && !value.is_hole() ? nodes_[value.bits].open_size : 1;
+  }
+  /// The nodes and fields that it holds.
+  std::size_t size() const { return nodes_.size() + fields_.size(); }
+  /// The same, with the elements of its tables.
+  std::size_t total_size() const;
+
+  /// Hashes what is known of the value; all holes look alike.
+  Hash pattern(const Partial& value) const;
+
+ private:
+  struct Node {
+    Hash pattern = 0;
+    std::uint32_t first = 0;
+    std::uint32_t count = 0;
+    std::uint32_t constructor = 0;
+    bool has_slots = false;
+    std::uint64_t open_size = 1;
+  };
+
+  struct Table {
+    Hash pattern = 0;
+    std::uint32_t length = 0;
+    TypeId element{};
+    Bytes packed{};                ///< Scalars, little-endian.
+    std::vector<Partial> items{};  ///< Any other elements.
+  };
+
+  Partial intern(TypeId type, Table table);
+
+  const TypeTable& types_;
+  std::vector<Node> nodes_;
+  std::vector<Partial> fields_;
+  std::vector<Table> tables_;
+  HashIndex node_index_;
+  HashIndex table_index_;
+};
+
+}  // namespace stagecraft::widening

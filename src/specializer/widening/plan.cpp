@@ -1,0 +1,138 @@
+#include "specializer/widening/plan.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "core/analysis.h"
+#include "flow/tail_calls.h"
+
+namespace stagecraft::widening {
+namespace {
+
+bool forks(const Instruction& instruction) {
+  return instruction.op == Op::Call || instruction.op == Op::Split;
+}
+
+/// Ends a block after each Call and Split, and starts one before each Split, so that the cases of
+/// one can meet again before the next multiplies them.
+void cut_at_forks(Function& function) {
+  for (const BlockId id : function.blocks.ids()) {
+    if (std::ranges::none_of(function.blocks[id].instructions, forks)) continue;
+    std::vector<Instruction> instructions = std::exchange(function.blocks[id].instructions, {});
+    Terminator exit = std::move(function.blocks[id].terminator);
+    BlockId current = id;
+    const auto cut = [&](OriginId origin) {
+      const BlockId next = function.blocks.add({});
+      function.blocks[current].terminator = {
+          .kind = Exit::Jump, .targets = {next}, .origin = origin};
+      current = next;
+    };
+    for (Instruction& instruction : instructions) {
+      const OriginId origin = instruction.origin;
+      const bool is_protected = exit.kind == Exit::Try && &instruction == &instructions.back();
+      const bool cut_after = forks(instruction) && !is_protected;
+      if (instruction.op == Op::Split) cut(origin);
+      function.blocks[current].instructions.push_back(std::move(instruction));
+      if (cut_after) cut(origin);
+    }
+    function.blocks[current].terminator = std::move(exit);
+  }
+}
+
+void mark_selectors(const Program& program, Plan& plan) {
+  const Function& function = plan.function;
+  IdVector<LocalId, const Instruction*> definitions(function.locals.size(), nullptr);
+  std::vector<Operand> pending;
+  for (const Block& block : function.blocks) {
+    for (const Instruction& instruction : block.instructions) {
+      definitions[instruction.result] = &instruction;
+      if (instruction.op == Op::ArrayGet &&
+          program.types.holds_tree(function.locals[instruction.result].type)) {
+        pending.push_back(instruction.operands[1]);
+      }
+    }
+  }
+  while (!pending.empty()) {
+    const Operand operand = pending.back();
+    pending.pop_back();
+    if (!operand.is_local() || plan.pinning[operand.local_id()] != Pinning::None) continue;
+    plan.pinning[operand.local_id()] = Pinning::Selector;
+    const Instruction* definition = definitions[operand.local_id()];
+    if (definition == nullptr) continue;
+    if (const Op op = definition->op;
+        op == Op::Use || op == Op::Cast || op == Op::Add || op == Op::Sub) {
+      pending.insert(pending.end(), definition->operands.begin(), definition->operands.end());
+    }
+  }
+  // The body starts at the entry's one target, and the entry's parameters key residual functions.
+  const std::vector<LocalId>& inner =
+      function.blocks[function.blocks[kEntryBlock].terminator.targets[0]].parameters;
+  for (std::size_t at = 0; at < inner.size(); ++at) {
+    plan.pinning[function.parameters()[at]] = plan.pinning[inner[at]];
+  }
+}
+
+bool has_pins(const Plan& plan, const TypeFacts& facts, const Block& block) {
+  return std::ranges::any_of(block.parameters, [&](LocalId parameter) {
+    return plan.pinning[parameter] == Pinning::Pinned ||
+           facts.key_leaves(plan.function.locals[parameter].type) != 0;
+  });
+}
+
+void order_by_loops(Plan& plan, const TypeFacts& facts) {
+  auto& blocks = plan.function.blocks;
+  std::vector<bool> pinned;
+  for (const Block& block : blocks) pinned.push_back(has_pins(plan, facts, block));
+  LoopForest forest = find_loops(block_graph(plan.function), pinned);
+
+  IdVector<BlockId, BlockId> renumbered(blocks.size());
+  IdVector<BlockId, Block> ordered;
+  for (const std::uint32_t node : forest.order) {
+    renumbered[id_at<BlockId>(node)] = ordered.add(std::move(blocks[id_at<BlockId>(node)]));
+    plan.blocks.add({.headed_loop = forest.headed_loop[node], .has_pins = pinned[node]});
+  }
+  for (Block& block : ordered) {
+    for (BlockId& target : block.terminator.targets) target = renumbered[target];
+  }
+  blocks = std::move(ordered);
+  plan.loops = std::move(forest.loops);
+}
+
+void describe_blocks(Plan& plan) {
+  const auto& blocks = plan.function.blocks;
+  const IdVector<BlockId, std::vector<LocalId>> others = live_in(plan.function);
+  IdVector<BlockId, bool> has_predecessor(blocks.size(), false);
+  for (const BlockId id : blocks.ids()) {
+    const Block& block = blocks[id];
+    BlockFacts& facts = plan.blocks[id];
+    facts.live = block.parameters;
+    std::ranges::copy(others[id], std::back_inserter(facts.live));
+
+    const Op last = block.instructions.empty() ? Op::Use : block.instructions.back().op;
+    facts.is_join |= last == Op::Split;
+    for (const BlockId target : block.terminator.targets) {
+      // A callee may return, or raise, on several paths.
+      plan.blocks[target].is_join |= has_predecessor[target] || last == Op::Call;
+      has_predecessor[target] = true;
+    }
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
+               FunctionId source) {
+  JoinedFunction joined = join_tail_calls(program, source);
+  Plan plan{source, std::move(joined.function)};
+  for (const Pin& origin : joined.sources) {
+    plan.pinning.add(std::ranges::binary_search(pins, origin) ? Pinning::Pinned : Pinning::None);
+  }
+  mark_selectors(program, plan);
+  cut_at_forks(plan.function);
+  order_by_loops(plan, facts);
+  describe_blocks(plan);
+  return plan;
+}
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,40 @@
+// A source function, prepared for walking: its tail calls are jumps, its blocks are numbered in
+// the order of its loop forest, and a path can fork only at the end of a block.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/program.h"
+#include "specializer/widening/loop_forest.h"
+#include "specializer/widening/type_facts.h"
+
+namespace stagecraft::widening {
+
+enum class Pinning : std::uint8_t {
+  None,
+  /// Picks a syntax tree from an array. It keys versions while it is known, with no error if not.
+  Selector,
+  Pinned,
+};
+
+struct BlockFacts {
+  std::vector<LocalId> live{};  ///< Its parameters, then the other locals that are live on entry.
+  std::uint32_t headed_loop = kNoNode;
+  bool is_join = false;   ///< Paths may meet here.
+  bool has_pins = false;  ///< Some parameter is Pinned or has a pinned field.
+};
+
+struct Plan {
+  FunctionId source{};
+  Function function{};
+  IdVector<BlockId, BlockFacts> blocks{};
+  IdVector<LocalId, Pinning> pinning{};
+  std::vector<LoopExtent> loops{};
+};
+
+/// `pins` is increasing.
+Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
+               FunctionId source);
+
+}  // namespace stagecraft::widening

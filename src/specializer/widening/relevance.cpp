@@ -1,0 +1,154 @@
+#include "specializer/widening/relevance.h"
+
+#include <algorithm>
+
+namespace stagecraft::widening {
+namespace {
+
+/// Relevance is not traced through more calls than this. That loses precision, never correctness.
+constexpr unsigned kMaxTracedCalls = 1000;
+
+}  // namespace
+
+/// Carries masks backwards, from uses to definitions, until nothing changes.
+class Analyses::Propagation {
+ public:
+  Propagation(Analyses& analyses, Relevance& relevance, LeafMask result)
+      : analyses_(analyses),
+        types_(analyses.types_),
+        function_(relevance.plan->function),
+        relevance_(relevance),
+        result_(result) {}
+
+  void run() {
+    for (const LocalId local : function_.locals.ids()) {
+      const TypeId type = function_.locals[local].type;
+      const bool is_pinned = relevance_.plan->pinning[local] != Pinning::None;
+      relevance_.masks[local] = is_pinned ? types_.all_leaves(type) : types_.key_leaves(type);
+    }
+    do {
+      changed_ = false;
+      for (std::size_t at = function_.blocks.size(); at-- > 0;) visit(id_at<BlockId>(at));
+    } while (changed_);
+  }
+
+ private:
+  TypeId type(const Operand& operand) const {
+    return type_of(analyses_.program_, function_, operand);
+  }
+
+  void need(const Operand& operand, LeafMask mask) {
+    if (!operand.is_local()) return;
+    LeafMask& known = relevance_.masks[operand.local_id()];
+    changed_ |= (mask & ~known) != 0;
+    known |= mask;
+  }
+
+  void need_whole(const Operand& operand) { need(operand, types_.all_leaves(type(operand))); }
+
+  void visit(BlockId id) {
+    const Block& block = function_.blocks[id];
+    visit(block.terminator);
+    for (auto at = block.instructions.rbegin(); at != block.instructions.rend(); ++at) {
+      if (at->op == Op::Call) {
+        visit_call(id, *at);
+      } else {
+        visit(*at);
+      }
+    }
+  }
+
+  void visit(const Terminator& exit) {
+    if (exit.kind == Exit::Return) need(exit.operands[0], result_);
+    if (exit.kind != Exit::Jump && exit.kind != Exit::Case) return;
+    for (std::uint32_t arm = 0; arm < exit.targets.size(); ++arm) {
+      const std::vector<LocalId>& parameters = function_.blocks[exit.targets[arm]].parameters;
+      for (std::uint32_t at = 0; at < parameters.size(); ++at) {
+        const LeafMask mask = relevance_.masks[parameters[at]];
+        if (exit.kind == Exit::Jump) {
+          need(exit.operands[at], mask);
+        } else if (mask != 0) {
+          need(exit.operands[0], 1 | types_.to_whole(type(exit.operands[0]), arm, at, mask));
+        }
+      }
+    }
+  }
+
+  void visit_call(BlockId block, const Instruction& call) {
+    if (analyses_.depth_ >= kMaxTracedCalls) return;
+    const Relevance& callee =
+        analyses_.relevance(id_at<FunctionId>(call.index), relevance_.masks[call.result]);
+    relevance_.callees[block] = &callee;
+    for (std::size_t at = 0; at < call.operands.size(); ++at) {
+      need(call.operands[at], callee.masks[callee.plan->function.parameters()[at]]);
+    }
+  }
+
+  void visit(const Instruction& instruction) {
+    const std::vector<Operand>& operands = instruction.operands;
+    const TypeId result_type = function_.locals[instruction.result].type;
+    const LeafMask mask = relevance_.masks[instruction.result];
+    if (instruction.op == Op::Split) {
+      need_whole(Operand::local(instruction.result));
+      need_whole(operands[1]);
+      need_whole(operands[2]);
+    } else if (instruction.op == Op::AssertStatic) {
+      need_whole(operands[0]);
+    } else if (mask == 0 || instruction.op == Op::HostCall) {
+      return;
+    } else if (instruction.op == Op::Use) {
+      need(operands[0], mask);
+    } else if (instruction.op == Op::Project) {
+      need(operands[0], types_.to_whole(type(operands[0]), 0, instruction.index, mask));
+    } else if (instruction.op == Op::Tuple || instruction.op == Op::Construct) {
+      const std::uint32_t constructor = instruction.op == Op::Tuple ? 0 : instruction.index;
+      for (std::uint32_t at = 0; at < operands.size(); ++at) {
+        need(operands[at], types_.to_field(result_type, constructor, at, mask));
+      }
+    } else {
+      for (const Operand& operand : operands) need_whole(operand);
+    }
+  }
+
+  Analyses& analyses_;
+  const TypeFacts& types_;
+  const Function& function_;
+  Relevance& relevance_;
+  LeafMask result_;
+  bool changed_ = false;
+};
+
+bool Relevance::has_relevant_parameter() const {
+  return std::ranges::any_of(plan->function.parameters(),
+                             [&](LocalId parameter) { return masks[parameter] != 0; });
+}
+
+Analyses::Analyses(const Program& program, const std::vector<Pin>& pins,
+                   std::uint64_t helper_instructions)
+    : program_(program),
+      pins_(pins),
+      types_(program.types),
+      calls_(find_call_facts(program, helper_instructions)),
+      plans_(program.functions.size()) {}
+
+const Plan& Analyses::plan(FunctionId function) {
+  std::unique_ptr<Plan>& made = plans_[function];
+  if (!made) made = std::make_unique<Plan>(make_plan(program_, types_, pins_, function));
+  return *made;
+}
+
+const Relevance& Analyses::relevance(FunctionId function, LeafMask result) {
+  const auto [found, is_new] = relevances_.try_emplace({function, result});
+  Relevance& made = found->second;
+  // A recursive call sees the masks as they stand so far.
+  if (!is_new) return made;
+  made.plan = &plan(function);
+  made.masks.resize(made.plan->function.locals.size());
+  made.callees.resize(made.plan->function.blocks.size());
+  ++depth_;
+  Propagation(*this, made, result).run();
+  --depth_;
+  return made;
+}
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,170 @@
+#include "specializer/widening/walk.h"
+
+#include <utility>
+
+#include "specializer/widening/loops.h"
+#include "specializer/widening/merge.h"
+#include "specializer/widening/refusals.h"
+
+namespace stagecraft::widening {
+namespace {
+
+/// Splits edges into groups with equal keys, in order of first appearance.
+template <class Key>
+std::vector<std::pair<Hash, std::vector<Edge>>> group_edges(std::vector<Edge> edges,
+                                                            const Key& key) {
+  std::vector<std::pair<Hash, std::vector<Edge>>> groups;
+  HashIndex index;
+  for (Edge& edge : edges) {
+    const Hash hash = key(edge);
+    const std::uint32_t group = index.find_or_add(hash, static_cast<std::uint32_t>(groups.size()),
+                                                  [](std::uint32_t) { return true; });
+    if (group == groups.size()) groups.emplace_back(hash, std::vector<Edge>{});
+    groups[group].second.push_back(std::move(edge));
+  }
+  return groups;
+}
+
+}  // namespace
+
+Walk::Walk(Attempt& attempt, Frame& frame, std::uint32_t loop, bool passes_invariants)
+    : attempt_(attempt),
+      frame_(frame),
+      plan_(frame.plan),
+      loop_(loop),
+      passes_invariants_(passes_invariants) {}
+
+std::vector<Edge>& Walk::run(Edge start) {
+  leaving_.clear();
+  context_ = start.path.context;
+  follow(std::move(start));
+  while (!pending_.empty()) {
+    const auto first = pending_.begin();
+    const BlockId target = first->first;
+    const BlockFacts& facts = plan_.blocks[target];
+    if (facts.headed_loop != kNoNode) {
+      enter_loop(facts.headed_loop);
+    } else if (facts.is_join && !first->second.is_merged) {
+      settle(take_pending(id_at<BlockId>(index_of(target) + 1)));
+    } else {
+      follow(std::move(pending_.extract(first).mapped()));
+    }
+  }
+  return leaving_;
+}
+
+void Walk::follow(Edge edge) {
+  const std::vector<LocalId>& live = plan_.blocks[edge.target].live;
+  for (std::size_t at = 0; at < edge.values.size(); ++at) frame_.values[live[at]] = edge.values[at];
+  path_ = std::move(edge.path);
+  for (Next next = edge.target; next;) next = execute(*next);
+  // A second owner would make the next write copy the heap.
+  path_.heap.reset();
+}
+
+std::vector<Edge> Walk::take_pending(BlockId end) {
+  std::vector<Edge> edges;
+  while (!pending_.empty() && pending_.begin()->first < end) {
+    edges.push_back(std::move(pending_.extract(pending_.begin()).mapped()));
+  }
+  return edges;
+}
+
+void Walk::settle(std::vector<Edge> edges) {
+  // Relevant values that multiply without end are merged, and the pin that they feed is refused.
+  const bool is_too_many = edges.size() > 4 * attempt_.job.allowances.split_cases;
+  auto groups = group_edges(std::move(edges), [&](const Edge& edge) {
+    return is_too_many ? 0 : mix(index_of(edge.target), join_key(attempt_, frame_.relevance, edge));
+  });
+  for (auto& [key, group] : groups) {
+    Edge merged = merge_paths(attempt_, plan_, group);
+    check_pins(attempt_, plan_, merged.target, merged.values, {});
+    merged.path.context = groups.size() == 1 ? context_ : mix(context_, key);
+    merged.is_merged = true;
+    pending_.emplace(merged.target, std::move(merged));
+  }
+}
+
+void Walk::enter_loop(std::uint32_t loop) {
+  const LoopExtent& extent = plan_.loops[loop];
+  std::vector<Edge> entries = take_pending(id_at<BlockId>(extent.end));
+  if (entries.size() == 1 || !extent.has_one_header) {
+    for (Edge& exit : specialize_loop(attempt_, frame_, loop, std::move(entries))) {
+      queue(std::move(exit));
+    }
+    return;
+  }
+  // Entries that differ only in pinned parameters share the loop's versions. Any other relevant
+  // difference would be lost in them, so it gets a copy of the loop.
+  const BlockId header = entries.front().target;
+  const std::size_t first =
+      plan_.blocks[header].has_pins ? plan_.function.blocks[header].parameters.size() : 0;
+  auto copies = group_edges(std::move(entries), [&](const Edge& edge) {
+    return join_key(attempt_, frame_.relevance, edge, first);
+  });
+  for (auto& [key, copy] : copies) {
+    std::vector<Edge> merged;
+    for (auto& group : group_edges(std::move(copy), [&](const Edge& edge) {
+           return version_key(attempt_, plan_, edge);
+         })) {
+      merged.push_back(merge_paths(attempt_, plan_, group.second));
+      merged.back().path.context = copies.size() == 1 ? context_ : mix(context_, key);
+    }
+    for (Edge& exit : specialize_loop(attempt_, frame_, loop, std::move(merged))) {
+      queue(std::move(exit));
+    }
+  }
+}
+
+bool Walk::leaves(BlockId target) const {
+  if (!plan_.blocks.contains(target)) return true;
+  if (loop_ == kNoNode) return false;
+  const LoopExtent& extent = plan_.loops[loop_];
+  return index_of(target) < extent.first || index_of(target) >= extent.end ||
+         plan_.blocks[target].headed_loop == loop_;
+}
+
+void Walk::queue(Edge edge) {
+  edge.is_merged = false;
+  if (!leaves(edge.target)) {
+    pending_.emplace(edge.target, std::move(edge));
+    return;
+  }
+  if (!passes_invariants_ && plan_.blocks.contains(edge.target) &&
+      plan_.blocks[edge.target].headed_loop == loop_) {
+    edge.values.resize(plan_.function.blocks[edge.target].parameters.size());
+  }
+  leaving_.push_back(std::move(edge));
+}
+
+void Walk::queue(BlockId target, std::span<const Partial> arguments, Path path, OriginId origin) {
+  Edge edge{.target = target, .path = std::move(path)};
+  if (!plan_.blocks.contains(target)) {
+    edge.values.assign(arguments.begin(), arguments.end());
+  } else {
+    check_pins(attempt_, plan_, target, arguments, origin);
+    const BlockFacts& facts = plan_.blocks[target];
+    const bool is_back_edge = !passes_invariants_ && facts.headed_loop == loop_;
+    edge.values.resize(is_back_edge ? arguments.size() : facts.live.size());
+    attempt_.charge(Counter::Work, edge.values.size());
+    for (std::size_t at = 0; at < edge.values.size(); ++at) {
+      edge.values[at] = at < arguments.size() ? arguments[at] : frame_.values[facts.live[at]];
+    }
+  }
+  queue(std::move(edge));
+}
+
+Walk::Next Walk::go(BlockId target, std::span<const Partial> arguments, OriginId origin) {
+  const BlockFacts& facts = plan_.blocks[target];
+  const bool must_wait = facts.is_join && !pending_.empty() && pending_.begin()->first <= target;
+  if (must_wait || facts.headed_loop != kNoNode || leaves(target)) {
+    queue(target, arguments, std::move(path_), origin);
+    return std::nullopt;
+  }
+  check_pins(attempt_, plan_, target, arguments, origin);
+  for (std::size_t at = 0; at < arguments.size(); ++at)
+    frame_.values[facts.live[at]] = arguments[at];
+  return target;
+}
+
+}  // namespace stagecraft::widening

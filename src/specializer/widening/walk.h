@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "specializer/widening/attempt.h"
+
+namespace stagecraft::widening {
+
+/// Specializes a function's body, or one trip round a loop. Either is acyclic once its inner loops
+/// count as single steps, so paths are followed in block order and each join is visited when all
+/// of its paths have arrived.
+class Walk {
+ public:
+  /// `loop` is kNoNode for a whole body. With `passes_invariants`, edges back to the loop's headers
+  /// carry every live value rather than only the parameters.
+  Walk(Attempt& attempt, Frame& frame, std::uint32_t loop = kNoNode, bool passes_invariants = true);
+
+  /// Gives the edges that go back to a header or leave. They last until the next run.
+  std::vector<Edge>& run(Edge start);
+
+ private:
+  /// The block that the current path goes straight on to, if it does.
+  using Next = std::optional<BlockId>;
+
+  Partial value_of(const Operand& operand) const {
+    if (operand.is_local()) return frame_.values[operand.local_id()];
+    return operand.kind == Operand::Kind::Literal ? Partial::known(operand.type, operand.bits)
+                                                  : attempt_.source_constants[operand.bits];
+  }
+  std::span<Partial> values_of(const std::vector<Operand>& operands);
+
+  // Scheduling, in walk.cpp.
+  void follow(Edge edge);
+  std::vector<Edge> take_pending(BlockId end);
+  void settle(std::vector<Edge> edges);
+  void enter_loop(std::uint32_t loop);
+  bool leaves(BlockId target) const;
+  void queue(Edge edge);
+  void queue(BlockId target, std::span<const Partial> arguments, Path path, OriginId origin);
+  Next go(BlockId target, std::span<const Partial> arguments, OriginId origin);
+
+  // Instructions and terminators, in walk_steps.cpp.
+  Next execute(BlockId id);
+  Next call(BlockId id);
+  Next split(const Block& block);
+  Next terminate(const Terminator& exit);
+  Next choose(const Terminator& exit);
+  void emit(const Block& block, const Instruction& instruction, std::span<const Partial> operands,
+            std::uint32_t index);
+  std::vector<Path> fork(Exit exit, OriginId origin, std::span<const Operand> operands,
+                         const std::vector<std::vector<LocalId>>& parameters);
+  void raise(const Block* guard, ErrorTag tag, std::span<const Partial> payload, OriginId origin);
+  void unwind(const Block* guard, const Partial& error, Path path);
+
+  Attempt& attempt_;
+  Frame& frame_;
+  const Plan& plan_;
+  std::uint32_t loop_;
+  bool passes_invariants_;
+  Hash context_ = 0;
+  Path path_;
+  std::multimap<BlockId, Edge> pending_;
+  std::vector<Edge> leaving_;
+  std::vector<Partial> operands_;
+};
+
+}  // namespace stagecraft::widening

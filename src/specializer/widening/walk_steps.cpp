@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/effects.h"
+#include "specializer/widening/calls.h"
+#include "specializer/widening/emit.h"
+#include "specializer/widening/fold.h"
+#include "specializer/widening/refusals.h"
+#include "specializer/widening/walk.h"
+
+namespace stagecraft::widening {
+namespace {
+
+/// The block, if its Try protects the instruction.
+const Block* guard_of(const Block& block, const Instruction& instruction) {
+  const bool is_guarded =
+      block.terminator.kind == Exit::Try && &instruction == &block.instructions.back();
+  return is_guarded ? &block : nullptr;
+}
+
+/// The errors that a residual instruction may really raise.
+std::vector<ErrorTag> possible_errors(const Program& source, const Function& function,
+                                      const Instruction& instruction,
+                                      std::span<const Partial> operands) {
+  std::vector<ErrorTag> errors = effects_of(source, function, instruction);
+  const Op op = instruction.op;
+  if (op == Op::Call) errors.push_back(ErrorTag::StackExhausted);
+  if (is_cell_op(op) && op != Op::CellRead && op != Op::CellWrite)
+    std::erase(errors, ErrorTag::StaleCell);
+  if ((op == Op::Div || op == Op::Rem) && operands[1].is_known()) {
+    if (operands[1].bits != 0) std::erase(errors, ErrorTag::DivisionByZero);
+    if (operands[1].bits != ~Bits{0}) std::erase(errors, ErrorTag::Overflow);
+  }
+  return errors;
+}
+
+bool is_less(TypeId type, Bits left, Bits right) {
+  return apply_scalar(Op::Lt, Mode::Wrapping, type, kBool, left, right).bits != 0;
+}
+
+/// The position of the target that a terminator takes on a value that is not a hole.
+std::size_t chosen_target(const Store& store, const Terminator& exit, const Partial& value) {
+  if (exit.kind == Exit::If) return value.bits != 0 ? 0 : 1;
+  if (exit.kind == Exit::Case) return store.constructor(value);
+  const std::span<const Operand> cases = std::span(exit.operands).subspan(1);
+  const auto found = std::ranges::partition_point(
+      cases, [&](const Operand& literal) { return is_less(value.type, literal.bits, value.bits); });
+  const bool is_case = found != cases.end() && found->bits == value.bits;
+  return is_case ? static_cast<std::size_t>(found - cases.begin()) : cases.size();
+}
+
+}  // namespace
+
+std::span<Partial> Walk::values_of(const std::vector<Operand>& operands) {
+  if (operands_.size() < operands.size()) operands_.resize(operands.size());
+  for (std::size_t at = 0; at < operands.size(); ++at) operands_[at] = value_of(operands[at]);
+  return {operands_.data(), operands.size()};
+}
+
+Walk::Next Walk::execute(BlockId id) {
+  const Block& block = plan_.function.blocks[id];
+  attempt_.charge(Counter::Work, block.instructions.size() + 1);
+  for (const Instruction& instruction : block.instructions) {
+    if (instruction.op == Op::Call) return call(id);
+    if (instruction.op == Op::Split) return split(block);
+    const std::span<Partial> operands = values_of(instruction.operands);
+    const Folded folded = fold({attempt_, frame_, path_, instruction, operands});
+    if (folded.kind == Folded::Kind::Done) {
+      frame_.values[instruction.result] = folded.value;
+    } else if (folded.kind == Folded::Kind::Residual) {
+      emit(block, instruction, operands, instruction.index);
+    } else {
+      raise(guard_of(block, instruction), folded.error, {}, instruction.origin);
+      return std::nullopt;
+    }
+  }
+  return terminate(block.terminator);
+}
+
+void Walk::emit(const Block& block, const Instruction& instruction,
+                std::span<const Partial> operands, std::uint32_t index) {
+  frame_.values[instruction.result] =
+      emit_instruction(attempt_, frame_, path_, instruction, operands, index);
+  const Block* guard = guard_of(block, instruction);
+  if (guard == nullptr && !frame_.is_protected) return;
+  const Program& source = attempt_.job.source;
+  const std::vector<ErrorTag> errors =
+      possible_errors(source, plan_.function, instruction, operands);
+  if (errors.empty()) return;
+
+  const Cause cause = instruction.op == Op::HostCall ? Cause::Host : Cause::Call;
+  Partial error = make_hole(attempt_, {source.error_type, {}, instruction.origin, cause});
+  std::vector<Path> paths = fork(Exit::Try, instruction.origin, {}, {{}, {error.local()}});
+  if (errors.size() == 1 && instruction.op != Op::HostCall) {
+    error = make_aggregate(attempt_, source.error_type, index_of(errors.front()), {});
+  }
+  path_ = std::move(paths[0]);
+  unwind(guard, error, std::move(paths[1]));
+}
+
+std::vector<Path> Walk::fork(Exit exit, OriginId origin, std::span<const Operand> operands,
+                             const std::vector<std::vector<LocalId>>& parameters) {
+  attempt_.charge(Counter::ControlSplits, parameters.size() - 1);
+  attempt_.emitted += parameters.size() - 1;
+  ++attempt_.forks;
+  path_.is_certain = false;
+  std::vector<Path> paths(parameters.size(), path_);
+  std::vector<BlockId> targets;
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    paths[at].block = attempt_.draft.add_block(parameters[at]);
+    targets.push_back(paths[at].block);
+  }
+  attempt_.draft.terminate(path_.block, exit, origin, operands, targets);
+  return paths;
+}
+
+void Walk::raise(const Block* guard, ErrorTag tag, std::span<const Partial> payload,
+                 OriginId origin) {
+  if (guard != nullptr || frame_.is_protected) {
+    const TypeId type = attempt_.job.source.error_type;
+    unwind(guard, make_aggregate(attempt_, type, index_of(tag), payload), std::move(path_));
+    return;
+  }
+  if (attempt_.static_depth > 0 && path_.is_certain) refuse_guest(attempt_, tag, payload, origin);
+  const std::vector<Operand> operands = materialize(attempt_, path_, payload, origin);
+  attempt_.draft.terminate(path_.block, Exit::Raise, origin, operands, {}, index_of(tag));
+}
+
+void Walk::unwind(const Block* guard, const Partial& error, Path path) {
+  queue(guard != nullptr ? guard->terminator.targets[1] : kRaised, {&error, 1}, std::move(path),
+        {});
+}
+
+Walk::Next Walk::call(BlockId id) {
+  const Block& block = plan_.function.blocks[id];
+  const Instruction& instruction = block.instructions.back();
+  const Block* guard = guard_of(block, instruction);
+  const BlockId next = block.terminator.targets[0];
+  const CallSite site{frame_, id, instruction, values_of(instruction.operands),
+                      guard != nullptr || frame_.is_protected};
+
+  std::optional<std::vector<Edge>> outcomes = unfold_call(attempt_, site, path_);
+  if (!outcomes) {
+    const ResidualCall residual = request_function(attempt_, site, path_);
+    emit(block, instruction, residual.arguments, residual.function);
+    return go(next, {}, instruction.origin);
+  }
+  for (Edge& outcome : *outcomes) {
+    if (outcome.target == kRaised) {
+      unwind(guard, outcome.values[0], std::move(outcome.path));
+      continue;
+    }
+    frame_.values[instruction.result] = outcome.values[0];
+    if (&outcome == &outcomes->back()) {
+      path_ = std::move(outcome.path);
+      return go(next, {}, instruction.origin);
+    }
+    queue(next, {}, std::move(outcome.path), instruction.origin);
+  }
+  return std::nullopt;
+}
+
+Walk::Next Walk::split(const Block& block) {
+  const Instruction& instruction = block.instructions.back();
+  const Block* guard = guard_of(block, instruction);
+  const BlockId next = block.terminator.targets[0];
+  const Partial value = value_of(instruction.operands[0]);
+  const Partial low = value_of(instruction.operands[1]);
+  const Partial high = value_of(instruction.operands[2]);
+  for (const Partial& bound : {low, high}) {
+    if (bound.is_hole())
+      refuse_not_static(attempt_, bound, instruction.origin, "the range of a split");
+  }
+  const Bits count = is_less(value.type, low.bits, high.bits) ? high.bits - low.bits : 0;
+  if (value.is_known() && value.bits - low.bits < count) {
+    frame_.values[instruction.result] = value;
+    return go(next, {}, instruction.origin);
+  }
+  if (value.is_hole() && count > 0) {
+    if (count > attempt_.job.allowances.split_cases)
+      refuse_wide_split(attempt_, count, instruction.origin);
+    std::vector<Operand> operands{Operand::local(value.local())};
+    for (Bits at = 0; at < count; ++at)
+      operands.push_back(Operand::literal(value.type, low.bits + at));
+    std::vector<Path> paths = fork(Exit::Switch, instruction.origin, operands,
+                                   std::vector<std::vector<LocalId>>(count + 1));
+    for (Bits at = 0; at < count; ++at) {
+      frame_.values[instruction.result] = Partial::known(value.type, low.bits + at);
+      paths[at].context = mix(paths[at].context, at);
+      queue(next, {}, std::move(paths[at]), instruction.origin);
+    }
+    path_ = std::move(paths.back());
+  }
+  raise(guard, ErrorTag::Bounds, {}, instruction.origin);
+  return std::nullopt;
+}
+
+Walk::Next Walk::terminate(const Terminator& exit) {
+  switch (exit.kind) {
+    case Exit::Jump:
+    case Exit::Try: return go(exit.targets[0], values_of(exit.operands), exit.origin);
+    case Exit::If:
+    case Exit::Case:
+    case Exit::Switch: return choose(exit);
+    case Exit::Return:
+      queue(kReturned, values_of(exit.operands), std::move(path_), exit.origin);
+      break;
+    case Exit::Raise:
+      raise(nullptr, id_at<ErrorTag>(exit.index), values_of(exit.operands), exit.origin);
+      break;
+    default: break;  // A draft block is Unreachable until it is given another terminator.
+  }
+  return std::nullopt;
+}
+
+Walk::Next Walk::choose(const Terminator& exit) {
+  const Partial value = value_of(exit.operands[0]);
+  if (!value.is_hole()) {
+    const BlockId target = exit.targets[chosen_target(attempt_.store, exit, value)];
+    const std::uint32_t count = exit.kind == Exit::Case ? attempt_.store.count(value) : 0;
+    if (operands_.size() < count) operands_.resize(count);
+    for (std::uint32_t at = 0; at < count; ++at) operands_[at] = attempt_.store.field(value, at);
+    return go(target, {operands_.data(), count}, exit.origin);
+  }
+  std::vector<std::vector<LocalId>> parameters(exit.targets.size());
+  std::vector<std::vector<Partial>> fields(exit.targets.size());
+  for (std::size_t at = 0; at < exit.targets.size(); ++at) {
+    for (const LocalId parameter : plan_.function.blocks[exit.targets[at]].parameters) {
+      const Local& local = plan_.function.locals[parameter];
+      fields[at].push_back(make_hole(
+          attempt_, {local.type, local.name, local.origin, Cause::Computed, value.local()}));
+      parameters[at].push_back(fields[at].back().local());
+    }
+  }
+  std::vector<Operand> operands = exit.operands;
+  operands[0] = Operand::local(value.local());
+  std::vector<Path> paths = fork(exit.kind, exit.origin, operands, parameters);
+  for (std::size_t at = 0; at < paths.size(); ++at) {
+    queue(exit.targets[at], fields[at], std::move(paths[at]), exit.origin);
+  }
+  return std::nullopt;
+}
+
+}  // namespace stagecraft::widening

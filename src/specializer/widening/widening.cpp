@@ -1,0 +1,100 @@
+#include "specializer/widening/widening.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "flow/narrow.h"
+#include "specializer/widening/calls.h"
+#include "specializer/widening/deep_stack.h"
+#include "specializer/widening/emit.h"
+#include "specializer/widening/finish.h"
+#include "specializer/widening/fold.h"
+#include "specializer/widening/refusals.h"
+#include "specializer/widening/remarks.h"
+
+namespace stagecraft {
+namespace widening {
+namespace {
+
+/// The dynamic parameters keep their types and names, whatever they are.
+FunctionVersion entry_version(Attempt& attempt, const Request& request) {
+  const Program& source = attempt.job.source;
+  const Function& entry = source.functions[source.entry];
+  Edge shape{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>(), .is_certain = true}};
+  if (!attempt.job.placement.is_in_memory(kCellSite, false)) {
+    shape.path.heap->cells.push_back(no_cells());
+  }
+  std::vector<LocalId> parameters;
+  for (std::size_t at = 0; at < request.slots.size(); ++at) {
+    if (request.slots[at]) {
+      shape.values.push_back(attempt.store.from_value(*request.slots[at]));
+      continue;
+    }
+    const Local& local = entry.locals[entry.parameters()[at]];
+    shape.values.push_back(
+        make_hole(attempt, {local.type, local.name, local.origin, Cause::Input}));
+    parameters.push_back(shape.values.back().local());
+    if (attempt.types.holds_tree(local.type)) {
+      refuse_dynamic_tree(attempt, local.type, local.origin, parameters.back(),
+                          "it was given no value");
+    }
+  }
+  attempt.charge(Counter::Variants);
+  attempt.charge(Counter::DynamicParameters, parameters.size());
+  shape.path.block = attempt.draft.add_block(parameters);
+  attempt.draft.functions.push_back({source.entry, shape.path.block});
+  return {std::move(shape), 0};
+}
+
+void build_functions(Attempt& attempt, const Request& request) {
+  Job& job = attempt.job;
+  const std::size_t functions = job.source.functions.size();
+  attempt.innermost_frames.resize(functions);
+  attempt.spare_values.resize(functions);
+  attempt.function_version_counts.resize(functions);
+  attempt.last_requests.resize(functions);
+  for (const Value& constant : job.source.constants) {
+    attempt.source_constants.push_back(attempt.store.from_value(constant));
+  }
+  attempt.unbuilt_functions.push_back(entry_version(attempt, request));
+  job.version_limit = job.allowances.pinned_versions +
+                      job.allowances.versions_per_static_node * attempt.store.total_size();
+  for (; !attempt.unbuilt_functions.empty(); attempt.unbuilt_functions.pop_front()) {
+    build_function(attempt, attempt.unbuilt_functions.front());
+  }
+}
+
+/// Gives nothing if something had to move to memory.
+std::optional<Specialization> make_attempt(Job& job, const Request& request, bool explain) {
+  job.placement.begin_attempt();
+  Attempt attempt(job);
+  try {
+    build_functions(attempt, request);
+  } catch (const Restart&) {
+    return std::nullopt;
+  }
+  Finished finished = finish_draft(attempt);
+  Specialization result{.residual = std::move(finished.program), .usage = job.meter.usage()};
+  if (explain) result.remarks = make_remarks(attempt, finished.survey);
+  return result;
+}
+
+}  // namespace
+}  // namespace widening
+
+Specialization specialize_by_widening(const Program& source, const Request& request,
+                                      const Policy& policy, const SpecializeOptions& options) {
+  std::optional<Specialization> result;
+  widening::run_on_deep_stack([&] {
+    widening::Job job{
+        source, policy.allowances, widening::Meter(policy, request.budgets.r1, options),
+        widening::Analyses(source, request.pins, policy.allowances.helper_instructions)};
+    while (!result) result = widening::make_attempt(job, request, options.explain);
+  });
+  if (source.profile == Profile::P1V0) {
+    result->residual = narrow_to_p1v0({std::move(result->residual)}).program;
+  }
+  return std::move(*result);
+}
+
+}  // namespace stagecraft
