@@ -33,7 +33,7 @@ class LoopSpecializer {
 
   std::vector<Edge> run() {
     const Scoped<std::uint32_t> depth(attempt_.depth, attempt_.depth + 1);
-    if (!passes_invariants_) bind_invariants(entries_.front());
+    if (!passes_invariants_) set_invariants_aside(entries_.front());
     const auto earlier = attempt_.given_up.find(context_);
     if (earlier != attempt_.given_up.end()) hint_ = earlier->second;
     if (earlier != attempt_.given_up.end() || entries_.size() > 1 || !unroll()) build_versions();
@@ -48,10 +48,17 @@ class LoopSpecializer {
   };
 
   /// With one way in, values from outside the loop dominate all of it and need not be passed round.
-  void bind_invariants(Edge& entry) {
-    const std::vector<LocalId>& live = plan_.blocks[entry.target].live;
-    for (std::size_t at = 0; at < live.size(); ++at) frame_.values[live[at]] = entry.values[at];
+  void set_invariants_aside(Edge& entry) {
+    invariants_ = entry.values;
     entry.values.resize(plan_.function.blocks[entry.target].parameters.size());
+  }
+
+  /// An inner loop with several ways in may have rebound them to its own parameters.
+  void bind_invariants(const Edge& start) {
+    const std::vector<LocalId>& live = plan_.blocks[start.target].live;
+    for (std::size_t at = start.values.size(); at < invariants_.size(); ++at) {
+      frame_.values[live[at]] = invariants_[at];
+    }
   }
 
   bool goes_round(const Edge& edge) const {
@@ -62,6 +69,7 @@ class LoopSpecializer {
   std::vector<Edge>& make_trip(Edge start, std::vector<Edge>& exits) {
     const Trip trip(attempt_, frame_, start.target);
     attempt_.check_speculation();
+    bind_invariants(start);
     std::vector<Edge>& edges = walk_.run(std::move(start));
     if (std::ranges::all_of(edges, [&](const Edge& edge) { return goes_round(edge); }))
       return edges;
@@ -206,6 +214,7 @@ class LoopSpecializer {
   Hash context_;
   bool passes_invariants_;
   Walk walk_;
+  std::vector<Partial> invariants_;
   std::optional<Edge> hint_;  ///< A state that is known to reach the first version.
   std::vector<Edge> exits_;
   std::vector<Version> versions_;
