@@ -1,0 +1,75 @@
+#include "flow/narrow.h"
+
+#include <algorithm>
+
+#include "core/analysis.h"
+#include "core/effects.h"
+#include "core/printer.h"
+#include "flow/narrow_steps.h"
+
+namespace stagecraft {
+namespace narrowing {
+
+void refuse_wide_feature(const Program& source, OriginId origin, const std::string& feature) {
+  refuse("UnsupportedProfileFeature",
+         feature + " is outside profile P1V0, which policies r1-s1 to r1-s4 use",
+         source.debug.place(origin), "use --policy r1-s5");
+}
+
+TypeId TypeNarrower::narrow(TypeId wide, OriginId origin) {
+  if (twins_[wide] == kNo<TypeId>) twins_[wide] = make_twin(wide, origin);
+  return twins_[wide];
+}
+
+TypeId TypeNarrower::make_twin(TypeId wide, OriginId origin) {
+  if (wide == kUnit || wide == kBool || wide == kI64 || wide == kF64) return wide;
+  if (wide == kMark) return kUnit;  // P1V0 makes no arrays, so there is nothing to release.
+  const Type& type = source_.types[wide];
+  if (type.element == kF64 && type.mutability == Mutability::Read) return target_.array(kF64);
+  if (is_leaf(wide) || type.kind == TypeKind::Array || source_.types.is_recursive(wide)) {
+    refuse_wide_feature(source_, origin, "the type " + print_type(source_.types, wide));
+  }
+
+  const auto positional = [&](const std::vector<Field>& fields) {
+    std::vector<Field> twins;
+    for (const Field& field : fields) twins.push_back({narrow(field.type, origin)});
+    return twins;
+  };
+  Type twin{.kind = type.kind, .fields = positional(type.fields)};
+  if (type.kind == TypeKind::Sum) twin.name = type.name;
+  for (const Constructor& constructor : type.constructors) {
+    twin.constructors.push_back({constructor.name, positional(constructor.fields)});
+  }
+  return target_.intern(std::move(twin));
+}
+
+}  // namespace narrowing
+
+Unit narrow_to_p1v0(const Unit& unit) {
+  const Program& source = unit.program;
+  const std::vector<std::uint32_t> reachable =
+      reverse_postorder(call_graph(source), index_of(source.entry));
+  IdVector<FunctionId, FunctionId> renumbered(source.functions.size(), kNo<FunctionId>);
+  Unit narrow{.static_parameters = unit.static_parameters};
+  Program& program = narrow.program;
+  for (const std::uint32_t index : reachable)
+    renumbered[id_at<FunctionId>(index)] = program.functions.add({});
+  IdVector<FunctionId, std::vector<LocalId>> pins(source.functions.size());
+  for (const Pin& pin : unit.pins) pins[pin.function].push_back(pin.parameter);
+
+  narrowing::TypeNarrower types(source, program.types);
+  for (const std::uint32_t index : reachable) {
+    const auto id = id_at<FunctionId>(index);
+    narrowing::lift_join_points(
+        narrowing::expand_operations(source, source.functions[id], types, renumbered), pins[id],
+        renumbered[id], narrow);
+  }
+  program.profile = Profile::P1V0;
+  program.entry = renumbered[source.entry];
+  program.debug = source.debug;
+  infer_effects(program);
+  std::ranges::sort(narrow.pins);
+  return narrow;
+}
+
+}  // namespace stagecraft

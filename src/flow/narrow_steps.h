@@ -1,0 +1,42 @@
+// The two steps of `narrow_to_p1v0`: first the operations and types, then the control flow.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/program.h"
+
+namespace stagecraft::narrowing {
+
+[[noreturn]] void refuse_wide_feature(const Program& source, OriginId origin,
+                                      const std::string& feature);
+
+/// Gives each wide type its P1V0 twin in another table: no field names, and arrays in region 0.
+class TypeNarrower {
+ public:
+  TypeNarrower(const Program& source, TypeTable& target)
+      : source_(source), target_(target), twins_(source.types.size(), kNo<TypeId>) {}
+
+  /// Refuses at `origin` if there is none.
+  TypeId narrow(TypeId wide, OriginId origin);
+  const TypeTable& target() const { return target_; }
+
+ private:
+  TypeId make_twin(TypeId wide, OriginId origin);
+
+  const Program& source_;
+  TypeTable& target_;
+  IdVector<TypeId, TypeId> twins_;
+};
+
+/// The function with only the types, operations and terminators of P1V0, and Jump. Its locals keep
+/// their numbers, and calls go to the functions that `renumbered` gives.
+Function expand_operations(const Program& source, const Function& function, TypeNarrower& types,
+                           const IdVector<FunctionId, FunctionId>& renumbered);
+
+/// Stores an expanded function as `id` of `unit`, and appends a function for each join point and
+/// for each part that lies too deep.
+void lift_join_points(Function function, const std::vector<LocalId>& pins, FunctionId id,
+                      Unit& unit);
+
+}  // namespace stagecraft::narrowing
