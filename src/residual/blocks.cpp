@@ -1,4 +1,5 @@
-// Skips empty blocks, reduces branches that decide nothing, and joins blocks that follow each other.
+// Skips empty blocks, reduces branches that decide nothing, and joins blocks that follow each
+// other.
 #include <algorithm>
 #include <utility>
 
@@ -72,7 +73,8 @@ class BlockMerger {
       const bool is_bare = other.instructions.empty() && end.operands.empty();
       if (is_bare && end.kind == Exit::Raise) {
         add_check(id, branch.operands[0], side == 0, end.error);
-      } else if (branch.edges[0] != branch.edges[1] && !(is_bare && end.kind == Exit::Unreachable)) {
+      } else if (branch.edges[0] != branch.edges[1] &&
+                 !(is_bare && end.kind == Exit::Unreachable)) {
         continue;
       }
       take_edge(block, side);
@@ -107,7 +109,8 @@ class BlockMerger {
     Replacements replacements;
     for (const BlockId id : blocks) {
       Block& block = function_.blocks[id];
-      while (block.terminator.kind == Exit::Jump && entries[block.terminator.edges[0].target] == 1) {
+      while (block.terminator.kind == Exit::Jump &&
+             entries[block.terminator.edges[0].target] == 1) {
         const Edge& edge = block.terminator.edges[0];
         Block next = std::exchange(function_.blocks[edge.target], {});
         for (std::size_t i = 0; i < next.parameters.size(); ++i) {

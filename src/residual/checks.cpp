@@ -30,7 +30,8 @@ class CheckMerger {
     for (auto block = cfg_.order().rbegin(); block != cfg_.order().rend(); ++block) {
       std::vector<Demand> demands = demands_at_end(*block);
       const std::vector<ValueId>& values = function_.blocks[*block].instructions;
-      for (auto value = values.rbegin(); value != values.rend(); ++value) step_back(*value, demands);
+      for (auto value = values.rbegin(); value != values.rend(); ++value)
+        step_back(*value, demands);
       for (Demand& demand : demands) demand.check = kNoValue;
       at_start_[*block] = std::move(demands);
       if (rewrites_.empty()) continue;

@@ -41,17 +41,23 @@ class CountedLoop {
  public:
   CountedLoop(Function& function, const Cfg& cfg, const Loop& loop,
               const IdVector<ValueId, BlockId>& homes)
-      : function_(function), homes_(homes), body_(loop.header), preheader_(preheader_of(cfg, loop)) {}
+      : function_(function),
+        homes_(homes),
+        body_(loop.header),
+        preheader_(preheader_of(cfg, loop)) {}
 
   bool analyze() {
     const Terminator& branch = block().terminator;
-    if (branch.kind != Exit::Branch || block().parameters.size() > kMaxClosedParameters) return false;
+    if (branch.kind != Exit::Branch || block().parameters.size() > kMaxClosedParameters)
+      return false;
     back_edge_ = branch.edges[0].target == body_ ? 0 : 1;
     const auto& values = block().instructions;
     return branch.edges[1 - back_edge_].target != body_ &&
-           std::all_of(values.begin(), values.end(), [&](ValueId value) {
-             return effects_of(function_, function_.values[value]).is_removable();
-           }) && find_steps() && find_exit_test();
+           std::all_of(values.begin(), values.end(),
+                       [&](ValueId value) {
+                         return effects_of(function_, function_.values[value]).is_removable();
+                       }) &&
+           find_steps() && find_exit_test();
   }
 
   /// Whether a parameter takes a fixed value from the second iteration on.
@@ -70,7 +76,9 @@ class CountedLoop {
  private:
   const Block& block() const { return function_.blocks[body_]; }
   bool is_invariant(ValueId value) const { return homes_[value] != body_; }
-  ValueId first_value(std::size_t position) { return edge_at(function_, {preheader_, 0}).arguments[position]; }
+  ValueId first_value(std::size_t position) {
+    return edge_at(function_, {preheader_, 0}).arguments[position];
+  }
 
   std::optional<Affine> as_affine(ValueId whole) const {
     Affine sum{function_.values[whole].type};
@@ -80,7 +88,8 @@ class CountedLoop {
       const auto [value, factor] = pending.back();
       pending.pop_back();
       const Instruction& term = function_.values[value];
-      if (steps == kMaxAffineSteps || bit_width(term.type) < bit_width(sum.type)) return std::nullopt;
+      if (steps == kMaxAffineSteps || bit_width(term.type) < bit_width(sum.type))
+        return std::nullopt;
       if (term.kind == Kind::Constant) {
         sum.constant += factor * term.bits;
       } else if (is_invariant(value)) {
@@ -117,9 +126,10 @@ class CountedLoop {
     }
     // Peeling makes more parameters invariant, so it is worth a try whatever the degree.
     return needs_peeling_ || std::all_of(steps_.begin(), steps_.end(), [&](const Affine& step) {
-      return std::all_of(step.parameters.begin(), step.parameters.end(),
-                         [&](const auto& term) { return steps_[term.first].parameters.empty(); });
-    });
+             return std::all_of(
+                 step.parameters.begin(), step.parameters.end(),
+                 [&](const auto& term) { return steps_[term.first].parameters.empty(); });
+           });
   }
 
   std::optional<Bits> constant_step(const Affine& value) const {
@@ -147,7 +157,9 @@ class CountedLoop {
 
   bool counts_down() const { return exit_.op == Op::Gt || exit_.op == Op::Ge; }
   bool includes_bound() const { return exit_.op == Op::Le || exit_.op == Op::Ge; }
-  Bits stride() const { return (counts_down() ? -exit_.step : exit_.step) & mask_of(exit_.tested.type); }
+  Bits stride() const {
+    return (counts_down() ? -exit_.step : exit_.step) & mask_of(exit_.tested.type);
+  }
 
   // An odd step visits every value. A count towards a bound must not wrap past it.
   bool always_ends() const {
@@ -163,7 +175,8 @@ class CountedLoop {
     return Bounds{furthest, furthest}.within(limits_of(type));
   }
 
-  static ValueId add_multiple(Builder& builder, TypeId type, ValueId sum, ValueId value, Bits factor) {
+  static ValueId add_multiple(Builder& builder, TypeId type, ValueId sum, ValueId value,
+                              Bits factor) {
     return builder.binary(Op::Add, sum, builder.binary(Op::Mul, builder.cast(type, value), factor));
   }
 

@@ -131,8 +131,9 @@ class CellPromoter {
         } else if (is_access(instruction) && promotion.cells.size() <= kMaxCellsOfOneBlock) {
           LoopCell& cell = cell_of(promotion, instruction);
           cell.is_written |= instruction.kind == Kind::Store;
-          cell.is_valid |= (block == loop.header && !promotion.may_leave) ||
-                           (cell.is_invariant && ranges.is_always_valid(cell.access, context_.module));
+          cell.is_valid |=
+              (block == loop.header && !promotion.may_leave) ||
+              (cell.is_invariant && ranges.is_always_valid(cell.access, context_.module));
         } else {
           return false;
         }
@@ -196,7 +197,8 @@ class CellPromoter {
     }
   }
 
-  void pass_on(const Promotion& promotion, EdgeRef reference, const std::vector<ValueId>& contents) {
+  void pass_on(const Promotion& promotion, EdgeRef reference,
+               const std::vector<ValueId>& contents) {
     if (Edge& edge = edge_at(function_, reference); cfg_.holds(*promotion.loop, edge.target)) {
       edge.arguments.insert(edge.arguments.end(), contents.begin(), contents.end());
       return;

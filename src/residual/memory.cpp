@@ -189,7 +189,8 @@ class Forwarder {
     if (instruction.kind == Kind::Store) {
       value = instruction.inputs[2];
       if (content == value) return changed_ = true;
-      std::erase_if(cells, [&](const KnownCell& cell) { return cell.location.may_overlap(location); });
+      std::erase_if(cells,
+                    [&](const KnownCell& cell) { return cell.location.may_overlap(location); });
     } else if (content != kNoValue) {
       replacements_.set(value, content);
       return changed_ = true;

@@ -109,10 +109,11 @@ class Pipeline {
     run_and_tidy({merge_checks, fold_by_ranges});
     if (run_and_tidy({version_loops})) reduce_loops();
     run_and_tidy({fold_by_ranges, form_switches, fold_offsets});
-    run_and_tidy({shorten_comparisons});
+    run({shorten_comparisons});
+    repair();
   }
 
-  /// After code has moved between functions.
+  /// Drops the empty blocks and needless parameters that other passes leave.
   void repair() {
     run({remove_trivial_parameters, remove_dead_code, merge_blocks});
     compact(function_);
@@ -121,7 +122,8 @@ class Pipeline {
  private:
   bool run(std::initializer_list<FunctionPass> passes) {
     bool changed = false;
-    for (const FunctionPass pass : passes) changed |= passes_.has(pass) && pass(function_, context_);
+    for (const FunctionPass pass : passes)
+      changed |= passes_.has(pass) && pass(function_, context_);
     return changed;
   }
 
@@ -214,7 +216,8 @@ class Optimizer {
 
   Context context_of(FunctionId id) const {
     const auto is_it = [&](const flow::Export& exported) { return exported.function == id; };
-    return {module_, has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it)};
+    return {module_,
+            has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it)};
   }
 
   // A recursive function is called again soon enough, and more frames would cost it depth.

@@ -50,11 +50,13 @@ void pause_now_and_then(Function& callee, BlockId header, BlockId pause) {
     }
   }
   Builder builder(callee);
-  const ValueId left = builder.at(latch).binary(Op::Sub, add_parameter(callee, header, kU32), Bits{1});
+  const ValueId left =
+      builder.at(latch).binary(Op::Sub, add_parameter(callee, header, kU32), Bits{1});
   const ValueId goes_on = builder.binary(Op::Ne, left, Bits{0});
   Edge again{header, callee.blocks[latch].parameters};
   again.arguments.push_back(left);
-  callee.blocks[latch].terminator = branch_on(goes_on, again, {pause, callee.blocks[latch].parameters});
+  callee.blocks[latch].terminator =
+      branch_on(goes_on, again, {pause, callee.blocks[latch].parameters});
   edge_at(callee, {kEntry, 0}).arguments.push_back(builder.constant(kU32, kIterationsPerCall));
 }
 
@@ -88,7 +90,8 @@ void outline(Module& module, FunctionId id, const Cfg& cfg, const Loop& loop,
   Function callee;
   {
     Function& source = module.functions[id];
-    for (const EdgeRef exit : exits_of(source, cfg, loop)) add_once(targets, edge_at(source, exit).target);
+    for (const EdgeRef exit : exits_of(source, cfg, loop))
+      add_once(targets, edge_at(source, exit).target);
     for (const BlockId target : targets) slots.fit(source, target);
     callee = loop_function(source, cfg.blocks_of(loop), inputs, targets, slots);
     callee.name = source.name + ".loop" + std::to_string(module.functions.size());
@@ -132,7 +135,9 @@ bool outline_loops(Module& module, FunctionId function) {
   const auto is_tall = [](const Loop& loop) { return loop.height == kOutlinedHeight; };
   int rounds = 0;
   while (rounds < kMaxOutliningRounds && outline_chosen(module, function, is_tall)) ++rounds;
-  const auto is_outermost = [](const Loop& loop) { return loop.parent == kNoLoop && loop.height > 1; };
+  const auto is_outermost = [](const Loop& loop) {
+    return loop.parent == kNoLoop && loop.height > 1;
+  };
   return outline_chosen(module, function, is_outermost) || rounds > 0;
 }
 

@@ -73,7 +73,8 @@ class ParameterSolver {
       value = old.root;
     }
     if (form.root != kNoValue) {
-      if (const auto bits = constant_of(function_, form.root)) form = {kNoValue, form.offset + *bits};
+      if (const auto bits = constant_of(function_, form.root))
+        form = {kNoValue, form.offset + *bits};
     }
     return {form.root, normalize(type, form.offset)};
   }
@@ -119,7 +120,8 @@ class ParameterSolver {
       instructions.insert(instructions.begin(), sums.begin(), sums.end());
     }
     if (replacements.empty()) return false;
-    drop_parameters(function_, cfg_.order(), [&](ValueId value) { return links_[value].is_linked; });
+    drop_parameters(function_, cfg_.order(),
+                    [&](ValueId value) { return links_[value].is_linked; });
     replacements.apply(function_);
     return true;
   }
@@ -130,8 +132,11 @@ class ParameterSolver {
     const TypeId type = function_.values[parameter].type;
     const ValueId offset = add_constant(function_, type, form.offset);
     if (form.root == kNoValue) return offset;
-    return sums.emplace_back(function_.values.add(
-        {.kind = Kind::Scalar, .op = Op::Add, .count = 2, .type = type, .inputs = {form.root, offset}}));
+    return sums.emplace_back(function_.values.add({.kind = Kind::Scalar,
+                                                   .op = Op::Add,
+                                                   .count = 2,
+                                                   .type = type,
+                                                   .inputs = {form.root, offset}}));
   }
 
   Function& function_;

@@ -47,7 +47,8 @@ Range Range::meet(const Range& other) const {
 
 Range Range::join(const Range& other) const {
   const auto extended = [](const Range& first, const Range& second) {
-    const Number span = std::clamp<Number>(first.distance_to(second).high, first.span_, first.mask_);
+    const Number span =
+        std::clamp<Number>(first.distance_to(second).high, first.span_, first.mask_);
     return Range(first.start_, static_cast<Bits>(span), first.mask_);
   };
   const Range from_this = extended(*this, other);

@@ -38,7 +38,8 @@ Range range_of_bitwise(Op op, TypeId type, const Range& left, const Range& right
   const Bounds b = right.bounds(unsigned_type(type));
   if (op == Op::And) return Range::between(type, {0, std::min(a.high, b.high)});
   const auto width = std::bit_width(static_cast<Bits>(std::max(a.high, b.high)));
-  return Range::between(type, {op == Op::Or ? std::max(a.low, b.low) : 0, (Number{1} << width) - 1});
+  return Range::between(type,
+                        {op == Op::Or ? std::max(a.low, b.low) : 0, (Number{1} << width) - 1});
 }
 
 }  // namespace
@@ -48,7 +49,7 @@ Range range_of_operation(Op op, TypeId type, const Range& left, const Range& rig
   const Bounds b = right.bounds(type);
   const auto between = [&](Number low, Number high) { return Range::between(type, {low, high}); };
   const Number spans = Number{left.span()} + right.span();
-  const unsigned count = right.start() % bit_width(type);
+  const Bits count = right.start() % bit_width(type);
   switch (op) {
     case Op::Add: {
       const Number start = Number{left.start()} + right.start();
@@ -60,8 +61,9 @@ Range range_of_operation(Op op, TypeId type, const Range& left, const Range& rig
     }
     case Op::Mul: return range_of_product(type, left, right);
     case Op::Div:
-      if (b.low > 0) return between(a.low / (a.low < 0 ? b.low : b.high),
-                                    a.high / (a.high < 0 ? b.high : b.low));
+      if (b.low > 0)
+        return between(a.low / (a.low < 0 ? b.low : b.high),
+                       a.high / (a.high < 0 ? b.high : b.low));
       break;
     case Op::Rem:
       if (b.low >= 0 && b.high > 0) return between(a.low < 0 ? 1 - b.high : 0, b.high - 1);
@@ -360,9 +362,11 @@ bool RangeAnalysis::is_always_valid(const Instruction& access, const Module& mod
   const unsigned width = byte_width(location_of(function_, access).type);
   const Bounds touched{start + position.low, start + position.high + width};
   // Within the array that the base names: another array may have another alias class.
-  return std::any_of(module.static_arrays.begin(), module.static_arrays.end(), [&](const auto& array) {
-    return array.address == *base && touched.within({array.address, array.address + array.bytes});
-  });
+  return std::any_of(module.static_arrays.begin(), module.static_arrays.end(),
+                     [&](const auto& array) {
+                       return array.address == *base &&
+                              touched.within({array.address, array.address + array.bytes});
+                     });
 }
 
 }  // namespace stagecraft::residual

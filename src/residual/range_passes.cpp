@@ -73,7 +73,8 @@ IdVector<ValueId, bool> index_parameters(Function& function, const Cfg& cfg) {
   };
   for (const BlockId block : cfg.order()) {
     for (const ValueId value : function.blocks[block].instructions) {
-      if (is_access(function.values[value])) add_source(positions, function.values[value].inputs[1]);
+      if (is_access(function.values[value]))
+        add_source(positions, function.values[value].inputs[1]);
     }
     for (const Edge& edge : function.blocks[block].terminator.edges) {
       for (std::size_t i = 0; i < edge.arguments.size(); ++i) {
@@ -216,7 +217,8 @@ bool shorten_comparisons(Function& function, const Context& /*context*/) {
   IdVector<ValueId, bool> selects(function.values.size());
   for (const BlockId block : blocks) {
     for (const ValueId value : function.blocks[block].instructions) {
-      if (function.values[value].kind == Kind::Select) selects[function.values[value].inputs[0]] = true;
+      if (function.values[value].kind == Kind::Select)
+        selects[function.values[value].inputs[0]] = true;
     }
   }
   return rewrite_with_ranges(function, [&](ValueId value, RangeAnalysis& ranges, Builder& builder) {

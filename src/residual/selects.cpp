@@ -88,8 +88,12 @@ bool differ_in_sign(const Function& function, ValueId sum, ValueId difference) {
 ValueId add_with_sign(const Function& function, Builder& builder, ValueId difference,
                       ValueId subtracts) {
   const auto reinterpret = [&](TypeId type, ValueId value) {
-    return builder.make({.kind = Kind::Scalar, .op = Op::Bitcast, .count = 1, .type = type,
-                         .inputs = {value}, .index = flow::kRawBitcast});
+    return builder.make({.kind = Kind::Scalar,
+                         .op = Op::Bitcast,
+                         .count = 1,
+                         .type = type,
+                         .inputs = {value},
+                         .index = flow::kRawBits});
   };
   const Instruction sub = function.values[difference];
   const ValueId sign = builder.binary(Op::Shl, builder.cast(kU64, subtracts), Bits{63});
@@ -142,7 +146,8 @@ void flatten(Function& function, const Diamond& diamond) {
   const ValueId condition = function.blocks[diamond.head].terminator.operands[0];
   for (const std::size_t side : {0, 1}) {
     if (diamond.arms[side] == kNoBlock) continue;
-    for (const ValueId value : std::exchange(function.blocks[diamond.arms[side]].instructions, {})) {
+    for (const ValueId value :
+         std::exchange(function.blocks[diamond.arms[side]].instructions, {})) {
       if (const Instruction store = function.values[value]; store.kind == Kind::Store) {
         std::array<ValueId, 2> choices{};
         choices[side] = store.inputs[2];

@@ -72,9 +72,9 @@ std::vector<ValueId> append_call(Module& module, FunctionId caller, BlockId bloc
   std::vector<ValueId> results;
   for (const TypeId type : module.functions[callee].results) {
     const auto index = static_cast<std::uint32_t>(results.size());
-    results.push_back(append(
-        function, block,
-        {.kind = Kind::Result, .count = 1, .type = type, .inputs = {call}, .index = index}));
+    results.push_back(
+        append(function, block,
+               {.kind = Kind::Result, .count = 1, .type = type, .inputs = {call}, .index = index}));
   }
   return results;
 }

@@ -143,9 +143,11 @@ class Splitter {
     for (const ValueId value : homes.ids()) {
       live.clear();
       const auto reach = [&](BlockId block) {
-        if (block != homes[value] && std::exchange(marks[block], value) != value) live.push_back(block);
+        if (block != homes[value] && std::exchange(marks[block], value) != value)
+          live.push_back(block);
       };
-      for (const std::uint32_t user : users.successors(index_of(value))) reach(id_at<BlockId>(user));
+      for (const std::uint32_t user : users.successors(index_of(value)))
+        reach(id_at<BlockId>(user));
       bool crosses = false;
       for (std::size_t i = 0; i < live.size(); ++i) {
         crosses |= places_[live[i]].entry != kNoEntry;
@@ -166,10 +168,12 @@ class Splitter {
       }
       const std::vector<ValueId>& live = live_in_[block];
       const std::size_t first = function().values.size();
-      for (const ValueId value : live) add_parameter(function(), block, function().values[value].type);
+      for (const ValueId value : live)
+        add_parameter(function(), block, function().values[value].type);
       for_each_use(function(), block, [&](ValueId& value) {
         const auto found = std::lower_bound(live.begin(), live.end(), value);
-        if (found != live.end() && *found == value) value = id_at<ValueId>(first + (found - live.begin()));
+        if (found != live.end() && *found == value)
+          value = id_at<ValueId>(first + (found - live.begin()));
       });
     }
   }
@@ -184,7 +188,8 @@ class Splitter {
   /// (entry, slots...) -> (piece, entry, slots...).
   Function piece_function(std::size_t number) {
     const Function& source = function();
-    Function callee{.name = source.name + ".part" + std::to_string(number), .results = {kU32, kU32}};
+    Function callee{.name = source.name + ".part" + std::to_string(number),
+                    .results = {kU32, kU32}};
     callee.results.insert(callee.results.end(), slots_.types().begin(), slots_.types().end());
     const std::vector<ValueId> state = add_state(callee, callee.blocks.add({}), 1);
     Copier copier(source, callee);
@@ -198,7 +203,8 @@ class Splitter {
     targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
     for (const BlockId target : targets) {
       const Place place = places_[target];
-      copier.redirect(target, add_return(callee, source, target, {place.piece, place.entry}, slots_));
+      copier.redirect(target,
+                      add_return(callee, source, target, {place.piece, place.entry}, slots_));
     }
     copier.copy(pieces_[number].blocks);
     std::vector<Edge> edges;

@@ -22,8 +22,9 @@ struct Versioning {
   bool tests_each_iteration = false;
 
   bool cover(ValueId check, const RangeTest& test) {
-    const auto guard = std::find_if(guards.begin(), guards.end(),
-                                    [&](const RangeTest& other) { return other.root == test.root; });
+    const auto guard = std::find_if(guards.begin(), guards.end(), [&](const RangeTest& other) {
+      return other.root == test.root;
+    });
     if (guard != guards.end()) {
       const std::optional<Range> both = guard->allowed.exact_meet(test.allowed);
       if (!both) return false;
