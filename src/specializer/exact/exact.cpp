@@ -106,9 +106,7 @@ class ExactRun {
 
     std::vector<std::uint32_t> order(built.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::uint32_t variant) -> const std::string& {
-      return *variants()[variant].key;
-    });
+    std::ranges::sort(order, {}, [&](std::uint32_t variant) { return worklist_.key(variant); });
     std::vector<std::uint32_t> numbers(order.size());
     for (std::uint32_t number = 0; number < order.size(); ++number) numbers[order[number]] = number;
 
@@ -117,7 +115,7 @@ class ExactRun {
       Function& function = built[variant];
       function.wire_id = numbers[variant];
       renumber_callees(function, numbers);
-      if (function.name != NameId{} && counts[function_of_key(*variants()[variant].key)] > 1) {
+      if (function.name != NameId{} && counts[variants()[variant].function] > 1) {
         function.name = residual.debug.names.add(
             fmt::format("{}_{}", source_.debug.names[function.name], function.wire_id));
       }
@@ -129,12 +127,12 @@ class ExactRun {
 
   IdVector<FunctionId, std::uint64_t> version_counts() const {
     IdVector<FunctionId, std::uint64_t> counts(source_.functions.size());
-    for (const Variant& variant : variants()) ++counts[function_of_key(*variant.key)];
+    for (const Variant& variant : variants()) ++counts[variant.function];
     return counts;
   }
 
-  /// The patterns of a key's arguments, found outside the run's meter.
-  std::vector<std::string> patterns_of(const std::string& key) const {
+  /// The patterns of a variant's arguments, found outside the run's meter.
+  std::vector<std::string> patterns_of(std::size_t variant) const {
     Counters unlimited;
     unlimited.values.fill(UINT64_MAX);
     Meter meter(policy_.rules, unlimited);
@@ -142,8 +140,8 @@ class ExactRun {
     const Context context{source_, policy_.rules, facts_, meter, store};
     KeyReader reader(context);
     KeyWriter writer(context);
-    reader.read(key);
-    writer.write(function_of_key(key), reader.arguments());
+    reader.read(worklist_.key(variant));
+    writer.write(variants()[variant].function, reader.arguments());
     std::vector<std::string> patterns;
     for (std::size_t i = 0; i < reader.arguments().size(); ++i)
       patterns.emplace_back(writer.pattern(i));
@@ -155,15 +153,14 @@ class ExactRun {
     std::string text = fmt::format("function {} has {} version{}", function_name(source_, id),
                                    count, count == 1 ? "" : "s");
     if (count == 1) return text;
-    const auto is_its = [&](const Variant& variant) { return function_of_key(*variant.key) == id; };
-    const auto last = std::find_if(variants().rbegin(), variants().rend(), is_its);
-    const std::vector<std::string> newer = patterns_of(*last->key);
-    const std::vector<std::string> older =
-        patterns_of(*std::find_if(last + 1, variants().rend(), is_its)->key);
+    std::vector<std::vector<std::string>> latest;
+    for (std::size_t variant = variants().size() - 1; latest.size() < 2; --variant) {
+      if (variants()[variant].function == id) latest.push_back(patterns_of(variant));
+    }
     const Function& function = source_.functions[id];
     const char* separator = ", the last two differing in ";
-    for (std::size_t i = 0; i < newer.size(); ++i) {
-      if (newer[i] == older[i]) continue;
+    for (std::size_t i = 0; i < latest[0].size(); ++i) {
+      if (latest[0][i] == latest[1][i]) continue;
       text += separator + local_name(source_, function, function.parameters()[i]);
       separator = " and ";
     }

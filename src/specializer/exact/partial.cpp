@@ -11,10 +11,6 @@ void PartialStore::clear() {
   field_identities_.clear();
 }
 
-Partial PartialStore::new_hole(TypeId type, LocalId local) {
-  return {Partial::Kind::Hole, type, 0, identities_++, local};
-}
-
 Partial PartialStore::field_hole(const Partial& parent, std::uint32_t constructor,
                                  std::uint32_t index, TypeId type, LocalId local) {
   Partial hole = new_hole(type, local);

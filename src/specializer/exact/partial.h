@@ -29,10 +29,6 @@ struct Partial {
   bool is_hole() const { return kind == Kind::Hole; }
   bool is_constant() const { return kind == Kind::Constant; }
   bool is_aggregate() const { return !is_hole() && !is_scalar(type); }
-  /// Of a hole or a scalar constant.
-  Operand operand() const {
-    return is_hole() ? Operand::local(local) : Operand::literal(type, bits);
-  }
 };
 
 /// Holds the aggregates and the hole identities of the version being built.
@@ -40,7 +36,9 @@ class PartialStore {
  public:
   void clear();
 
-  Partial new_hole(TypeId type, LocalId local);
+  Partial new_hole(TypeId type, LocalId local) {
+    return {Partial::Kind::Hole, type, 0, identities_++, local};
+  }
   /// Every hole made from the same field of the same parent has one identity.
   Partial field_hole(const Partial& parent, std::uint32_t constructor, std::uint32_t index,
                      TypeId type, LocalId local);

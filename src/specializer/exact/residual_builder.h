@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/program.h"
+#include "specializer/exact/partial.h"
 
 namespace stagecraft::exact {
 
@@ -22,11 +22,11 @@ class ResidualBuilder {
   /// Starts the next function, with the regions, row and result of `source`.
   void start_function(const Function& source);
   LocalId add_parameter(BlockId block, const Local& local);
-  /// `form` gives all but the operands and the result.
-  LocalId add_let(BlockId block, Instruction form, std::span<const Operand> operands,
-                  const Local& result);
+  /// Operands are holes and scalar constants. `form` gives the operation, mode and origin.
+  LocalId add_let(BlockId block, const Instruction& form, std::uint32_t index,
+                  std::span<const Partial> operands, const Local& result);
   /// Gives the first of the terminator's `targets` new blocks, which are numbered in a row.
-  BlockId end_block(BlockId block, Terminator form, std::span<const Operand> operands,
+  BlockId end_block(BlockId block, Terminator form, std::span<const Partial> operands,
                     std::size_t targets = 0);
 
   /// In the order of building. Empty past the limit.

@@ -81,18 +81,15 @@ std::uint32_t KeyWriter::alias_of(const Partial& hole) {
   Alias& alias = aliases_[hole.identity];
   if (alias.request != request_ || !context_.rules.shares_aliases) {
     alias = {request_, static_cast<std::uint32_t>(passed_.size())};
-    passed_.push_back(hole.operand());
+    passed_.push_back(hole);
   }
   return alias.number;
 }
 
-FunctionId function_of_key(std::string_view key) {
-  return id_at<FunctionId>(take_number<std::uint32_t>(key));
-}
-
 void KeyReader::read(std::string_view key) {
-  const Function& function = context_.source.functions[function_of_key(key)];
-  rest_ = key.substr(sizeof(FunctionId));
+  rest_ = key;
+  const Function& function =
+      context_.source.functions[id_at<FunctionId>(take_number<std::uint32_t>(rest_))];
   values_.clear();
   parameters_.clear();
   for (const LocalId parameter : function.parameters()) {

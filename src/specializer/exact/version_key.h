@@ -35,7 +35,7 @@ class KeyWriter {
   /// The key's size in the cost schedule.
   std::uint64_t size() const { return size_; }
   /// What a residual call passes: the first hole of each alias.
-  const std::vector<Operand>& passed() const { return passed_; }
+  const std::vector<Partial>& passed() const { return passed_; }
   /// The bytes of one argument's pattern.
   std::string_view pattern(std::size_t argument) const;
 
@@ -53,12 +53,10 @@ class KeyWriter {
   std::string bytes_;
   std::vector<std::size_t> pattern_starts_;
   std::uint64_t size_ = 0;
-  std::vector<Operand> passed_;
+  std::vector<Partial> passed_;
   std::vector<Alias> aliases_;  ///< By hole identity.
   std::uint64_t request_ = 0;
 };
-
-FunctionId function_of_key(std::string_view key);
 
 /// A residual parameter. The hole of alias `i` sits in residual local `i`.
 struct KeyParameter {

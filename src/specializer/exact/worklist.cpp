@@ -8,24 +8,22 @@ namespace stagecraft::exact {
 
 std::uint32_t Worklist::request(FunctionId function, std::span<const Partial> arguments) {
   writer_.write(function, arguments);
-  const auto [entry, is_new] =
-      by_key_.try_emplace(writer_.bytes(), static_cast<std::uint32_t>(variants_.size()));
-  if (is_new) {
-    variants_.push_back({&entry->first, writer_.size()});
+  const std::uint32_t variant = keys_.number(writer_.bytes());
+  if (variant == variants_.size()) {
+    variants_.push_back({function, writer_.size()});
     context_.meter.charge(Counter::Variants, 1);
     context_.meter.charge(Counter::DynamicParameters, writer_.passed().size());
   }
-  return entry->second;
+  return variant;
 }
 
 void Worklist::build(std::size_t variant) {
-  const std::string& key = *variants_[variant].key;
-  current_ = function_of_key(key);
+  current_ = variants_[variant].function;
   const Function& function = context_.source.functions[current_];
   const FunctionFacts& facts = context_.facts.functions[current_];
   context_.meter.work(1 + variants_[variant].key_size + facts.terms);
   context_.store.clear();
-  reader_.read(key);
+  reader_.read(keys_[variant]);
 
   next_fresh_ = facts.first_fresh_local;
   residual_.start_function(function);
@@ -63,30 +61,26 @@ void Worklist::build_term(BlockId from, BlockId into) {
 
 void Worklist::emit_let(const Instruction& let, BlockId into) {
   const std::vector<Partial>& operands = folder_.operands();
-  Instruction form{.op = let.op, .mode = let.mode, .index = let.index, .origin = let.origin};
-  if (let.op == Op::Call) {
-    form.index = request(id_at<FunctionId>(let.index), operands);
-    emitted_operands_ = writer_.passed();
-  } else {
-    emitted_operands_.clear();
-    for (const Partial& operand : operands) emitted_operands_.push_back(operand.operand());
-  }
+  const bool is_call = let.op == Op::Call;
+  const std::uint32_t index = is_call ? request(id_at<FunctionId>(let.index), operands) : let.index;
   context_.meter.work(0, 1);
   const Local& binder = frame_.function->locals[let.result];
-  const LocalId local = residual_.add_let(into, std::move(form), emitted_operands_, binder);
+  const LocalId local =
+      residual_.add_let(into, let, index, is_call ? writer_.passed() : operands, binder);
   PartialStore& store = context_.store;
-  folder_.bind(frame_, let.result,
-               let.op == Op::Project
-                   ? store.field_hole(operands[0], 0, let.index, binder.type, local)
-                   : store.new_hole(binder.type, local));
+  if (let.op == Op::Project) {
+    folder_.bind(frame_, let.result, store.field_hole(operands[0], 0, index, binder.type, local));
+  } else {
+    folder_.bind(frame_, let.result, store.new_hole(binder.type, local));
+  }
 }
 
 void Worklist::emit_branch(const Terminator& exit, BlockId into) {
   const Partial tested = folder_.operands()[0];
-  const Operand operand = tested.operand();
+
   context_.meter.charge(Counter::ControlSplits, exit.targets.size() - 1);
   const BlockId first = residual_.end_block(into, {.kind = exit.kind, .origin = exit.origin},
-                                            {&operand, 1}, exit.targets.size());
+                                            {&tested, 1}, exit.targets.size());
   for (std::uint32_t arm = 0; arm < exit.targets.size(); ++arm) {
     const auto target = id_at<BlockId>(index_of(first) + arm);
     const std::vector<LocalId>& bindings = frame_.function->blocks[exit.targets[arm]].parameters;
@@ -104,27 +98,24 @@ void Worklist::emit_branch(const Terminator& exit, BlockId into) {
 void Worklist::emit_return(const Terminator& exit, BlockId into) {
   const Partial value = folder_.operands()[0];
   context_.meter.work(context_.store.walk_cost(value));
-  const Operand result = materialize(value, exit.origin, into);
+  const Partial result = materialize(value, exit.origin, into);
   residual_.end_block(into, {.kind = Exit::Return, .origin = exit.origin}, {&result, 1});
 }
 
-Operand Worklist::materialize(const Partial& value, OriginId origin, BlockId into) {
-  if (!value.is_aggregate()) return value.operand();
+Partial Worklist::materialize(const Partial& value, OriginId origin, BlockId into) {
+  if (!value.is_aggregate()) return value;
   const PartialStore& store = context_.store;
-  const std::size_t first = emitted_operands_.size();
+  const std::size_t first = materialized_.size();
   for (std::uint32_t i = 0; i < store.field_count(value); ++i) {
-    const Operand field = materialize(store.field(value, i), origin, into);
-    emitted_operands_.push_back(field);
+    const Partial field = materialize(store.field(value, i), origin, into);
+    materialized_.push_back(field);
   }
   const bool is_sum = context_.source.types[value.type].kind == TypeKind::Sum;
-  const LocalId local = residual_.add_let(into,
-                                          {.op = is_sum ? Op::Construct : Op::Tuple,
-                                           .index = store.constructor(value),
-                                           .origin = origin},
-                                          std::span(emitted_operands_).subspan(first),
-                                          {value.type, fresh_local(), {}, origin});
-  emitted_operands_.resize(first);
-  return Operand::local(local);
+  const LocalId local = residual_.add_let(
+      into, {.op = is_sum ? Op::Construct : Op::Tuple, .origin = origin}, store.constructor(value),
+      std::span(materialized_).subspan(first), {value.type, fresh_local(), {}, origin});
+  materialized_.resize(first);
+  return context_.store.new_hole(value.type, local);
 }
 
 std::uint32_t Worklist::fresh_local() {

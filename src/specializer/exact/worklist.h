@@ -2,17 +2,16 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "specializer/exact/folder.h"
+#include "specializer/exact/key_table.h"
 #include "specializer/exact/residual_builder.h"
 
 namespace stagecraft::exact {
 
 struct Variant {
-  const std::string* key = nullptr;
+  FunctionId function{};
   std::uint64_t key_size = 0;
   std::uint64_t residual_terms = 0;
 };
@@ -29,6 +28,7 @@ class Worklist {
         reader_(context) {}
 
   const std::vector<Variant>& variants() const { return variants_; }
+  std::string_view key(std::size_t variant) const { return keys_[variant]; }
   /// The source function being specialized.
   FunctionId current() const { return current_; }
 
@@ -40,7 +40,7 @@ class Worklist {
   void emit_let(const Instruction& let, BlockId into);
   void emit_branch(const Terminator& exit, BlockId into);
   void emit_return(const Terminator& exit, BlockId into);
-  Operand materialize(const Partial& value, OriginId origin, BlockId into);
+  Partial materialize(const Partial& value, OriginId origin, BlockId into);
   std::uint32_t fresh_local();
 
   Context context_;
@@ -48,12 +48,12 @@ class Worklist {
   Folder folder_;
   KeyWriter writer_;
   KeyReader reader_;
-  std::unordered_map<std::string, std::uint32_t> by_key_;
+  KeyTable keys_;
   std::vector<Variant> variants_;
   FunctionId current_ = context_.source.entry;
   Frame frame_;
   std::uint64_t next_fresh_ = 0;
-  std::vector<Operand> emitted_operands_;
+  std::vector<Partial> materialized_;  ///< The fields of the aggregates being materialized.
 };
 
 }  // namespace stagecraft::exact
