@@ -98,7 +98,8 @@ Folded new_array(const Step& step) {
   if (is_in_memory(step.attempt, site) || (fill.has_holes && is_large(step.attempt, length.bits))) {
     return {};
   }
-  Elements elements(static_cast<std::uint32_t>(length.bits), fill.has_holes ? Partial{} : fill);
+  Elements elements(static_cast<std::uint32_t>(length.bits),
+                    fill.has_holes ? Partial::unset() : fill);
   if (fill.has_holes) {
     step.attempt.charge(Counter::Work, length.bits);
     for (std::uint32_t at = 0; at < length.bits; ++at) elements.set(at, fill);
@@ -117,8 +118,7 @@ Folded copy_array(const Step& step) {
   }
   const std::uint32_t length = length_of(step, array);
   step.attempt.charge(Counter::PartialValueNodes, length);
-  // No element equals this fill, so the copy holds them all and can merge with any other copy.
-  Elements elements(length, {UINT64_MAX, kUnit, Partial::Kind::Mark});
+  Elements elements(length, Partial::unset());
   for (std::uint32_t at = 0; at < length; ++at) elements.set(at, element_of(step, array, at));
   return allocate(step, site, std::move(elements));
 }

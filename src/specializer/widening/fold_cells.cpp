@@ -42,7 +42,11 @@ Folded access_cell(const Step& step, Elements& cells) {
 
 }  // namespace
 
-Elements no_cells() { return {handle_position(kMaxKnownCells), Partial::known(kCell, 0)}; }
+Elements no_cells() {
+  Elements cells(handle_position(kMaxKnownCells), Partial::unset());
+  cells.set(0, Partial::known(kCell, 0));
+  return cells;
+}
 
 Folded fold_cell_op(const Step& step) {
   if (step.path.heap->cells.empty()) return {};

@@ -29,6 +29,9 @@ struct Partial {
   static Partial known(TypeId of, Bits value) { return {value, of, Kind::Known, false}; }
   static Partial hole(TypeId of, LocalId local) { return {index_of(local), of, Kind::Hole, true}; }
 
+  /// Fills positions that are written before they are read. It is the same as no real value.
+  static Partial unset() { return {UINT64_MAX, kUnit, Kind::Mark, false}; }
+
   bool is_known() const { return kind == Kind::Known; }
   bool is_hole() const { return kind == Kind::Hole; }
   LocalId local() const { return id_at<LocalId>(bits); }
