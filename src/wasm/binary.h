@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "wasm/image.h"
+
+namespace stagecraft::wasm {
+
+/// With a name section. Refuses a function whose code is longer than engines accept.
+Bytes encode_binary(const Image& image);
+
+void append_custom_section(Bytes& module, std::string_view name, ByteSpan contents);
+/// Nothing if the bytes are not a module with exactly one section of that name.
+std::optional<ByteSpan> find_custom_section(ByteSpan module, std::string_view name);
+
+}  // namespace stagecraft::wasm

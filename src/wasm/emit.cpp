@@ -1,0 +1,82 @@
+#include "wasm/emit.h"
+
+#include <algorithm>
+
+#include "flow/lower.h"
+#include "flow/printer.h"
+#include "flow/verifier.h"
+#include "hashing/writer.h"
+#include "residual/optimize.h"
+#include "wasm/binary.h"
+#include "wasm/fuel.h"
+#include "wasm/function_writer.h"
+#include "wasm/stack_budget.h"
+#include "wasm/text.h"
+
+namespace stagecraft {
+namespace {
+
+constexpr std::string_view kProvenanceSection = "stagecraft";
+constexpr std::uint8_t kProvenanceFormat = 1;
+
+flow::Module finished_flow(const Program& program, const EmitOptions& options) {
+  flow::Module module = flow::lower(program, options.exceptions);
+  residual::optimize(module, options.disabled_passes);
+  if (options.fuel != 0) wasm::add_fuel(module, options.fuel);
+  wasm::add_stack_budget(
+      module, options.stack_budget == 0 ? wasm::kDefaultStackBudget : options.stack_budget);
+  flow::verify(module);
+  return module;
+}
+
+wasm::Image build_image(const Program& program, const EmitOptions& options) {
+  flow::Module module = finished_flow(program, options);
+  wasm::Image image;
+  wasm::Symbols symbols(module, options.exceptions, image);
+  for (const FunctionId function : symbols.functions()) {
+    image.bodies.push_back(wasm::write_function(symbols, function));
+  }
+  return image;
+}
+
+}  // namespace
+
+Bytes emit_module(const Program& program, const EmitOptions& options) {
+  Bytes module = wasm::encode_binary(build_image(program, options));
+  if (const auto& provenance = options.provenance) {
+    Writer contents;
+    contents.u8(kProvenanceFormat).hash(provenance->policy).hash(provenance->request);
+    wasm::append_custom_section(module, kProvenanceSection,
+                                contents.hash(provenance->residual).bytes());
+  }
+  return module;
+}
+
+std::string emit_wat(const Program& program, const EmitOptions& options) {
+  return wasm::encode_text(build_image(program, options));
+}
+
+std::string emit_flow_text(const Program& program, const EmitOptions& options) {
+  return flow::print_module(finished_flow(program, options));
+}
+
+std::string emit_flow_dot(const Program& program, const EmitOptions& options) {
+  return flow::print_dot(finished_flow(program, options));
+}
+
+std::optional<Provenance> read_provenance(ByteSpan module) {
+  const std::optional<ByteSpan> contents = wasm::find_custom_section(module, kProvenanceSection);
+  if (!contents || contents->size() != 1 + 3 * sizeof(Digest) ||
+      contents->front() != kProvenanceFormat) {
+    return std::nullopt;
+  }
+  Provenance provenance;
+  ByteSpan rest = contents->subspan(1);
+  for (Digest* digest : {&provenance.policy, &provenance.request, &provenance.residual}) {
+    std::ranges::copy(rest.first(digest->size()), digest->begin());
+    rest = rest.subspan(digest->size());
+  }
+  return provenance;
+}
+
+}  // namespace stagecraft

@@ -1,0 +1,353 @@
+#include "wasm/expressions.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "flow/arithmetic.h"
+#include "hashing/writer.h"
+#include "wasm/symbols.h"
+
+namespace stagecraft::wasm {
+namespace {
+
+using flow::Kind;
+using flow::ValueId;
+
+Opcode by_sign(TypeId type, Opcode if_signed, Opcode if_unsigned) {
+  return is_signed(type) ? if_signed : if_unsigned;
+}
+
+Opcode integer_opcode(Op op, TypeId type) {
+  switch (op) {
+    case Op::Add: return Opcode::I32Add;
+    case Op::Sub: return Opcode::I32Sub;
+    case Op::Mul: return Opcode::I32Mul;
+    case Op::Div: return by_sign(type, Opcode::I32DivS, Opcode::I32DivU);
+    case Op::Rem: return by_sign(type, Opcode::I32RemS, Opcode::I32RemU);
+    case Op::And: return Opcode::I32And;
+    case Op::Or: return Opcode::I32Or;
+    case Op::Xor: return Opcode::I32Xor;
+    case Op::Shl: return Opcode::I32Shl;
+    case Op::Shr: return by_sign(type, Opcode::I32ShrS, Opcode::I32ShrU);
+    case Op::Clz: return Opcode::I32Clz;
+    case Op::Ctz: return Opcode::I32Ctz;
+    case Op::Popcnt: return Opcode::I32Popcnt;
+    case Op::Eq: return Opcode::I32Eq;
+    case Op::Ne: return Opcode::I32Ne;
+    case Op::Lt: return by_sign(type, Opcode::I32LtS, Opcode::I32LtU);
+    case Op::Le: return by_sign(type, Opcode::I32LeS, Opcode::I32LeU);
+    case Op::Gt: return by_sign(type, Opcode::I32GtS, Opcode::I32GtU);
+    default: return by_sign(type, Opcode::I32GeS, Opcode::I32GeU);
+  }
+}
+
+Opcode float_opcode(Op op) {
+  switch (op) {
+    case Op::Add: return Opcode::F64Add;
+    case Op::Sub: return Opcode::F64Sub;
+    case Op::Mul: return Opcode::F64Mul;
+    case Op::Div: return Opcode::F64Div;
+    case Op::Neg: return Opcode::F64Neg;
+    case Op::Abs: return Opcode::F64Abs;
+    case Op::Min: return Opcode::F64Min;
+    case Op::Max: return Opcode::F64Max;
+    case Op::Eq: return Opcode::F64Eq;
+    case Op::Ne: return Opcode::F64Ne;
+    case Op::Lt: return Opcode::F64Lt;
+    case Op::Le: return Opcode::F64Le;
+    case Op::Gt: return Opcode::F64Gt;
+    case Op::Ge: return Opcode::F64Ge;
+    case Op::Sqrt: return Opcode::F64Sqrt;
+    case Op::Floor: return Opcode::F64Floor;
+    case Op::Ceil: return Opcode::F64Ceil;
+    case Op::Trunc: return Opcode::F64Trunc;
+    default: return Opcode::F64Nearest;
+  }
+}
+
+Opcode access_opcode(TypeId type, bool is_load) {
+  if (type == kF64) return is_load ? Opcode::F64Load : Opcode::F64Store;
+  switch (byte_width(type)) {
+    case 1:
+      return is_load ? by_sign(type, Opcode::I32Load8S, Opcode::I32Load8U) : Opcode::I32Store8;
+    case 2:
+      return is_load ? by_sign(type, Opcode::I32Load16S, Opcode::I32Load16U) : Opcode::I32Store16;
+    case 4: return is_load ? Opcode::I32Load : Opcode::I32Store;
+    default: return is_load ? Opcode::I64Load : Opcode::I64Store;
+  }
+}
+
+/// Not for F64, where a NaN fails both a comparison and its opposite.
+Op opposite_comparison(Op op) {
+  switch (op) {
+    case Op::Eq: return Op::Ne;
+    case Op::Ne: return Op::Eq;
+    case Op::Lt: return Op::Ge;
+    case Op::Le: return Op::Gt;
+    case Op::Gt: return Op::Le;
+    default: return Op::Lt;
+  }
+}
+
+bool is_narrow(TypeId type) { return byte_width(type) < 4; }
+bool is_wide(TypeId type) { return byte_width(type) == 8; }
+
+}  // namespace
+
+std::optional<Bits> ExpressionWriter::constant_of(ValueId value) const {
+  const flow::Instruction& source = function_.values[trees_.sources[value]];
+  return source.kind == Kind::Constant ? std::optional(source.bits) : std::nullopt;
+}
+
+void ExpressionWriter::push(ValueId value, unsigned bytes) {
+  if (const auto bits = constant_of(value)) return out_.constant(type_of(value), *bits);
+  value = trees_.sources[value];
+  if (trees_.placements[value] == Placement::Inline) return compute(function_.values[value], bytes);
+  out_.get_local(locals_.of_value[value]);
+}
+
+void ExpressionWriter::push_condition(ValueId value, bool wanted) {
+  const flow::Instruction& test = function_.values[value];
+  const bool is_inline = trees_.placements[value] == Placement::Inline;
+  if (is_inline && test.is_scalar(Op::Not)) return push_condition(test.inputs[0], !wanted);
+  if (is_inline && test.kind == Kind::Scalar && is_comparison(test.op) &&
+      type_of(test.inputs[0]) != kF64) {
+    const Op op = wanted ? test.op : opposite_comparison(test.op);
+    const bool is_its_own_test =
+        op == Op::Ne && !is_wide(type_of(test.inputs[0])) && constant_of(test.inputs[1]) == Bits{0};
+    return is_its_own_test ? push(test.inputs[0]) : compare(test, op);
+  }
+  push(value);
+  if (!wanted) out_.emit(Opcode::I32Eqz);
+}
+
+void ExpressionWriter::push_operands(const flow::Instruction& instruction, unsigned bytes) {
+  for (unsigned index = 0; index < instruction.count; ++index)
+    push(instruction.inputs[index], bytes);
+}
+
+void ExpressionWriter::apply(Opcode opcode, TypeId type, Bits right) {
+  out_.constant(type, right);
+  out_.emit_integer(opcode, type);
+}
+
+void ExpressionWriter::extend(TypeId type, unsigned bytes) {
+  if (!is_narrow(type) || bytes <= byte_width(type)) return;
+  if (!is_signed(type)) return apply(Opcode::I32And, type, flow::largest_value(type));
+  out_.emit(type == kI8 ? Opcode::I32Extend8S : Opcode::I32Extend16S);
+}
+
+void ExpressionWriter::compute(const flow::Instruction& instruction, unsigned bytes) {
+  switch (instruction.kind) {
+    case Kind::Scalar: return compute_scalar(instruction, bytes);
+    case Kind::Select:
+      push(instruction.inputs[1], bytes);
+      push(instruction.inputs[2], bytes);
+      push_condition(instruction.inputs[0], true);
+      return out_.emit(instruction.type == kHostError ? Opcode::SelectExn : Opcode::Select);
+    case Kind::Load: return access_memory(instruction, instruction.type);
+    case Kind::Store: return access_memory(instruction, type_of(instruction.inputs[2]));
+    default: break;
+  }
+  push_operands(instruction);
+  switch (instruction.kind) {
+    case Kind::Fill: return out_.emit(Opcode::MemoryFill);
+    case Kind::Copy: return out_.emit(Opcode::MemoryCopy);
+    case Kind::MemorySize: return out_.emit(Opcode::MemorySize);
+    case Kind::MemoryGrow: return out_.emit(Opcode::MemoryGrow);
+    case Kind::GetGlobal: return out_.emit(Opcode::GlobalGet, kFirstOwnGlobal + instruction.index);
+    default: return out_.emit(Opcode::GlobalSet, kFirstOwnGlobal + instruction.index);
+  }
+}
+
+// The address never wraps, so its constant parts can go into the offset.
+void ExpressionWriter::access_memory(const flow::Instruction& instruction, TypeId type) {
+  Bits offset = instruction.bits;
+  unsigned terms = 0;
+  for (const ValueId term : {instruction.inputs[0], instruction.inputs[1]}) {
+    if (const auto bits = constant_of(term)) {
+      offset += *bits;
+    } else {
+      push(term);
+      ++terms;
+    }
+  }
+  if (terms == 0) out_.constant(kU32, 0);
+  if (terms == 2) out_.emit(Opcode::I32Add);
+  const bool is_load = instruction.kind == Kind::Load;
+  if (!is_load) push(instruction.inputs[2], byte_width(type));
+  out_.emit(access_opcode(type, is_load), std::countr_zero(byte_width(type)),
+            normalize(kU32, offset));
+}
+
+void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, unsigned bytes) {
+  if (instruction.op == Op::Cast) return cast(instruction.inputs[0], instruction.type, bytes);
+  if (instruction.op == Op::Bitcast) return reinterpret(instruction);
+  if (type_of(instruction.inputs[0]) == kF64) {
+    push_operands(instruction);
+    return out_.emit(float_opcode(instruction.op));
+  }
+  if (is_comparison(instruction.op)) return compare(instruction, instruction.op);
+  compute_integer(instruction, bytes);
+}
+
+void ExpressionWriter::compare(const flow::Instruction& instruction, Op op) {
+  const TypeId type = type_of(instruction.inputs[0]);
+  push(instruction.inputs[0]);
+  if (op == Op::Eq && constant_of(instruction.inputs[1]) == Bits{0}) {
+    return out_.emit_integer(Opcode::I32Eqz, type);
+  }
+  push(instruction.inputs[1]);
+  out_.emit_integer(integer_opcode(op, type), type);
+}
+
+void ExpressionWriter::compute_integer(const flow::Instruction& instruction, unsigned bytes) {
+  const TypeId type = instruction.type;
+  const unsigned low_bytes = std::min(bytes, byte_width(type));
+  switch (instruction.op) {
+    case Op::Div:
+    case Op::Rem: return divide(instruction, bytes);
+    case Op::Shl:
+    case Op::Shr: return shift(instruction, bytes);
+    case Op::Clz:
+    case Op::Ctz:
+    case Op::Popcnt: return count_bits(instruction);
+    case Op::Min:
+    case Op::Max:
+    case Op::Abs: return choose_extreme(instruction, bytes);
+    case Op::And:
+    case Op::Or:
+    case Op::Xor:
+      push_operands(instruction, bytes);
+      return out_.emit_integer(integer_opcode(instruction.op, type), type);
+    case Op::Not:
+      push_operands(instruction, bytes);
+      return apply(Opcode::I32Xor, type, type == kBool ? 1 : normalize(type, ~Bits{0}));
+    case Op::Neg:
+      out_.constant(type, 0);
+      push_operands(instruction, low_bytes);
+      out_.emit_integer(Opcode::I32Sub, type);
+      return extend(type, bytes);
+    default:
+      push_operands(instruction, low_bytes);
+      out_.emit_integer(integer_opcode(instruction.op, type), type);
+      return extend(type, bytes);
+  }
+}
+
+void ExpressionWriter::divide(const flow::Instruction& instruction, unsigned bytes) {
+  const TypeId type = instruction.type;
+  if (!may_overflow_division(function_, instruction)) {
+    push_operands(instruction);
+    out_.emit_integer(integer_opcode(instruction.op, type), type);
+    if (instruction.op == Op::Div && is_signed(type)) extend(type, bytes);
+    return;
+  }
+  // a / -1 is -a / 1, which cannot trap.
+  const auto select_on_minus_one = [&](ValueId otherwise) {
+    push(otherwise);
+    push(instruction.inputs[1]);
+    apply(Opcode::I32Eq, type, ~Bits{0});
+    out_.emit(Opcode::Select);
+  };
+  out_.constant(type, 0);
+  push(instruction.inputs[0]);
+  out_.emit_integer(Opcode::I32Sub, type);
+  select_on_minus_one(instruction.inputs[0]);
+  out_.constant(type, 1);
+  select_on_minus_one(instruction.inputs[1]);
+  out_.emit_integer(Opcode::I32DivS, type);
+}
+
+void ExpressionWriter::shift(const flow::Instruction& instruction, unsigned bytes) {
+  const TypeId type = instruction.type;
+  const Bits count_mask = 8 * byte_width(type) - 1;
+  const bool is_left = instruction.op == Op::Shl;
+  push(instruction.inputs[0], is_left ? std::min(bytes, byte_width(type)) : 8);
+  if (const auto count = constant_of(instruction.inputs[1])) {
+    out_.constant(type, *count & count_mask);
+  } else {
+    push(instruction.inputs[1], 1);
+    if (is_narrow(type)) apply(Opcode::I32And, type, count_mask);
+  }
+  out_.emit_integer(integer_opcode(instruction.op, type), type);
+  if (is_left) extend(type, bytes);
+}
+
+void ExpressionWriter::count_bits(const flow::Instruction& instruction) {
+  const TypeId type = instruction.type;
+  const unsigned width = 8 * byte_width(type);
+  push(instruction.inputs[0], byte_width(type));
+  if (is_narrow(type) && instruction.op == Op::Ctz) {
+    apply(Opcode::I32Or, type, Bits{1} << width);
+  } else if (is_narrow(type)) {
+    apply(Opcode::I32And, type, (Bits{1} << width) - 1);
+  }
+  out_.emit_integer(integer_opcode(instruction.op, type), type);
+  if (is_narrow(type) && instruction.op == Op::Clz) apply(Opcode::I32Sub, type, 32 - width);
+}
+
+void ExpressionWriter::choose_extreme(const flow::Instruction& instruction, unsigned bytes) {
+  const TypeId type = instruction.type;
+  if (instruction.op != Op::Abs) {
+    push_operands(instruction);
+    compare(instruction, instruction.op == Op::Min ? Op::Lt : Op::Gt);
+    return out_.emit(Opcode::Select);
+  }
+  push_operands(instruction);
+  if (!is_signed(type)) return;
+  out_.constant(type, 0);
+  push_operands(instruction);
+  out_.emit_integer(Opcode::I32Sub, type);
+  push_operands(instruction);
+  apply(Opcode::I32GeS, type, 0);
+  out_.emit(Opcode::Select);
+  extend(type, bytes);
+}
+
+void ExpressionWriter::cast(ValueId operand, TypeId to, unsigned bytes) {
+  const TypeId from = type_of(operand);
+  if (from == kF64) {
+    push(operand);
+    truncate_float(to);
+  } else if (to == kF64) {
+    push(operand);
+    out_.emit(is_wide(from) ? by_sign(from, Opcode::F64ConvertI64S, Opcode::F64ConvertI64U)
+                            : by_sign(from, Opcode::F64ConvertI32S, Opcode::F64ConvertI32U));
+  } else if (is_wide(to)) {
+    push(operand);
+    out_.emit(by_sign(from, Opcode::I64ExtendI32S, Opcode::I64ExtendI32U));
+  } else {
+    push(operand, std::min(bytes, byte_width(to)));
+    if (is_wide(from)) out_.emit(Opcode::I32WrapI64);
+    extend(to, bytes);
+  }
+}
+
+// A NaN passes through the clamp, and then converts to 0.
+void ExpressionWriter::truncate_float(TypeId to) {
+  if (is_wide(to)) return out_.emit(by_sign(to, Opcode::I64TruncSatF64S, Opcode::I64TruncSatF64U));
+  const auto clamp = [&](Opcode opcode, Bits bound) {
+    out_.constant(kF64, std::bit_cast<Bits>(static_cast<double>(static_cast<std::int64_t>(bound))));
+    out_.emit(opcode);
+  };
+  if (is_narrow(to)) {
+    clamp(Opcode::F64Max, flow::smallest_value(to));
+    clamp(Opcode::F64Min, flow::largest_value(to));
+  }
+  out_.emit(by_sign(to, Opcode::I32TruncSatF64S, Opcode::I32TruncSatF64U));
+}
+
+void ExpressionWriter::reinterpret(const flow::Instruction& instruction) {
+  push_operands(instruction);
+  if (instruction.type == kF64) return out_.emit(Opcode::F64ReinterpretI64);
+  out_.emit(Opcode::I64ReinterpretF64);
+  if (instruction.index == flow::kRawBits) return;
+  out_.constant(kU64, kCanonicalNan);
+  push_operands(instruction);
+  push_operands(instruction);
+  out_.emit(Opcode::F64Eq);
+  out_.emit(Opcode::Select);
+}
+
+}  // namespace stagecraft::wasm

@@ -1,0 +1,107 @@
+// A baseline compiler gives a slot to each local and to each operand on the stack. An optimizing
+// one ignores locals, and may keep any value that it has computed, to reuse it or because it moved
+// the user. What is alive at one point is computed on the way there, or hoisted out of a loop.
+#include "wasm/frame_weight.h"
+
+#include <algorithm>
+
+#include "flow/analysis.h"
+#include "wasm/locals.h"
+
+namespace stagecraft::wasm {
+namespace {
+
+using flow::ValueId;
+
+/// The return address, the frame pointer, the instance and the budget.
+constexpr std::uint32_t kFrameOverhead = 32;
+constexpr std::uint32_t kSlotBytes = 8;
+
+/// Cranelift spills a float as the whole vector register.
+std::uint32_t slot_bytes(ValueType type) {
+  return type == ValueType::F64 ? 2 * kSlotBytes : kSlotBytes;
+}
+
+class ComputedValues {
+ public:
+  ComputedValues(const flow::Function& function, const Layout& layout, const Trees& trees)
+      : function_(function),
+        trees_(trees),
+        own_bytes_(function.blocks.size()),
+        earliest_step_(function.values.size()) {
+    std::vector<std::uint32_t> loops;
+    for (std::uint32_t index = 0; index < layout.steps.size(); ++index) {
+      while (!loops.empty() && layout.steps[loops.back()].loop_end == index) loops.pop_back();
+      if (layout.steps[index].is_head()) {
+        loops.push_back(index);
+      } else {
+        weigh(layout.steps[index].block, index, loops.empty() ? 0 : loops.back());
+      }
+    }
+  }
+
+  /// Along the heaviest path down the dominator tree.
+  std::uint64_t most_bytes() const {
+    const DominatorTree dominators(flow::block_graph(function_));
+    std::vector<std::uint64_t> on_path(own_bytes_.size());
+    for (const std::uint32_t block : dominators.preorder()) {
+      const std::uint32_t parent = dominators.parent(block);
+      on_path[block] = own_bytes_[block] + (parent == kNoNode ? 0 : on_path[parent]);
+    }
+    return hoisted_bytes_ + std::ranges::max(on_path);
+  }
+
+  /// The longest list of arguments or results.
+  std::size_t most_passed() const { return most_passed_; }
+
+ private:
+  void weigh(BlockId id, std::uint32_t step, std::uint32_t loop_head) {
+    const flow::Block& block = function_.blocks[id];
+    const auto add = [&](ValueId value, std::uint32_t earliest) {
+      earliest_step_[value] = earliest;
+      const Placement placement = trees_.placements[value];
+      if (placement != Placement::Inline && placement != Placement::Local) return;
+      (earliest < loop_head ? hoisted_bytes_ : own_bytes_[index_of(id)]) +=
+          slot_bytes(abi::wasm_type(function_.values[value].type));
+    };
+    for (const ValueId parameter : block.parameters) add(parameter, step);
+    for (const ValueId value : block.instructions) {
+      const flow::Instruction& instruction = function_.values[value];
+      std::uint32_t earliest = flow::effects_of(function_, instruction).is_speculable() ? 0 : step;
+      for (const ValueId operand : function_.operands(value)) {
+        earliest = std::max(earliest, earliest_step_[operand]);
+      }
+      add(value, earliest);
+      if (instruction.is_call()) pass(function_.operands(value).size());
+      if (instruction.is_call_output()) pass(instruction.index + 1);
+    }
+    pass(block.terminator.operands.size());
+    for (const flow::Edge& edge : block.terminator.edges) pass(edge.arguments.size());
+  }
+
+  void pass(std::size_t values) { most_passed_ = std::max(most_passed_, values); }
+
+  const flow::Function& function_;
+  const Trees& trees_;
+  std::vector<std::uint64_t> own_bytes_;
+  IdVector<ValueId, std::uint32_t> earliest_step_;
+  std::uint64_t hoisted_bytes_ = 0;
+  std::size_t most_passed_ = 0;
+};
+
+}  // namespace
+
+std::uint32_t frame_weight(const flow::Function& function, std::uint32_t max_computed) {
+  const Layout layout = lay_out(function);
+  const Trees trees = form_trees(function, layout);
+  std::uint64_t in_locals = 0;
+  for (const ValueType type : assign_locals(function, layout, trees).types) {
+    in_locals += slot_bytes(type);
+  }
+  const ComputedValues computed(function, layout, trees);
+  const std::uint64_t kept =
+      std::max(in_locals, std::min<std::uint64_t>(computed.most_bytes(), max_computed));
+  return static_cast<std::uint32_t>(kFrameOverhead + kept + kSlotBytes * computed.most_passed());
+}
+
+}  // namespace stagecraft::wasm

@@ -1,0 +1,146 @@
+// What is left of the budget is one more parameter, so a handler resumes with its own and nothing
+// has to be restored. The caller checks, so a frame that does not fit is never pushed, and a call
+// that ends a recursion checks nothing.
+#include "wasm/stack_budget.h"
+
+#include <algorithm>
+#include <map>
+
+#include "flow/analysis.h"
+#include "flow/builder.h"
+#include "wasm/frame_weight.h"
+
+namespace stagecraft::wasm {
+namespace {
+
+using flow::ValueId;
+
+/// Without recursion, a chain of calls this short needs no budget.
+constexpr std::uint32_t kShortChain = 32;
+/// Calls that take no more than this in all go uncounted, in the room above the budget.
+constexpr std::uint32_t kUncountedBytes = 32 * 1024;
+/// No engine keeps every value of a huge function, and to suppose so would forbid calling it.
+/// A frame that can repeat is given far less benefit of the doubt.
+constexpr std::uint32_t kMaxComputedIfRecursive = 32 * 1024, kMaxComputedOtherwise = 2 * 1024;
+/// Engines inline small callees, whose slots then join the caller's frame even if they never run.
+constexpr std::uint32_t kMaxInlinedBytes = 1024;
+
+struct Frame {
+  std::uint32_t weight = 0;
+  bool is_counted = false;
+};
+
+std::vector<std::uint32_t> callees_first(const flow::Module& module, const Digraph& calls,
+                                         const Components& cycles) {
+  std::vector<std::uint32_t> order =
+      reverse_postorder(calls, index_of(module.exports.front().function));
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t id) { return cycles.of_node[id]; });
+  return order;
+}
+
+bool can_go_deep(const std::vector<std::uint32_t>& order, const Digraph& calls,
+                 const Components& cycles) {
+  std::vector<std::uint32_t> chain(calls.size());
+  for (const std::uint32_t id : order) {
+    for (const std::uint32_t callee : calls.successors(id)) {
+      chain[id] = std::max(chain[id], chain[callee] + 1);
+    }
+    if (cycles.is_cyclic[cycles.of_node[id]] || chain[id] > kShortChain) return true;
+  }
+  return false;
+}
+
+std::vector<Frame> weigh_frames(const flow::Module& module, const std::vector<std::uint32_t>& order,
+                                const Digraph& calls, const Components& cycles) {
+  std::vector<Frame> frames(calls.size());
+  std::vector<std::uint32_t> own(calls.size());
+  for (const std::uint32_t id : order) {
+    frames[id].is_counted = cycles.is_cyclic[cycles.of_node[id]];
+    own[id] = frame_weight(module.functions[id_at<FunctionId>(id)],
+                           frames[id].is_counted ? kMaxComputedIfRecursive : kMaxComputedOtherwise);
+  }
+  std::vector<std::uint64_t> depth(calls.size());
+  for (const std::uint32_t id : order) {
+    Frame& frame = frames[id];
+    std::uint32_t inlined = 0;
+    for (const std::uint32_t callee : calls.successors(id)) {
+      frame.is_counted = frame.is_counted || frames[callee].is_counted;
+      depth[id] = std::max(depth[id], depth[callee]);
+      if (callee != id) inlined = std::max(inlined, std::min(own[callee], kMaxInlinedBytes));
+    }
+    depth[id] += own[id];
+    frame.is_counted = frame.is_counted || depth[id] > kUncountedBytes;
+    frame.weight = std::max(own[id], own[id] / 2 + inlined);
+  }
+  return frames;
+}
+
+class BudgetThreader {
+ public:
+  BudgetThreader(flow::Function& function, const std::vector<Frame>& frames)
+      : function_(function), frames_(frames), b_(function) {}
+
+  /// `start` is the budget of `main`; every other function gets its own from its caller.
+  void run(std::optional<std::int64_t> start) {
+    budget_ = start ? b_.constant(kI32, *start) : b_.add_parameter(flow::kEntry, kI32);
+    for (const BlockId block : flow::reachable_blocks(function_)) rewrite(block);
+  }
+
+ private:
+  void rewrite(BlockId block) {
+    const flow::Values original = std::exchange(function_.blocks[block].instructions, {});
+    flow::Terminator exit = std::move(function_.blocks[block].terminator);
+    std::map<std::uint32_t, ValueId> left_after;
+    b_.move_to(block);
+    for (const ValueId value : original) {
+      const flow::Instruction call = function_.values[value];
+      if (call.kind == flow::Kind::Call && frames_[call.index].is_counted) {
+        const auto [left, is_new] = left_after.try_emplace(frames_[call.index].weight);
+        if (is_new) left->second = charge(left->first, exhaustion_edge(exit, value));
+        function_.argument_lists.push_back(function_.argument_lists[call.bits]);
+        function_.argument_lists.back().push_back(left->second);
+        function_.values[value].bits = function_.argument_lists.size() - 1;
+      }
+      function_.blocks[b_.block()].instructions.push_back(value);
+    }
+    b_.finish(std::move(exit));
+  }
+
+  static const flow::Edge* exhaustion_edge(const flow::Terminator& exit, ValueId call) {
+    if (exit.kind != flow::Exit::Try || exit.operands[0] != call) return nullptr;
+    const auto found = std::ranges::find(exit.cases, index_of(ErrorTag::StackExhausted));
+    return found == exit.cases.end() ? nullptr : &exit.edges[found - exit.cases.begin()];
+  }
+
+  ValueId charge(std::uint32_t weight, const flow::Edge* handler) {
+    const ValueId left = b_.binary(Op::Sub, budget_, weight);
+    if (handler != nullptr) b_.set_handler([&](ErrorTag) { return *handler; });
+    b_.require(b_.binary(Op::Ge, left, 0), ErrorTag::StackExhausted);
+    b_.set_handler({});
+    return left;
+  }
+
+  flow::Function& function_;
+  const std::vector<Frame>& frames_;
+  flow::Builder b_;
+  ValueId budget_{};
+};
+
+}  // namespace
+
+void add_stack_budget(flow::Module& module, std::uint32_t budget) {
+  const Digraph calls = flow::call_graph(module);
+  const Components cycles = strong_components(calls);
+  const std::vector<std::uint32_t> order = callees_first(module, calls, cycles);
+  if (!can_go_deep(order, calls, cycles)) return;
+  const std::vector<Frame> frames = weigh_frames(module, order, calls, cycles);
+  const std::uint32_t main = index_of(module.exports.front().function);
+  const std::int64_t start = std::min<std::int64_t>(budget, INT32_MAX) - frames[main].weight;
+  for (const std::uint32_t id : order) {
+    if (!frames[id].is_counted) continue;
+    BudgetThreader(module.functions[id_at<FunctionId>(id)], frames)
+        .run(id == main ? std::optional(start) : std::nullopt);
+  }
+}
+
+}  // namespace stagecraft::wasm
