@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/signature.h"
+
 namespace stagecraft::flow {
 namespace {
 
@@ -204,8 +206,7 @@ ValueId lower_scalar(Builder& builder, Op op, Mode mode, TypeId result, ValueId 
     if (type == kF64 && mode == Mode::Checked) require_convertible(builder, left, result);
   }
   if (op == Op::Cast) return builder.cast(result, left);
-  return takes_one_operand(op) ? builder.convert(op, result, left)
-                               : builder.binary(op, left, right);
+  return is_unary(op) ? builder.convert(op, result, left) : builder.binary(op, left, right);
 }
 
 ValueId swap_bytes(Builder& builder, ValueId value) {

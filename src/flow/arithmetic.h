@@ -10,11 +10,6 @@ constexpr Bits largest_value(TypeId type) {
 }
 constexpr Bits smallest_value(TypeId type) { return is_signed(type) ? ~largest_value(type) : 0; }
 
-constexpr bool takes_one_operand(Op op) {
-  return op == Op::Neg || op == Op::Abs || op == Op::Not || (op >= Op::Clz && op <= Op::Popcnt) ||
-         op >= Op::Sqrt;
-}
-
 /// A scalar operation of Core in any mode, as wrapping operations, checks and selects. A unary
 /// operation ignores `right`.
 ValueId lower_scalar(Builder& builder, Op op, Mode mode, TypeId result, ValueId left,

@@ -7,8 +7,8 @@
 #include <tuple>
 
 #include "core/diagnostic.h"
+#include "core/signature.h"
 #include "flow/analysis.h"
-#include "flow/arithmetic.h"
 
 namespace stagecraft::flow {
 namespace {
@@ -104,7 +104,7 @@ class FunctionCheck {
       return operands == inputs && value.type == result;
     };
     const auto is_stored = [&](TypeId type) {
-      return (is_integer(type) || type == kF64) && value.bits <= UINT32_MAX && module_.has_memory;
+      return is_number(type) && value.bits <= UINT32_MAX && module_.has_memory;
     };
     const bool writes = value.index != kReadOnly && module_.has_memory;
     const bool is_global = value.index < module_.globals.size();
@@ -132,16 +132,10 @@ class FunctionCheck {
 
   static bool is_well_typed_scalar(const Instruction& value, const Types& operands) {
     const Op op = value.op;
-    if (!is_scalar_op(op) || operands.size() != (takes_one_operand(op) ? 1U : 2U)) return false;
+    if (!is_scalar_op(op) || operands.size() != (is_unary(op) ? 1U : 2U)) return false;
     const TypeId type = operands[0];
-    if (operands.back() != type || type == kUnit || !is_scalar(type)) return false;
-    if (is_comparison(op)) return value.type == kBool;
-    if (op == Op::Cast) return is_integer(value.type) || value.type == kF64;
-    if (op == Op::Bitcast) return std::minmax(type, value.type) == std::minmax(kU64, kF64);
-    if (value.type != type) return false;
-    if (op >= Op::Sqrt) return type == kF64;
-    if (op >= Op::And && op <= Op::Not) return type != kF64;
-    return op == Op::Rem || op >= Op::Shl ? is_integer(type) : type != kBool;
+    if (operands.back() != type || type == kUnit || !accepts_operand(op, type)) return false;
+    return op == Op::Cast ? is_number(value.type) : value.type == scalar_result(op, type);
   }
 
   const Function& callee(const Instruction& call) const {

@@ -1,0 +1,1 @@
+stagecraft_tests(wasm stagecraft_wasm)

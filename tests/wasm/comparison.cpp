@@ -1,0 +1,58 @@
+#include "comparison.h"
+
+#include <gtest/gtest.h>
+
+#include "core/verifier.h"
+
+namespace stagecraft::testing {
+
+void Comparison::add(const std::string& name, Program program, const std::vector<EngineCall>& calls,
+                     EmitOptions options) {
+  const Program& kept = programs_.emplace_back(std::move(program));
+  verify(kept);
+  std::vector<Outcome> expected;
+  for (const EngineCall& call : calls) {
+    expected.push_back(evaluate(kept, call.arguments, {}, call.host));
+    if (!options.exceptions) expected.back().payload.clear();
+  }
+  for (const bool is_cleaned : {false, true}) {
+    options.disabled_passes.assign(is_cleaned ? 0 : 1, "all");
+    const std::string variant = name + (is_cleaned ? " with clean-up" : " without clean-up");
+    try {
+      jobs_.push_back({&kept, emit_module(kept, options), calls});
+      names_.push_back(variant);
+      expected_.push_back(expected);
+    } catch (const Refusal& refusal) {
+      ADD_FAILURE() << variant << ": " << render(refusal.diagnostics().front());
+    }
+  }
+}
+
+std::size_t Comparison::expect_agreement(const std::vector<Engine>& on) const {
+  std::size_t conclusive = 0;
+  for (const Engine engine : on) {
+    const std::vector<std::vector<Outcome>> found = run_on_engine(engine, jobs_, 120);
+    for (std::size_t job = 0; job < jobs_.size(); ++job) {
+      for (std::size_t call = 0; call < expected_[job].size(); ++call) {
+        const Outcome& expected = expected_[job][call];
+        const Outcome& actual = found[job][call];
+        if (expected.inconclusive()) continue;
+        ++conclusive;
+        if (same_outcome(expected, actual)) continue;
+        ADD_FAILURE() << names_[job] << " on " << engine_name(engine) << ", call " << call
+                      << "\nexpected " << print_outcome(*jobs_[job].program, expected)
+                      << "\nfound    " << print_outcome(*jobs_[job].program, actual);
+        break;
+      }
+    }
+  }
+  return conclusive;
+}
+
+std::vector<EngineCall> calls_on(const std::vector<std::int64_t>& numbers) {
+  std::vector<EngineCall> calls;
+  for (const std::int64_t number : numbers) calls.push_back({{Value::i64(number)}});
+  return calls;
+}
+
+}  // namespace stagecraft::testing

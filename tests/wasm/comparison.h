@@ -1,0 +1,31 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "support/engines.h"
+#include "wasm/emit.h"
+
+namespace stagecraft::testing {
+
+/// Collects programs, and then checks on engines that their modules do what the evaluator does.
+class Comparison {
+ public:
+  /// Emits the program once with all clean-up passes and once with none.
+  void add(const std::string& name, Program program, const std::vector<EngineCall>& calls,
+           EmitOptions options = {});
+  /// Gives the number of runs compared. One that exhausts the evaluator is left out.
+  std::size_t expect_agreement(const std::vector<Engine>& on) const;
+
+ private:
+  std::deque<Program> programs_;
+  std::vector<EngineJob> jobs_;
+  std::vector<std::string> names_;
+  std::vector<std::vector<Outcome>> expected_;
+};
+
+/// A call for each of the numbers, with it as the one argument.
+std::vector<EngineCall> calls_on(const std::vector<std::int64_t>& numbers);
+
+}  // namespace stagecraft::testing
