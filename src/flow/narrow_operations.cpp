@@ -18,6 +18,20 @@ constexpr std::size_t kMaxTableLength = 65'536;
 Operand i64_literal(std::int64_t value) { return Operand::literal(kI64, static_cast<Bits>(value)); }
 Operand bool_literal(bool value) { return Operand::literal(kBool, value ? 1 : 0); }
 
+IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
+  IdVector<LocalId, std::uint32_t> uses(function.locals.size(), 0);
+  const auto count = [&](const std::vector<Operand>& operands) {
+    for (const Operand& operand : operands) {
+      if (operand.is_local()) ++uses[operand.local_id()];
+    }
+  };
+  for (const Block& block : function.blocks) {
+    for (const Instruction& instruction : block.instructions) count(instruction.operands);
+    count(block.terminator.operands);
+  }
+  return uses;
+}
+
 /// The keys from `first` up to the next range's go to `target`, with the element if there is one.
 struct KeyRange {
   std::int64_t first;
@@ -33,6 +47,7 @@ class Expander {
         source_(source),
         types_(types),
         renumbered_(renumbered),
+        uses_(count_uses(source)),
         meaning_(source.locals.size()) {}
 
   Function run() {
@@ -62,12 +77,27 @@ class Expander {
     out_.blocks[id].label = block.label;
     for (const LocalId parameter : block.parameters)
       out_.blocks[id].parameters.push_back(declare(parameter));
-    for (const Instruction& instruction : block.instructions) {
+    Terminator exit = block.terminator;
+    std::span<const Instruction> instructions = block.instructions;
+    // Branching on a negation is branching the other way, which saves a join point.
+    if (ends_in_negated_condition(block)) {
+      exit.operands = instructions.back().operands;
+      std::swap(exit.targets[0], exit.targets[1]);
+      instructions = instructions.first(instructions.size() - 1);
+    }
+    for (const Instruction& instruction : instructions) {
       locate(instruction.origin);
       expand(instruction);
     }
-    locate(block.terminator.origin);
-    expand(block.terminator);
+    locate(exit.origin);
+    expand(exit);
+  }
+
+  bool ends_in_negated_condition(const Block& block) const {
+    if (block.terminator.kind != Exit::If || block.instructions.empty()) return false;
+    const Instruction& last = block.instructions.back();
+    return last.op == Op::Not && block.terminator.operands[0] == Operand::local(last.result) &&
+           uses_[last.result] == 1;
   }
 
   // Building.
@@ -386,6 +416,7 @@ class Expander {
   const Function& source_;
   TypeNarrower& types_;
   const IdVector<FunctionId, FunctionId>& renumbered_;
+  IdVector<LocalId, std::uint32_t> uses_;
   /// What stands for each local: itself, unless its instruction was dropped.
   IdVector<LocalId, Operand> meaning_;
   Function out_;

@@ -1,1 +1,1 @@
-stagecraft_tests(core stagecraft_core)
+stagecraft_tests(core stagecraft_core nlohmann_json::nlohmann_json)

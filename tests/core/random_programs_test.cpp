@@ -3,7 +3,6 @@
 #include <set>
 
 #include "core/codec.h"
-#include "core/effects.h"
 #include "core/printer.h"
 #include "core/verifier.h"
 #include "support/random_core.h"

@@ -165,7 +165,7 @@ class BodyWriter {
   }
 
   void simple_statement() {
-    switch (dice_.below(world_.is_wide() ? 24 : 17)) {
+    switch (dice_.below(world_.has_wide_data() ? 24 : 17)) {
       case 0:
       case 1: return code_.aggregate();
       case 2:
@@ -218,6 +218,8 @@ class BodyWriter {
   void early_exit() {
     when(code_.condition(), [&] {
       if (!code_.has_handler() && dice_.percent(70)) return finish();
+      if (world_.features.narrowable)
+        return code_.raise(index_of(dice_.one_of({ErrorTag::Overflow, ErrorTag::Bounds})), {});
       const std::size_t declared =
           program_.types[program_.error_type].constructors.size() - index_of(ErrorTag::FirstUser);
       const std::uint32_t tag = dice_.percent(20)
@@ -368,7 +370,7 @@ void declare_types(World& world) {
   Dice& dice = world.dice;
   TypeTable& types = world.program.types;
   world.scalars = {kI64, kI64, kF64, kBool};
-  for (int left = world.is_wide() ? 3 : 0; left > 0; --left) {
+  for (int left = world.has_wide_data() ? 3 : 0; left > 0; --left) {
     world.scalars.push_back(dice.one_of({kI8, kI16, kI32, kU8, kU16, kU32, kU64}));
   }
   world.data = world.scalars;
@@ -378,8 +380,8 @@ void declare_types(World& world) {
     world.data.push_back(types.intern(
         {.kind = TypeKind::Sum, .name = name, .constructors = random_constructors(world, name)}));
   }
-  world.elements = world.is_wide() ? several_of(dice, world.data, 3) : std::vector{kF64};
-  if (world.is_wide()) world.elements.push_back(kU8);
+  world.elements = world.has_wide_data() ? several_of(dice, world.data, 3) : std::vector{kF64};
+  if (world.has_wide_data()) world.elements.push_back(kU8);
   world.carried = world.data;
   world.carried.push_back(types.array(world.elements[0]));
   world.carried.push_back(types.tuple({kI64, world.carried.back()}));
@@ -405,7 +407,7 @@ void declare_functions(World& world) {
     for (const TypeId type :
          several_of(dice, index == 0 ? world.data : world.carried, 1 + dice.below(3)))
       parameters.push_back(type);
-    if (world.is_wide() && dice.percent(50))
+    if (world.has_wide_data() && dice.percent(50))
       parameters.push_back(types.array(dice.one_of(world.elements), Mutability::Unique));
     Block entry;
     for (const TypeId type : parameters) entry.parameters.push_back(function.add_local(type));

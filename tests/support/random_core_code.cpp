@@ -7,6 +7,19 @@
 #include "core/signature.h"
 
 namespace stagecraft::testing::random_core {
+namespace {
+
+TypeId any_number(Dice& dice) {
+  return id_at<TypeId>(index_of(kI8) + dice.below(index_of(kF64) - index_of(kBool)));
+}
+
+bool can_narrow(Op op, TypeId on) {
+  if (on == kBool || op == Op::Neg || p1v0::primitive_tag(op, on)) return true;
+  return on == kI64 && (is_comparison(op) || op == Op::Abs || op == Op::Min || op == Op::Max ||
+                        op == Op::Not || op == Op::Cast);
+}
+
+}  // namespace
 
 CodeWriter::CodeWriter(World& world, FunctionId id)
     : world_(world),
@@ -98,7 +111,7 @@ std::optional<Operand> CodeWriter::find(Accept accept) {
 
 Operand CodeWriter::operand(TypeId wanted) {
   const std::optional<Operand> local = find([&](TypeId each) { return each == wanted; });
-  const bool cannot_build = !world_.is_wide() && types_[wanted].kind == TypeKind::Array;
+  const bool cannot_build = !world_.has_wide_data() && types_[wanted].kind == TypeKind::Array;
   return local && (cannot_build || dice_.percent(80)) ? *local : build(wanted);
 }
 
@@ -118,13 +131,15 @@ std::vector<Operand> CodeWriter::fields(TypeId aggregate, std::uint32_t construc
 Operand CodeWriter::build(TypeId wanted) {
   if (wanted == kCell) return emit(Op::CellNew, kCell, {operand(kI64)});
   if (is_scalar(wanted)) {
-    const bool converts = world_.is_wide() && is_number(wanted) && dice_.percent(40);
+    const bool converts = world_.has_wide_data() && is_number(wanted) && dice_.percent(40);
     const std::optional<Operand> source = converts ? find(is_number) : std::nullopt;
     return source ? emit(Op::Cast, wanted, {*source}) : literal(wanted);
   }
   const Type& shape = types_[wanted];
   if (shape.mutability == Mutability::Unique) return new_array(wanted);
-  if (shape.kind == TypeKind::Array || (world_.is_wide() && dice_.percent(20))) {
+  const bool may_be_constant =
+      types_.holds_array(wanted) ? world_.has_wide_data() : world_.is_wide();
+  if (shape.kind == TypeKind::Array || (may_be_constant && dice_.percent(20))) {
     world_.program.constants.push_back(random_value(dice_, types_, wanted));
     return Operand::constant(world_.program.constants.size() - 1);
   }
@@ -142,7 +157,7 @@ Operand CodeWriter::summary(TypeId wanted) {
   Operand total = operand(wanted);
   const auto can_mix = [&](TypeId each) {
     return each == wanted ||
-           (world_.is_wide() && wanted != kF64 && (each == kBool || is_number(each)));
+           (world_.has_wide_data() && wanted != kF64 && (each == kBool || is_number(each)));
   };
   const std::size_t outer_scope = scope_size();
   for (std::uint32_t left = is_number(wanted) ? dice_.below(6) : 0; left > 0; --left) {
@@ -162,13 +177,13 @@ Operand CodeWriter::condition() {
     const Op op = dice_.one_of({Op::Lt, Op::Ge});
     return emit(op, kBool, operands({kI64, kI64}));
   }
-  const TypeId compared = type(find(is_number).value_or(i64(0)));
+  const TypeId compared = world_.has_wide_data() ? type(find(is_number).value_or(i64(0))) : kI64;
   const Op op = dice_.one_of({Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge});
   return emit(op, kBool, operands({compared, compared}));
 }
 
 Operand CodeWriter::small_number() {
-  if (!world_.is_wide() || dice_.percent(50)) return i64(dice_.below(kSafeIndices));
+  if (!world_.has_wide_data() || dice_.percent(50)) return i64(dice_.below(kSafeIndices));
   return emit(Op::And, kI64, {operand(kI64), i64(kSafeIndices - 1)});
 }
 
@@ -196,13 +211,13 @@ void CodeWriter::arithmetic() {
   Op op = Op::Use;
   do {
     op = static_cast<Op>(dice_.below(dice_.percent(25) ? index_of(Op::Div) : index_of(Op::Use)));
-  } while (!accepts_operand(op, on));
+  } while (!accepts_operand(op, on) || (world_.features.narrowable && !can_narrow(op, on)));
   scalar_operation(op, on);
 }
 
 void CodeWriter::scalar_operation(Op op, TypeId on) {
-  const TypeId result =
-      op == Op::Cast ? id_at<TypeId>(index_of(kI8) + dice_.below(9)) : scalar_result(op, on);
+  TypeId result = scalar_result(op, on);
+  if (op == Op::Cast) result = world_.has_wide_data() ? any_number(dice_) : kI64;
   std::vector<Operand> arguments = operands(std::vector(is_unary(op) ? 1 : 2, on));
   if ((op == Op::Div || op == Op::Rem) && on != kF64 && dice_.percent(has_handler() ? 50 : 92)) {
     arguments[1] = dice_.percent(50) ? Operand::literal(on, 1 + dice_.below(16))
@@ -242,12 +257,14 @@ Operand CodeWriter::any_array() {
       find([&](TypeId each) { return types_[each].kind == TypeKind::Array; });
   if (known && (!world_.is_wide() || dice_.percent(70))) return *known;
   const TypeId element = dice_.one_of(world_.elements);
-  return build(types_.array(element, dice_.percent(70) ? Mutability::Unique : Mutability::Read));
+  const bool is_unique = world_.has_wide_data() && dice_.percent(70);
+  return build(types_.array(element, is_unique ? Mutability::Unique : Mutability::Read));
 }
 
 std::optional<Operand> CodeWriter::view(TypeId read_only) {
   const Type& shape = types_[read_only];
-  if (!world_.is_wide() || shape.kind != TypeKind::Array || shape.mutability != Mutability::Read)
+  if (!world_.has_wide_data() || shape.kind != TypeKind::Array ||
+      shape.mutability != Mutability::Read)
     return std::nullopt;
   const TypeId unique = types_.array(shape.element, Mutability::Unique);
   const std::optional<Operand> owner = find([&](TypeId each) { return each == unique; });
@@ -268,13 +285,13 @@ void CodeWriter::array_access() {
 void CodeWriter::byte_access() {
   const Mutability mutability = dice_.percent(70) ? Mutability::Unique : Mutability::Read;
   const Operand bytes = operand(types_.array(kU8, mutability));
-  const auto number = [&] { return id_at<TypeId>(index_of(kI8) + dice_.below(9)); };
+
   if (mutability == Mutability::Unique) {
     const Op store = dice_.one_of({Op::StoreLe, Op::StoreBe});
-    emit(store, kUnit, {bytes, index(), operand(number())});
+    emit(store, kUnit, {bytes, index(), operand(any_number(dice_))});
   }
   const Op load = dice_.one_of({Op::LoadLe, Op::LoadBe});
-  const TypeId loaded = number();
+  const TypeId loaded = any_number(dice_);
   emit(load, loaded, {bytes, index()});
 }
 

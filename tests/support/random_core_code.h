@@ -19,6 +19,7 @@ struct World {
   std::vector<TypeId> elements{};
 
   bool is_wide() const { return features.profile == Profile::Wide; }
+  bool has_wide_data() const { return is_wide() && !features.narrowable; }
 };
 
 /// Appends random straight-line code to a function. It keeps the front end's promise that nothing

@@ -1,0 +1,1 @@
+stagecraft_tests(hashing stagecraft_hashing)
