@@ -1,0 +1,84 @@
+// The reference machine. It shares only the image and the Core evaluator with machine.stage, and is
+// the oracle for everything compiled from that.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tasks/run.h"
+#include "tasks/stepper.h"
+
+namespace stagecraft::tasks {
+
+/// The work that a machine has done, and the space that it holds now.
+struct Report {
+  std::uint64_t forward_events = 0;
+  std::uint64_t inverse_events = 0;
+  std::uint64_t rewinds = 0;
+  std::uint64_t schedule_bytes = 0;
+  std::uint64_t log_bytes = 0;
+  std::uint64_t journal_bytes = 0;
+};
+
+/// A trap changes nothing. If events came before it in the same call, they stand and the run pauses.
+class Machine {
+ public:
+  /// With a `journal_capacity`, in events, every transition is journalled. With 0 none is.
+  Machine(const Scope& scope, Run run, std::size_t journal_capacity = 0);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+
+  const Run& run() const { return run_; }
+  Report report() const;
+
+  /// From Clean. After a fault, a disjoint scope undoes the run and is Clean again.
+  Result forward(const Plan& plan, std::vector<PathStep>* path = nullptr);
+  /// From a pause. The plan counts events from the start of the run.
+  Result resume(const Plan& plan);
+  /// From Filled to Clean, or with a `keep` above 0, to a pause with that many events left.
+  Result inverse(Word keep = 0);
+  /// The same from Stopped.
+  Result unwind(Word keep = 0);
+  /// The same from either, undoing one event of each task listed and then the rest. Only a disjoint
+  /// scope has a choice of order.
+  Result undo(const std::vector<TaskId>& order = {}, Word keep = 0);
+
+  /// Takes back the newest transition: an event in either direction, or a change of status.
+  Trap rewind();
+  Trap commit();
+
+ private:
+  struct Record {
+    std::size_t first_change = 0;
+    bool is_event = false;
+  };
+
+  Word& header(std::size_t field) { return run_.witness[field]; }
+  void close_record(bool is_event);
+  bool journal_is_full() const;
+  void set_status(Status status, Stop stop = Stop::None, Word faulted = 0);
+
+  Result fill(const Plan& plan, std::vector<PathStep>* path);
+  Result stop_filling(Stop stop, Trap trap = Trap::None, TaskId faulted = 0);
+  Result admit_and_consume(Status status, const std::vector<TaskId>& order, Word keep);
+  Result consume(const std::vector<TaskId>& order, Word keep);
+  Word newest_task() const;
+  Trap undo_event(Word task);
+
+  const Scope& scope_;
+  Run run_;
+  Stepper stepper_;
+  std::size_t journal_capacity_;
+  std::vector<Record> records_;  ///< The changes themselves stay in the stepper.
+  std::size_t recorded_changes_ = 0;
+  std::size_t recorded_events_ = 0;
+  Report counts_;
+};
+
+/// Refuses with the trap's name, the event's index and the cause, if there is a trap.
+void refuse_on_trap(const Result& result);
+
+/// The Clean run that a recorded one started from. Refuses if no forward run leaves it behind.
+Run start_of(const Scope& scope, const Run& run);
+
+}  // namespace stagecraft::tasks
