@@ -3,50 +3,10 @@
 #include <algorithm>
 
 #include "tasks/checks.h"
+#include "tasks/conduct.h"
 
 namespace stagecraft::tasks {
 namespace {
-
-/// What a function can do, by itself or through those that it calls.
-struct Conduct {
-  bool calls_host = false;
-  bool uses_transactions = false;
-  bool recurses = false;
-};
-
-/// Settles each function once all of its callees are settled. Those left over reach a cycle.
-IdVector<FunctionId, Conduct> find_conduct(const Program& program) {
-  IdVector<FunctionId, Conduct> conduct(program.functions.size(), Conduct{.recurses = true});
-  IdVector<FunctionId, std::vector<FunctionId>> callers(conduct.size());
-  IdVector<FunctionId, std::uint32_t> unsettled_calls(conduct.size(), 0);
-  std::vector<FunctionId> ready;
-  for (const FunctionId id : program.functions.ids()) {
-    const auto add_call = [&](std::uint32_t callee) {
-      callers[id_at<FunctionId>(callee)].push_back(id);
-      ++unsettled_calls[id];
-    };
-    for (const Block& block : program.functions[id].blocks) {
-      for (const Instruction& instruction : block.instructions) {
-        conduct[id].calls_host |= instruction.op == Op::HostCall;
-        conduct[id].uses_transactions |= is_cell_op(instruction.op);
-        if (instruction.op == Op::Call) add_call(instruction.index);
-      }
-      if (block.terminator.kind == Exit::TailCall) add_call(block.terminator.index);
-    }
-    if (unsettled_calls[id] == 0) ready.push_back(id);
-  }
-  while (!ready.empty()) {
-    const FunctionId callee = ready.back();
-    ready.pop_back();
-    conduct[callee].recurses = false;
-    for (const FunctionId caller : callers[callee]) {
-      conduct[caller].calls_host |= conduct[callee].calls_host;
-      conduct[caller].uses_transactions |= conduct[callee].uses_transactions;
-      if (--unsettled_calls[caller] == 0) ready.push_back(caller);
-    }
-  }
-  return conduct;
-}
 
 class ReversibilityChecker {
  public:
@@ -83,15 +43,9 @@ class ReversibilityChecker {
   void check_effects(ExpressionId id, bool is_predicate) {
     if (id == kNoExpression || image_.expressions[id].function == kNo<FunctionId>) return;
     const FunctionId function = image_.expressions[id].function;
-    const Conduct conduct = conduct_[function];
     const std::vector<ErrorTag>& errors = image_.functions.functions[function].effects;
-    if (conduct.calls_host || conduct.uses_transactions) {
-      report("EffectInExpression",
-             fmt::format("this expression {}, which the inverse could not undo",
-                         conduct.calls_host ? "calls the host" : "uses a transaction"),
-             "pass the result in as a parameter of the scope");
-    } else if (conduct.recurses) {
-      report("Recursion", "this expression calls a recursive function", "use a loop");
+    if (const std::optional<Diagnostic> objection = object_to(conduct_[function])) {
+      findings_.add(at_, objection->code, objection->message, objection->remedy);
     } else if (is_predicate && !errors.empty()) {
       report("EffectInExpression",
              fmt::format("an await predicate cannot fail, but this one may raise {}",

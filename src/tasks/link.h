@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/program.h"
+
+namespace stagecraft::tasks {
+
+/// Copies functions from one program into another, with all that they reach. The destination takes
+/// the source's errors, so its own functions must not name any but the built-in ones.
+class FunctionCopier {
+ public:
+  /// Names and origins can be kept only if the destination has the source's DebugInfo.
+  FunctionCopier(const Program& source, Program& destination, bool keeps_debug_info);
+
+  FunctionId copy(FunctionId function);
+
+ private:
+  void copy_types();
+  std::vector<Constructor> translated(std::vector<Constructor> constructors) const;
+  FunctionId reserve(FunctionId function);
+  void translate(Function& function);
+  void translate(Instruction& instruction);
+  void translate(std::vector<Operand>& operands);
+  void forget_unless_kept(auto& debug_id) const {
+    if (!keeps_debug_info_) debug_id = {};
+  }
+
+  const Program& source_;
+  Program& destination_;
+  bool keeps_debug_info_;
+  IdVector<TypeId, TypeId> types_;
+  std::map<FunctionId, FunctionId> functions_;
+  std::map<Bits, std::size_t> constants_;
+  std::map<std::uint32_t, std::size_t> imports_;
+  std::vector<FunctionId> pending_;
+};
+
+}  // namespace stagecraft::tasks
