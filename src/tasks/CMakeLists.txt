@@ -1,1 +1,5 @@
 stagecraft_layer(tasks stagecraft_lang stagecraft_specializer)
+
+foreach(part image step unstep admission path machine)
+  stagecraft_embed(stagecraft_tasks ${CMAKE_CURRENT_SOURCE_DIR}/core_machine/${part}.stage)
+endforeach()

@@ -6,8 +6,6 @@
 namespace stagecraft::tasks {
 namespace {
 
-
-
 bool all_zero(std::span<const Word> words) {
   return std::ranges::all_of(words, [](Word word) { return word == 0; });
 }
@@ -16,7 +14,8 @@ bool within(Word word, Word low, Word high) { return word >= low && word <= high
 
 Trap check_status(const Run& run, Status status) {
   if (run.witness.size() < WitnessLayout::kHeader) return Trap::WrongLayout;
-  return run.witness[WitnessLayout::kStatus] == static_cast<Word>(status) ? Trap::None : Trap::WrongStatus;
+  return run.witness[WitnessLayout::kStatus] == static_cast<Word>(status) ? Trap::None
+                                                                          : Trap::WrongStatus;
 }
 
 bool has_layout(const Scope& scope, const Run& run) {

@@ -150,8 +150,8 @@ CompactForm parse_form(std::string_view text) {
   const std::optional<Digest> scope =
       digest_from_hex(boost::to_lower_copy(boost::trim_copy(parts.front())));
   if (parts.size() != 3 || !scope) {
-    refuse("InvalidCompactForm", "a compact form is SCOPE:INPUT:TASKS, with a 64-digit scope id", {},
-           "copy the whole line that `specialize tasks show` prints");
+    refuse("InvalidCompactForm", "a compact form is SCOPE:INPUT:TASKS, with a 64-digit scope id",
+           {}, "copy the whole line that `specialize tasks show` prints");
   }
   return {*scope, parse_words(parts[1], "the input"), parse_words(parts[2], "the task list")};
 }

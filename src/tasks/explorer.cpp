@@ -50,8 +50,8 @@ class Search {
   };
 
   std::optional<std::uint32_t> visit(Stop fault, Arrival arrival) {
-    const bool has_room = states_.size() < std::max(options_.max_states, 1U) &&
-                          states_.bytes() < kMaxStateBytes;
+    const bool has_room =
+        states_.size() < std::max(options_.max_states, 1U) && states_.bytes() < kMaxStateBytes;
     const auto state = states_.intern(run_.state, static_cast<std::uint8_t>(fault), has_room);
     result_.hit_state_budget |= !state.has_value();
     if (state == graph_.kinds.size()) {
@@ -131,7 +131,8 @@ std::string_view name_of(Verdict verdict) {
   return kNames[static_cast<std::size_t>(verdict)];
 }
 
-Exploration explore(const Scope& scope, std::span<const Word> input, const ExploreOptions& options) {
+Exploration explore(const Scope& scope, std::span<const Word> input,
+                    const ExploreOptions& options) {
   return Search(scope, input, options).run();
 }
 

@@ -29,7 +29,7 @@ inline constexpr std::uint64_t kMaxEvents = 1 << 18;
 inline constexpr std::uint64_t kMaxLogWords = 1 << 20;
 inline constexpr std::uint64_t kMaxSteps = 1 << 24;
 
-/// machine.stage uses the same numbers.
+/// core_machine/image.stage uses the same numbers.
 enum class Opcode : std::uint8_t {
   Absent,  ///< The position of a task that is not spawned.
   Joined,  ///< The position of a task that is joined.

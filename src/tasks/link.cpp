@@ -84,7 +84,8 @@ void FunctionCopier::translate(Instruction& instruction) {
   if (instruction.op == Op::Call) {
     instruction.index = index_of(reserve(id_at<FunctionId>(instruction.index)));
   } else if (instruction.op == Op::HostCall) {
-    const auto [entry, is_new] = imports_.try_emplace(instruction.index, destination_.imports.size());
+    const auto [entry, is_new] =
+        imports_.try_emplace(instruction.index, destination_.imports.size());
     if (is_new) destination_.imports.push_back(source_.imports[instruction.index]);
     instruction.index = static_cast<std::uint32_t>(entry->second);
   }
@@ -93,7 +94,8 @@ void FunctionCopier::translate(Instruction& instruction) {
 void FunctionCopier::translate(std::vector<Operand>& operands) {
   for (Operand& operand : operands) {
     if (operand.kind != Operand::Kind::Constant) continue;
-    const auto [entry, is_new] = constants_.try_emplace(operand.bits, destination_.constants.size());
+    const auto [entry, is_new] =
+        constants_.try_emplace(operand.bits, destination_.constants.size());
     if (is_new) {
       const Value& value = source_.constants[operand.bits];
       destination_.constants.push_back(retype(value, destination_.types, types_[value.type()]));

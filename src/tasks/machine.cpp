@@ -9,8 +9,6 @@
 namespace stagecraft::tasks {
 namespace {
 
-
-
 /// Output `index` of Vigna's SplitMix64 generator.
 std::uint64_t split_mix(std::uint64_t seed, std::uint64_t index) {
   std::uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
@@ -178,7 +176,8 @@ Result Machine::consume(const std::vector<TaskId>& order, Word keep) {
   Result result{Trap::None, run_.events(), run_.stop()};
   const Word length = run_.events();
   set_status(Status::Consuming);
-  for (std::size_t i = 0; result.trap == Trap::None && run_.events() > std::max<Word>(keep, 0); ++i) {
+  for (std::size_t i = 0; result.trap == Trap::None && run_.events() > std::max<Word>(keep, 0);
+       ++i) {
     result.trap = undo_event(i < order.size() ? Word{order[i]} : newest_task());
     if (result.trap != Trap::None) result.event = run_.events() - 1;
   }

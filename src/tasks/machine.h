@@ -20,7 +20,8 @@ struct Report {
   std::uint64_t journal_bytes = 0;
 };
 
-/// A trap changes nothing. If events came before it in the same call, they stand and the run pauses.
+/// A trap changes nothing. If events came before it in the same call, they stand and the run
+/// pauses.
 class Machine {
  public:
   /// With a `journal_capacity`, in events, every transition is journalled. With 0 none is.

@@ -46,7 +46,9 @@ class OwnershipChecker {
     std::vector<Range> locals{};
   };
 
-  std::span<Hold> holds(Range range) { return std::span(holds_).subspan(range.first, range.length); }
+  std::span<Hold> holds(Range range) {
+    return std::span(holds_).subspan(range.first, range.length);
+  }
 
   void report(const char* code, const char* message, const char* remedy = "") {
     findings_.add(at_, code, message, remedy);
@@ -167,7 +169,8 @@ class OwnershipChecker {
     for (const Range range : blocks_.back().locals) {
       Hold& hold = holds_[range.first];
       if (hold.declared == 0) continue;
-      findings_.add(hold.declared, "UnloggedDrop", "this local still has a value when its block ends",
+      findings_.add(hold.declared, "UnloggedDrop",
+                    "this local still has a value when its block ends",
                     "end it with `retire NAME = VALUE;` or `logged drop NAME;`");
       hold = {};
     }

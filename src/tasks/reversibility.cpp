@@ -96,13 +96,16 @@ class ReversibilityChecker {
     for (const Range read : reads_of(image_, branch.first)) {
       const auto words = std::span(last_write_).subspan(read.first, read.length);
       if (std::ranges::max(words) < opener) continue;
-      findings_.add(opener, "UnrecoverableBranch",
-                    "an arm changes what the test reads, so the inverse cannot tell which arm ran",
-                    "write `logged if`, or end it with `ensure TEST;`, true only after the first arm");
+      findings_.add(
+          opener, "UnrecoverableBranch",
+          "an arm changes what the test reads, so the inverse cannot tell which arm ran",
+          "write `logged if`, or end it with `ensure TEST;`, true only after the first arm");
     }
   }
 
-  void note_write(Range range) { std::fill_n(last_write_.begin() + range.first, range.length, at_); }
+  void note_write(Range range) {
+    std::fill_n(last_write_.begin() + range.first, range.length, at_);
+  }
 
   const Image& image_;
   const Shape& shape_;

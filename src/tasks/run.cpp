@@ -48,16 +48,18 @@ std::string_view name_of(Status status) {
 }
 
 std::string_view name_of(Stop stop) {
-  constexpr std::string_view kNames[] = {
-      "None",       "Paused",          "Deadlock",  "CheckFailed", "AssertionFailed", "RetirementFailed",
-      "TypedError", "IndexOutOfRange", "LoopLimit", "LogFull"};
+  constexpr std::string_view kNames[] = {"None",        "Paused",          "Deadlock",
+                                         "CheckFailed", "AssertionFailed", "RetirementFailed",
+                                         "TypedError",  "IndexOutOfRange", "LoopLimit",
+                                         "LogFull"};
   return kNames[static_cast<std::size_t>(stop)];
 }
 
 std::string_view name_of(Trap trap) { return kTrapTexts[static_cast<std::size_t>(trap)].name; }
 std::string_view cause_of(Trap trap) { return kTrapTexts[static_cast<std::size_t>(trap)].cause; }
 
-Run clean_run(const Scope& scope, std::span<const Word> input, std::optional<std::size_t> capacity) {
+Run clean_run(const Scope& scope, std::span<const Word> input,
+              std::optional<std::size_t> capacity) {
   const Shape& shape = scope.shape();
   if (input.size() != shape.parameters.length) {
     refuse("WrongInput", fmt::format("the scope's parameters take {} words, but the input has {}",

@@ -49,7 +49,8 @@ void Findings::add(Position position, std::string code, std::string message, std
   if (diagnostics_.size() == kMaxFindings) return;
   Place place = place_of(image_, position);
   if (!seen_.emplace(place.line, place.column, code).second) return;
-  diagnostics_.push_back({std::move(code), std::move(message), std::move(place), std::move(remedy)});
+  diagnostics_.push_back(
+      {std::move(code), std::move(message), std::move(place), std::move(remedy)});
 }
 
 void Findings::throw_if_any() const {

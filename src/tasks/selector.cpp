@@ -15,8 +15,8 @@ class CaseBuilder {
  public:
   CaseBuilder(Program& program, TypeId result) : program_(program) {
     function_.result = result;
-    function_.blocks.add(
-        {.parameters = {function_.add_local(kI64), function_.add_local(program.types.array(kI64))}});
+    function_.blocks.add({.parameters = {function_.add_local(kI64),
+                                         function_.add_local(program.types.array(kI64))}});
   }
 
   Function constant(Word value) {
@@ -37,7 +37,9 @@ class CaseBuilder {
   }
 
  private:
-  Operand parameter(std::size_t index) const { return Operand::local(function_.parameters()[index]); }
+  Operand parameter(std::size_t index) const {
+    return Operand::local(function_.parameters()[index]);
+  }
 
   Operand emit(Op op, TypeId type, std::vector<Operand> operands, std::uint32_t index = 0) {
     const LocalId result = function_.add_local(type);

@@ -42,7 +42,9 @@ Fields fields_of(Opcode opcode) {
   }
 }
 
-bool meets(Need need, bool present) { return need == Need::Maybe || present == (need == Need::Yes); }
+bool meets(Need need, bool present) {
+  return need == Need::Maybe || present == (need == Need::Yes);
+}
 
 class ShapeBuilder {
  public:
@@ -176,7 +178,9 @@ class ShapeBuilder {
     check_use(statement.first, fields.first, opcode == Opcode::Await);
     check_use(statement.second, statement.logged ? Need::No : fields.second);
     expect(fields.may_log || !statement.logged, "a statement has no logged form");
-    expect(statement.number == 0 || opcode == Opcode::Spawn || opcode == Opcode::Join || opcode == Opcode::Loop, "a statement has a stray number");
+    expect(statement.number == 0 || opcode == Opcode::Spawn || opcode == Opcode::Join ||
+               opcode == Opcode::Loop,
+           "a statement has a stray number");
   }
 
   void scan_task(TaskId id) {

@@ -34,7 +34,11 @@ class Stepper {
   };
 
   Stepper(const Scope& scope, Run& run)
-      : scope_(scope), code_(scope.image().code), layout_(scope), run_(run), cache_(scope.image()) {}
+      : scope_(scope),
+        code_(scope.image().code),
+        layout_(scope),
+        run_(run),
+        cache_(scope.image()) {}
 
   Position position(TaskId task) const { return static_cast<Position>(position_word(task)); }
   /// Bit t is set if task t can take an event.
@@ -61,13 +65,16 @@ class Stepper {
   void revert(std::size_t kept);
 
  private:
-  Word& position_word(TaskId task) const { return run_.state[scope_.shape().positions.first + task]; }
+  Word& position_word(TaskId task) const {
+    return run_.state[scope_.shape().positions.first + task];
+  }
   Word& writer_of(std::uint32_t cell) const {
     return run_.witness[layout_.writers + cell - scope_.shape().cells.first];
   }
   void add(Word& word, Word amount);
 
-  // A fault or trap does not end the statement. The first one is kept, and the changes are reverted.
+  // A fault or trap does not end the statement. The first one is kept, and the changes are
+  // reverted.
   void fault_unless(bool condition, Stop fault);
   void require(bool condition, Trap trap);
 

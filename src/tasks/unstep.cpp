@@ -52,9 +52,9 @@ void Stepper::unfire(TaskId task, Position site, const Entry& entry) {
   if (is_atomic(statement.opcode)) return unfire_atomic(statement, entry, event_id(task, ordinal));
 
   const TaskId child = statement.number;
-  require(entry.object == child && entry.value == 0 && entry.source == 0 &&
-              entry.old_destination == 0,
-          Trap::WrongEntry);
+  require(
+      entry.object == child && entry.value == 0 && entry.source == 0 && entry.old_destination == 0,
+      Trap::WrongEntry);
   if (statement.opcode == Opcode::Start) return;
   const TaskShape& shape = scope_.shape().tasks[child];
   if (statement.opcode == Opcode::Spawn) {

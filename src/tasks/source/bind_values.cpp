@@ -16,7 +16,8 @@ void ImageBuilder::reject(std::string code, std::string message, lang::Span span
   refuse(std::move(code), std::move(message), place_at(span), std::move(remedy));
 }
 
-void ImageBuilder::cap(std::uint64_t count, std::uint64_t limit, const char* what, lang::Span span) {
+void ImageBuilder::cap(std::uint64_t count, std::uint64_t limit, const char* what,
+                       lang::Span span) {
   if (count > limit) check_cap(count, limit, what, place_at(span));
 }
 

@@ -30,7 +30,8 @@ Program reached_functions(const Program& source, IdVector<ExpressionId, Expressi
   FunctionCopier copier(source, reached, /*keeps_debug_info=*/true);
   reached.entry = copier.copy(source.entry);
   for (Expression& expression : expressions) {
-    if (expression.function != kNo<FunctionId>) expression.function = copier.copy(expression.function);
+    if (expression.function != kNo<FunctionId>)
+      expression.function = copier.copy(expression.function);
   }
   return reached;
 }
@@ -67,7 +68,8 @@ void ImageBuilder::assemble() {
   Labels& labels = image_.labels;
   std::map<std::tuple<std::uint32_t, std::uint32_t>, std::size_t> known;
   const auto add = [&](const Line& line) {
-    const auto [entry, is_new] = known.try_emplace({line.span.file, line.span.offset}, known.size());
+    const auto [entry, is_new] =
+        known.try_emplace({line.span.file, line.span.offset}, known.size());
     if (is_new) labels.places.push_back(place_at(line.span));
     labels.place_of.push_back(static_cast<std::uint32_t>(entry->second));
     image_.code.push_back(line.statement);
@@ -108,7 +110,9 @@ void ImageBuilder::clause(const Clause& clause, Frame& frame) {
     case Clause::Kind::Plain: return plain(clause, frame);
     case Clause::Kind::For: return counted_loop(clause, frame);
     case Clause::Kind::Uncall: return uncall(clause, frame);
-    case Clause::Kind::Constant: frame.bindings[symbol] = {static_value(clause.first, frame)}; break;
+    case Clause::Kind::Constant:
+      frame.bindings[symbol] = {static_value(clause.first, frame)};
+      break;
     case Clause::Kind::Cell:
       image_.cells.push_back(declare_variable(symbol, frame));
       image_.cells.back().start = static_value(clause.first, frame);
@@ -147,7 +151,8 @@ void ImageBuilder::plain(const Clause& clause, Frame& frame) {
 void ImageBuilder::each_word(const Clause& clause, const Frame& frame) {
   const Range range = static_place(clause.target, frame).range;
   const bool starts_at_zero = clause.opcode == Opcode::Local && clause.first == kNoFormula;
-  const ExpressionId value = starts_at_zero ? keep({}, clause.span) : expression(clause.first, frame);
+  const ExpressionId value =
+      starts_at_zero ? keep({}, clause.span) : expression(clause.first, frame);
   for (std::uint32_t word = range.first; word < range.end(); ++word) {
     emit({clause.opcode, clause.logged, {{word, 1}}, {}, value}, clause.span);
   }
@@ -220,7 +225,8 @@ void ImageBuilder::uncall(const Clause& clause, const Frame& frame) {
     if (statement.logged || is_operation(statement.opcode)) {
       throw Refusal(Diagnostic{"IrreversibleUncall",
                                "only a procedure with no logged form and no event can be uncalled",
-                               place_at(clause.span), "",
+                               place_at(clause.span),
+                               "",
                                {{place_at(line->span), "this cannot run backwards by itself"}}});
     }
     statement.opcode = opposite(statement.opcode);

@@ -174,11 +174,12 @@ void RoutineParser::local(Clause& clause, Block& into) {
   }
   // `local x = load(c)` is `local x = 0` and then `x = load(c)`.
   if (!is_typed) symbol.is_bool = is_bool(clause.other);
-  require_type(!symbol.is_array && symbol.is_bool == is_bool(clause.other) &&
-                   clause.opcode != Opcode::Store,
-               clause.target, "the type that the operation gives");
+  require_type(
+      !symbol.is_array && symbol.is_bool == is_bool(clause.other) && clause.opcode != Opcode::Store,
+      clause.target, "the type that the operation gives");
   clause.target.symbol = names_.declare(std::move(symbol));
-  into.push_back({.opcode = Opcode::Local, .span = in_.since(clause.span), .target = clause.target});
+  into.push_back(
+      {.opcode = Opcode::Local, .span = in_.since(clause.span), .target = clause.target});
 }
 
 void RoutineParser::update(Clause& clause) {

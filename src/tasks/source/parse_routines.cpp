@@ -93,8 +93,8 @@ PlaceSyntax RoutineParser::place(bool may_slice) {
 PlaceSyntax RoutineParser::word_place(Role role, bool may_be_array) {
   const PlaceSyntax parsed = place();
   require_role(parsed, role);
-  require_type(may_be_array || !names_[parsed.symbol].is_array || parsed.index != kNoFormula, parsed,
-               "one element, not a whole array");
+  require_type(may_be_array || !names_[parsed.symbol].is_array || parsed.index != kNoFormula,
+               parsed, "one element, not a whole array");
   return parsed;
 }
 
@@ -187,9 +187,10 @@ CallArgument RoutineParser::argument(const Symbol& parameter) {
 TaskTree parse_task_items(lang::Syntax& syntax) {
   if (syntax.task_items.size() > kMaxRoutines) {
     const lang::TaskItem item = syntax.task_items[kMaxRoutines];
-    syntax.sources.fatal("ScopeTooLarge",
-                         fmt::format("a program has at most {} scopes and procedures", kMaxRoutines),
-                         syntax.files[item.file].tokens[item.first_token].span);
+    syntax.sources.fatal(
+        "ScopeTooLarge",
+        fmt::format("a program has at most {} scopes and procedures", kMaxRoutines),
+        syntax.files[item.file].tokens[item.first_token].span);
   }
   TaskTree tree;
   tree.routines.resize(syntax.task_items.size());

@@ -41,7 +41,8 @@ ScopeSource::ScopeSource(const SourceFile& file, const ReadSource& read, const s
   tree_ = parse_task_items(syntax);
   syntax.sources.stop_on_errors();
   scope_ = find_scope(tree_, main, name, file.path);
-  compiled_ = lang::compile_syntax(syntax, add_empty_entry(syntax, tree_.routines[scope_].name.span));
+  compiled_ =
+      lang::compile_syntax(syntax, add_empty_entry(syntax, tree_.routines[scope_].name.span));
 }
 
 std::vector<StaticParameter> ScopeSource::static_parameters() const {

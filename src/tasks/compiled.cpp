@@ -1,0 +1,166 @@
+#include "tasks/compiled.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/effects.h"
+#include "core/verifier.h"
+#include "lang/front_end.h"
+#include "policy/policy.h"
+#include "tasks/machine.h"
+#include "tasks/machine_values.h"
+#include "tasks/selector.h"
+
+namespace stagecraft::tasks {
+namespace {
+
+std::string read_machine_part(const std::string& path) {
+  const std::map<std::string_view, std::string_view> parts = {
+      {
+          "image.stage",
+#include "image.stage.inc"
+      },
+      {
+          "step.stage",
+#include "step.stage.inc"
+      },
+      {
+          "unstep.stage",
+#include "unstep.stage.inc"
+      },
+      {
+          "admission.stage",
+#include "admission.stage.inc"
+      },
+      {
+          "path.stage",
+#include "path.stage.inc"
+      },
+      {
+          "machine.stage",
+#include "machine.stage.inc"
+      },
+  };
+  return std::string(parts.at(path));
+}
+
+/// Gives the external function a definition to link to, whose body the selector then replaces.
+constexpr const char* kEmptySelector =
+    "fn evaluate(number: i64, observed: i64, state: [i64]) -> (i64, bool) { (0, true) }";
+
+Unit link_unit(const Image& image) {
+  lang::Syntax syntax;
+  lang::load_file(syntax, {"selector.stage", kEmptySelector});
+  lang::load_file(syntax, {"machine.stage", read_machine_part("machine.stage")}, read_machine_part);
+  const auto entry = std::ranges::find_if(
+      syntax.functions, [](const lang::FunctionItem& item) { return item.name.text == "main"; });
+  lang::Compiled compiled = lang::compile_syntax(syntax, entry - syntax.functions.begin());
+  link_selector(image, compiled.unit.program, compiled.functions.front());
+  verify(compiled.unit.program);
+  return std::move(compiled.unit);
+}
+
+TypeId entry_parameter_type(const Program& program, std::size_t position) {
+  const Function& entry = program.functions[program.entry];
+  return entry.locals[entry.parameters()[position]].type;
+}
+
+Words words_of(const Value& array) {
+  Words words(array.length());
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = array.element(i).as_i64();
+  return words;
+}
+
+}  // namespace
+
+Path path_of(const Scope& scope, const Run& run) {
+  Path path;
+  Machine machine(scope, start_of(scope, run));
+  const Plan plan = scope.image().disjoint ? Plan{} : plan_of(entries_of(scope, run));
+  refuse_on_trap(machine.forward(plan, &path));
+  return path;
+}
+
+LinkedMachine link_machine(const Scope& scope, const Path* path) {
+  LinkedMachine machine{link_unit(scope.image())};
+  const Program& program = machine.unit.program;
+  machine.slots = {image_value(program.types, entry_parameter_type(program, 0), scope),
+                   path_value(program.types, entry_parameter_type(program, 1), path)};
+  machine.slots.resize(program.functions[program.entry].parameters().size());
+  return machine;
+}
+
+Program as_interpreter(const LinkedMachine& machine) {
+  Program program = machine.unit.program;
+  const Function& main = program.functions[program.entry];
+  Function entry{.wire_id = static_cast<std::uint32_t>(program.functions.size()),
+                 .result = main.result};
+  Block body{.terminator = {Exit::TailCall, index_of(program.entry)}};
+  for (const std::optional<Value>& slot : machine.slots) {
+    std::vector<Operand>& arguments = body.terminator.operands;
+    const Local& parameter = main.locals[main.parameters()[arguments.size()]];
+    if (slot) {
+      arguments.push_back(Operand::constant(program.constants.size()));
+      program.constants.push_back(*slot);
+    } else {
+      body.parameters.push_back(entry.add_local(parameter.type, parameter.name));
+      arguments.push_back(Operand::local(body.parameters.back()));
+    }
+  }
+  entry.blocks.add(std::move(body));
+  program.entry = program.functions.add(std::move(entry));
+  infer_effects(program);
+  verify(program);
+  return program;
+}
+
+Digest hash_binding(const Binding& binding) {
+  Writer writer("STAGECRAFT:task-binding");
+  return writer.hash(binding.scope)
+      .hash(binding.policy)
+      .hash(binding.request)
+      .hash(binding.residual)
+      .digest();
+}
+
+CompiledScope compile_scope(const Scope& scope, const Path* path) {
+  const LinkedMachine machine = link_machine(scope, path);
+  const Policy& policy = policy_named("R1-S5");
+  Specialization done = specialize_program(machine.unit.program, policy,
+                                           {machine.slots, machine.unit.pins, policy.defaults});
+  return {std::move(done.residual),
+          {scope.id(), done.identity.policy, done.identity.request, done.residual_hash}};
+}
+
+void check_binding(const Binding& claimed, const Scope& scope, const Path* path) {
+  if (claimed != compile_scope(scope, path).binding) {
+    refuse("ForgedBinding",
+           "compiling this scope does not give the hashes that are claimed for it");
+  }
+}
+
+std::vector<Value> arguments_of(const Program& machine, const MachineCall& call) {
+  const bool backwards = call.action == Action::Inverse || call.action == Action::Unwind;
+  std::vector<Value> arguments = {
+      Value::i64(static_cast<Word>(call.action)), Value::i64(static_cast<Word>(call.plan.kind)),
+      Value::i64(backwards ? call.keep : static_cast<Word>(call.plan.seed))};
+  for (const Words* words :
+       {&call.plan.tasks, &call.run.state, &call.run.witness, &call.run.logs}) {
+    arguments.push_back(
+        words_value(machine.types, entry_parameter_type(machine, arguments.size()), *words));
+  }
+  return arguments;
+}
+
+MachineReply reply_of(const Outcome& outcome) {
+  if (outcome.kind != Outcome::Kind::Returned) {
+    refuse("MachineFailed", "the machine ended without a result " + outcome.exhausted);
+  }
+  const std::span<const Value> fields = outcome.value.fields();
+  const std::vector<Value>& arrays = outcome.written_arrays;
+  return {{static_cast<Trap>(fields[0].bits()), fields[1].as_i64(),
+           static_cast<Stop>(fields[2].bits())},
+          {words_of(arrays[0]), words_of(arrays[1]), words_of(arrays[2])}};
+}
+
+}  // namespace stagecraft::tasks

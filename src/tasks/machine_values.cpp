@@ -1,0 +1,117 @@
+#include "tasks/machine_values.h"
+
+namespace stagecraft::tasks {
+namespace {
+
+using Rows = std::vector<Words>;
+
+/// Takes one word for each leaf of the type, in order. An enum is the number of its variant.
+Value take_value(const TypeTable& types, TypeId type, const Word*& next) {
+  if (is_leaf(type)) return {type, static_cast<Bits>(*next++)};
+  if (types[type].kind == TypeKind::Sum) {
+    return Value::aggregate(type, static_cast<std::uint32_t>(*next++), {});
+  }
+  std::vector<Value> fields;
+  for (const Field& field : types.fields(type))
+    fields.push_back(take_value(types, field.type, next));
+  return Value::aggregate(type, 0, std::move(fields));
+}
+
+/// A struct whose arrays come from `tables` and whose other fields come from `scalars`.
+Value struct_value(const TypeTable& types, TypeId type, const std::vector<Rows>& tables,
+                   const Words& scalars) {
+  auto table = tables.begin();
+  const Word* scalar = scalars.data();
+  std::vector<Value> fields;
+  for (const Field& field : types.fields(type)) {
+    if (types[field.type].kind != TypeKind::Array) {
+      fields.push_back(take_value(types, field.type, scalar));
+      continue;
+    }
+    std::vector<Value> elements;
+    for (const Words& row : *table++) {
+      const Word* word = row.data();
+      elements.push_back(take_value(types, types[field.type].element, word));
+    }
+    fields.push_back(Value::array(types, field.type, std::move(elements)));
+  }
+  return Value::aggregate(type, 0, std::move(fields));
+}
+
+Word number_of(ExpressionId id) { return id == kNoExpression ? Word{-1} : Word{index_of(id)}; }
+
+Rows code_rows(const Scope& scope) {
+  Rows rows;
+  for (const Statement& statement : scope.image().code) {
+    const Reference target = statement.target;
+    const Reference other = statement.other;
+    const Bracket bracket = scope.shape().brackets[rows.size()];
+    rows.push_back({static_cast<Word>(statement.opcode), statement.logged,             //
+                    target.range.first, target.range.length, number_of(target.index),  //
+                    other.range.first, other.range.length, number_of(other.index),     //
+                    number_of(statement.first), number_of(statement.second), statement.number,
+                    scope.shape().task_of[rows.size()], bracket.opener, bracket.middle,
+                    bracket.closer});
+  }
+  return rows;
+}
+
+Rows region_rows(const Scope& scope) {
+  Rows rows;
+  Word first = 0;
+  const auto add = [&](Word length, Word low, Word high) {
+    const bool continues = !rows.empty() && rows.back() == Words{rows.back()[0], first, low, high};
+    if (!continues) rows.push_back({first, first, low, high});
+    rows.back()[1] = first += length;
+  };
+  for (const Variable& parameter : scope.image().parameters) {
+    if (parameter.is_bool) {
+      add(parameter.length, 0, 1);
+    } else {
+      first += parameter.length;
+    }
+  }
+  for (const Variable& cell : scope.image().cells) add(cell.length, cell.start, cell.start);
+  add(scope.shape().locals.length, 0, 0);
+  const Position root = scope.shape().tasks.front().start;
+  add(1, root, root);
+  add(scope.task_count() - 1, kAbsent, kAbsent);
+  return rows;
+}
+
+}  // namespace
+
+Value image_value(const TypeTable& types, TypeId type, const Scope& scope) {
+  const Shape& shape = scope.shape();
+  Rows tasks;
+  for (const TaskShape& task : shape.tasks) {
+    tasks.push_back({task.start, task.end, task.parent, task.spawn, task.join, task.log.first,
+                     task.log.length});
+  }
+  Rows identity;
+  for (const Word word : scope.identity()) identity.push_back({word});
+  return struct_value(types, type, {code_rows(scope), tasks, region_rows(scope), identity},
+                      {scope.image().disjoint, shape.cells.first, shape.cells.length,
+                       shape.positions.first, shape.log_words, shape.max_events});
+}
+
+Value path_value(const TypeTable& types, TypeId type, const std::vector<PathStep>* path) {
+  Rows events;
+  Rows steps;
+  if (path != nullptr) {
+    for (const PathStep& step : *path) {
+      const Word first = events.empty() ? 0 : events.back()[1] + 1;
+      if (step.ends_event) events.push_back({first, std::ssize(steps)});
+      steps.push_back({step.from, step.to, static_cast<Word>(step.fault)});
+    }
+  }
+  return struct_value(types, type, {events, steps}, {path != nullptr});
+}
+
+Value words_value(const TypeTable& types, TypeId type, std::span<const Word> words) {
+  std::vector<Value> elements;
+  for (const Word word : words) elements.push_back(Value::i64(word));
+  return Value::array(types, type, std::move(elements));
+}
+
+}  // namespace stagecraft::tasks

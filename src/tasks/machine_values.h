@@ -1,0 +1,16 @@
+// The static arguments of the Core machine, as values of the types in core_machine/.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "tasks/stepper.h"
+
+namespace stagecraft::tasks {
+
+Value image_value(const TypeTable& types, TypeId type, const Scope& scope);
+/// Without a path, the value says that there is none.
+Value path_value(const TypeTable& types, TypeId type, const std::vector<PathStep>* path);
+Value words_value(const TypeTable& types, TypeId type, std::span<const Word> words);
+
+}  // namespace stagecraft::tasks
