@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/effects.h"
 #include "core/verifier.h"
 #include "lang/front_end.h"
 #include "policy/policy.h"
@@ -88,30 +87,6 @@ LinkedMachine link_machine(const Scope& scope, const Path* path) {
                    path_value(program.types, entry_parameter_type(program, 1), path)};
   machine.slots.resize(program.functions[program.entry].parameters().size());
   return machine;
-}
-
-Program as_interpreter(const LinkedMachine& machine) {
-  Program program = machine.unit.program;
-  const Function& main = program.functions[program.entry];
-  Function entry{.wire_id = static_cast<std::uint32_t>(program.functions.size()),
-                 .result = main.result};
-  Block body{.terminator = {Exit::TailCall, index_of(program.entry)}};
-  for (const std::optional<Value>& slot : machine.slots) {
-    std::vector<Operand>& arguments = body.terminator.operands;
-    const Local& parameter = main.locals[main.parameters()[arguments.size()]];
-    if (slot) {
-      arguments.push_back(Operand::constant(program.constants.size()));
-      program.constants.push_back(*slot);
-    } else {
-      body.parameters.push_back(entry.add_local(parameter.type, parameter.name));
-      arguments.push_back(Operand::local(body.parameters.back()));
-    }
-  }
-  entry.blocks.add(std::move(body));
-  program.entry = program.functions.add(std::move(entry));
-  infer_effects(program);
-  verify(program);
-  return program;
 }
 
 Digest hash_binding(const Binding& binding) {

@@ -24,9 +24,6 @@ struct LinkedMachine {
 
 LinkedMachine link_machine(const Scope& scope, const Path* path = nullptr);
 
-/// The machine as an interpreter, with the image as constant data and the signature of a residual.
-Program as_interpreter(const LinkedMachine& machine);
-
 /// Ties a scope to what was compiled from it.
 struct Binding {
   Digest scope{};

@@ -31,6 +31,8 @@ class Machine {
 
   const Run& run() const { return run_; }
   Report report() const;
+  /// The statement that the last forward run faulted at, which a disjoint scope does not stay at.
+  Position fault_position() const { return fault_position_; }
 
   /// From Clean. After a fault, a disjoint scope undoes the run and is Clean again.
   Result forward(const Plan& plan, std::vector<PathStep>* path = nullptr);
@@ -74,6 +76,7 @@ class Machine {
   std::size_t recorded_changes_ = 0;
   std::size_t recorded_events_ = 0;
   Report counts_;
+  Position fault_position_ = kAbsent;
 };
 
 /// Refuses with the trap's name, the event's index and the cause, if there is a trap.

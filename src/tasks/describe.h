@@ -1,0 +1,30 @@
+// Scopes and witnesses in words. A run given here must be one that `start_of` accepts.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tasks/run.h"
+
+namespace stagecraft::tasks {
+
+/// Such as `scope bakery(inout turns: [i64; 2]): witnessed, tasks 3, logged forms 14`.
+std::string print_signature(const Scope& scope);
+
+/// The words of one parameter or cell, as JSON.
+std::string print_variable(const Variable& variable, std::span<const Word> words);
+
+/// The task's spawn ordinals from the root, joined by dots. The root's is empty.
+std::string task_path(const Scope& scope, TaskId task);
+
+/// For each event: what it did, with the value and the source of each read.
+std::vector<std::string> describe_events(const Scope& scope, const Run& run);
+/// The events as a table with one column for each task.
+std::string print_events(const Scope& scope, const Run& run);
+
+Diagnostic describe_fault(const Scope& scope, Stop fault, Position position);
+/// The fault, or the deadlock with what each task waits for, if the run ended in either.
+std::optional<Diagnostic> describe_failure(const Scope& scope, const Run& run);
+
+}  // namespace stagecraft::tasks
