@@ -24,13 +24,15 @@ CellName name_cell(const Image& image, Word object) {
   std::size_t cell = 0;
   for (; object >= image.cells[cell].length; ++cell) object -= image.cells[cell].length;
   const std::string& name = image.labels.cells[cell];
-  return {image.cells[cell].is_array ? fmt::format("{}[{}]", name, object) : name, &image.cells[cell]};
+  return {image.cells[cell].is_array ? fmt::format("{}[{}]", name, object) : name,
+          &image.cells[cell]};
 }
 
 std::string_view verb_of(Opcode opcode) {
-  constexpr std::string_view kVerbs[] = {"start",     "load",      "await",     "store",
-                                         "exchange",  "fetch_add", "fetch_sub", "fetch_xor",
-                                         "compare_exchange", "spawn", "join"};
+  constexpr std::string_view kVerbs[] = {"start",     "load",      "await",
+                                         "store",     "exchange",  "fetch_add",
+                                         "fetch_sub", "fetch_xor", "compare_exchange",
+                                         "spawn",     "join"};
   return kVerbs[static_cast<int>(opcode) - static_cast<int>(Opcode::Start)];
 }
 
@@ -129,7 +131,8 @@ std::vector<std::string> describe_events(const Scope& scope, const Run& run) {
     const CellName cell = name_cell(image, entry.object);
     text += " " + cell.text;
     if (opcode != Opcode::Store) {
-      text += fmt::format(": {} ({})", print_word(*cell.variable, entry.value), sources[entry.source]);
+      text +=
+          fmt::format(": {} ({})", print_word(*cell.variable, entry.value), sources[entry.source]);
     }
     if (opcode != Opcode::Load && opcode != Opcode::Await) {
       text += " -> " + print_word(*cell.variable, after[entry.index]);
