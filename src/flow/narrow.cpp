@@ -16,6 +16,13 @@ void refuse_wide_feature(const Program& source, OriginId origin, const std::stri
          source.debug.place(origin), "use --policy r1-s5");
 }
 
+LocalId array_parameter(const Program& program, const Function& function) {
+  for (const LocalId parameter : function.parameters()) {
+    if (program.types[function.locals[parameter].type].kind == TypeKind::Array) return parameter;
+  }
+  return kNo<LocalId>;
+}
+
 TypeId TypeNarrower::narrow(TypeId wide, OriginId origin) {
   if (twins_[wide] == kNo<TypeId>) twins_[wide] = make_twin(wide, origin);
   return twins_[wide];
@@ -25,7 +32,7 @@ TypeId TypeNarrower::make_twin(TypeId wide, OriginId origin) {
   if (wide == kUnit || wide == kBool || wide == kI64 || wide == kF64) return wide;
   if (wide == kMark) return kUnit;  // P1V0 makes no arrays, so there is nothing to release.
   const Type& type = source_.types[wide];
-  if (type.element == kF64 && type.mutability == Mutability::Read) return target_.array(kF64);
+  if (type.element == kF64 && type.mutability == Mutability::Read) return array();
   if (is_leaf(wide) || type.kind == TypeKind::Array || source_.types.is_recursive(wide)) {
     refuse_wide_feature(source_, origin, "the type " + print_type(source_.types, wide));
   }
@@ -49,23 +56,31 @@ Unit narrow_to_p1v0(const Unit& unit) {
   const Program& source = unit.program;
   const std::vector<std::uint32_t> reachable =
       reverse_postorder(call_graph(source), index_of(source.entry));
-  IdVector<FunctionId, FunctionId> renumbered(source.functions.size(), kNo<FunctionId>);
+  const auto has_array = [&](const Function& function) {
+    return narrowing::array_parameter(source, function) != kNo<LocalId>;
+  };
+  const bool can_lend = has_array(source.functions[source.entry]);
+  IdVector<FunctionId, narrowing::Placement> placements(source.functions.size());
   Unit narrow{.static_parameters = unit.static_parameters};
   Program& program = narrow.program;
-  for (const std::uint32_t index : reachable)
-    renumbered[id_at<FunctionId>(index)] = program.functions.add({});
+  for (const std::uint32_t index : reachable) {
+    const Function& function = source.functions[id_at<FunctionId>(index)];
+    // Rows pass to callers, so the caller of a borrower has an array or borrows one too.
+    const bool borrows = can_lend && !has_array(function) &&
+                         std::ranges::binary_search(function.effects, ErrorTag::Bounds);
+    placements[id_at<FunctionId>(index)] = {program.functions.add({}), borrows};
+  }
   IdVector<FunctionId, std::vector<LocalId>> pins(source.functions.size());
   for (const Pin& pin : unit.pins) pins[pin.function].push_back(pin.parameter);
 
   narrowing::TypeNarrower types(source, program.types);
   for (const std::uint32_t index : reachable) {
     const auto id = id_at<FunctionId>(index);
-    narrowing::lift_join_points(
-        narrowing::expand_operations(source, source.functions[id], types, renumbered), pins[id],
-        renumbered[id], narrow);
+    narrowing::lift_join_points(narrowing::expand_operations(source, id, types, placements),
+                                pins[id], placements[id].id, narrow);
   }
   program.profile = Profile::P1V0;
-  program.entry = renumbered[source.entry];
+  program.entry = placements[source.entry].id;
   program.debug = source.debug;
   infer_effects(program);
   std::ranges::sort(narrow.pins);

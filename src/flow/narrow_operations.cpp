@@ -41,22 +41,26 @@ struct KeyRange {
 
 class Expander {
  public:
-  Expander(const Program& program, const Function& source, TypeNarrower& types,
-           const IdVector<FunctionId, FunctionId>& renumbered)
+  Expander(const Program& program, FunctionId id, TypeNarrower& types,
+           const IdVector<FunctionId, Placement>& placements)
       : program_(program),
-        source_(source),
+        source_(program.functions[id]),
         types_(types),
-        renumbered_(renumbered),
-        uses_(count_uses(source)),
-        meaning_(source.locals.size()) {}
+        placements_(placements),
+        borrows_array_(placements[id].borrows_array),
+        array_(array_parameter(program, source_)),
+        uses_(count_uses(source_)),
+        meaning_(source_.locals.size()) {}
 
   Function run() {
     out_ = {.locals = source_.locals, .name = source_.name, .origin = source_.origin};
     out_.blocks.resize(source_.blocks.size());
+    if (borrows_array_) array_ = fresh(types_.array());
     for (const LocalId local : source_.locals.ids()) meaning_[local] = Operand::local(local);
     // Definitions come before uses in this order, so `meaning_` is ready when it is read.
     for (const std::uint32_t index : reverse_postorder(block_graph(source_)))
       expand_block(id_at<BlockId>(index));
+    if (borrows_array_) out_.blocks[kEntryBlock].parameters.push_back(array_);
     out_.result = types_.narrow(source_.result, source_.origin);
     return std::move(out_);
   }
@@ -225,16 +229,20 @@ class Expander {
     } else if (is_scalar_op(op)) {
       expand_scalar(instruction);
     } else if (is_copy || p1v0::is_structural(op) || op == Op::ArrayLen || op == Op::ArrayGet) {
-      const std::uint32_t index = op == Op::Call ? callee(instruction.index) : instruction.index;
       std::vector<Operand> arguments = operands(instruction.operands);
+      const std::uint32_t index =
+          op == Op::Call ? link(instruction.index, arguments) : instruction.index;
       emit(declare(result), is_copy ? Op::Use : op, std::move(arguments), Mode::Wrapping, index);
     } else {
       refuse_here(describe(instruction));
     }
   }
 
-  std::uint32_t callee(std::uint32_t index) const {
-    return index_of(renumbered_[id_at<FunctionId>(index)]);
+  /// Completes the arguments of a call, and gives the callee's new number.
+  std::uint32_t link(std::uint32_t callee, std::vector<Operand>& arguments) const {
+    const Placement& placement = placements_[id_at<FunctionId>(callee)];
+    if (placement.borrows_array) arguments.push_back(array_for_bounds());
+    return index_of(placement.id);
   }
 
   std::string describe(const Instruction& instruction) const {
@@ -346,15 +354,14 @@ class Expander {
 
   // Errors. P1V0 raises one only through an operation that fails.
 
-  void provoke_bounds() {
-    const auto is_array = [&](LocalId parameter) {
-      return types_.target()[out_.locals[parameter].type].kind == TypeKind::Array;
-    };
-    const auto array = std::ranges::find_if(source_.parameters(), is_array);
-    if (array == source_.parameters().end())
-      refuse_here("a Bounds error in a function without an array parameter");
-    emit(fresh(kF64), Op::ArrayGet, {Operand::local(*array), i64_literal(-1)});
+  Operand array_for_bounds() const {
+    if (array_ == kNo<LocalId>)
+      refuse_here(
+          "an index that may be out of bounds, with no array among the run-time arguments,");
+    return Operand::local(array_);
   }
+
+  void provoke_bounds() { emit(fresh(kF64), Op::ArrayGet, {array_for_bounds(), i64_literal(-1)}); }
 
   void provoke(ErrorTag error) {
     if (error == ErrorTag::Bounds) return provoke_bounds();
@@ -394,7 +401,11 @@ class Expander {
       case Exit::Raise: provoke(id_at<ErrorTag>(exit.index)); [[fallthrough]];
       case Exit::Unreachable: return end_unreachable();
       case Exit::Switch: return expand_switch(exit);
-      case Exit::TailCall: return end(exit.kind, operands(exit.operands), {}, callee(exit.index));
+      case Exit::TailCall: {
+        std::vector<Operand> arguments = operands(exit.operands);
+        const std::uint32_t callee = link(exit.index, arguments);
+        return end(exit.kind, std::move(arguments), {}, callee);
+      }
       default: return end(exit.kind, operands(exit.operands), exit.targets);
     }
   }
@@ -415,7 +426,9 @@ class Expander {
   const Program& program_;
   const Function& source_;
   TypeNarrower& types_;
-  const IdVector<FunctionId, FunctionId>& renumbered_;
+  const IdVector<FunctionId, Placement>& placements_;
+  bool borrows_array_;
+  LocalId array_;  ///< The one to read for a Bounds error, or kNo.
   IdVector<LocalId, std::uint32_t> uses_;
   /// What stands for each local: itself, unless its instruction was dropped.
   IdVector<LocalId, Operand> meaning_;
@@ -426,9 +439,9 @@ class Expander {
 
 }  // namespace
 
-Function expand_operations(const Program& source, const Function& function, TypeNarrower& types,
-                           const IdVector<FunctionId, FunctionId>& renumbered) {
-  return Expander(source, function, types, renumbered).run();
+Function expand_operations(const Program& source, FunctionId id, TypeNarrower& types,
+                           const IdVector<FunctionId, Placement>& placements) {
+  return Expander(source, id, types, placements).run();
 }
 
 }  // namespace stagecraft::narrowing

@@ -19,6 +19,7 @@ class TypeNarrower {
 
   /// Refuses at `origin` if there is none.
   TypeId narrow(TypeId wide, OriginId origin);
+  TypeId array() { return target_.array(kF64); }
   const TypeTable& target() const { return target_; }
 
  private:
@@ -29,10 +30,21 @@ class TypeNarrower {
   IdVector<TypeId, TypeId> twins_;
 };
 
+/// Where a function goes in the narrow program.
+struct Placement {
+  FunctionId id = kNo<FunctionId>;
+  /// P1V0 raises Bounds only by reading an array, so a function that has none may take its caller's
+  /// as one more parameter.
+  bool borrows_array = false;
+};
+
+/// The first parameter that is an array, or kNo.
+LocalId array_parameter(const Program& program, const Function& function);
+
 /// The function with only the types, operations and terminators of P1V0, and Jump. Its locals keep
-/// their numbers, and calls go to the functions that `renumbered` gives.
-Function expand_operations(const Program& source, const Function& function, TypeNarrower& types,
-                           const IdVector<FunctionId, FunctionId>& renumbered);
+/// their numbers.
+Function expand_operations(const Program& source, FunctionId id, TypeNarrower& types,
+                           const IdVector<FunctionId, Placement>& placements);
 
 /// Stores an expanded function as `id` of `unit`, and appends a function for each join point and
 /// for each part that lies too deep.

@@ -125,6 +125,33 @@ TEST(Narrow, SwitchesOnTheEndsOfTheRange) {
     EXPECT_EQ(run_on_number(narrow, other), 5);
 }
 
+/// The entry passes its last parameter to a helper, which looks it up in a constant table.
+Unit table_lookup(bool entry_takes_array) {
+  Unit wide;
+  TypeTable& types = wide.program.types;
+  wide.program.constants = {Value::array(types, types.array(kI64, Mutability::Unique),
+                                         {Value::i64(10), Value::i64(20), Value::i64(30)})};
+  Sketch entry(wide.program, {entry_takes_array ? types.array(kF64) : kUnit, kI64}, kI64);
+  entry.end(Exit::TailCall, {entry.parameter(1)}, {}, 1);
+  Sketch helper(wide.program, {kI64}, kI64);
+  helper.give(helper.let(Op::ArrayGet, kI64, {Operand::constant(0), helper.parameter(0)}));
+  return wide;
+}
+
+TEST(Narrow, RaisesBoundsThroughABorrowedArray) {
+  Program narrow = narrowed(table_lookup(true)).program;
+  const Value array = Value::array(narrow.types, narrow.types.array(kF64), {});
+  const auto look_up = [&](std::int64_t index) {
+    return print_outcome(narrow, evaluate(narrow, {array, Value::i64(index)}));
+  };
+  EXPECT_EQ(look_up(0), "10");
+  EXPECT_EQ(look_up(2), "30");
+  EXPECT_EQ(look_up(3), "error Bounds");
+  EXPECT_EQ(look_up(-1), "error Bounds");
+  EXPECT_EQ(testing::diagnostic_from([] { narrowed(table_lookup(false)); }).remedy,
+            "use --policy r1-s5");
+}
+
 TEST(Narrow, RefusesAtTheSourceLocation) {
   Unit wide;
   wide.program.debug.files = {{"calc.stage", "fn main(x: i64) -> i64 {\n  x / 2\n}\n"}};
