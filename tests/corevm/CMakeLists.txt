@@ -1,0 +1,1 @@
+stagecraft_tests(corevm stagecraft_corevm stagecraft_residual stagecraft_wasm stagecraft_engines)

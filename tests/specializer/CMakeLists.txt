@@ -1,0 +1,1 @@
+stagecraft_tests(specializer stagecraft_corevm nlohmann_json::nlohmann_json)
