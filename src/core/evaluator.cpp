@@ -17,6 +17,7 @@ namespace {
 constexpr std::uint64_t kMaxArenaBytes = std::uint64_t{1} << 30;
 constexpr std::size_t kMaxRegisters = std::size_t{1} << 24;
 constexpr std::size_t kMaxCellFootprint = std::size_t{1} << 24;
+constexpr std::uint64_t kMaxHostCalls = std::uint64_t{1} << 22;
 constexpr std::uint64_t kMaxTreeNodes = std::uint64_t{1} << 23;
 /// Filling or copying this much of an array costs one more step, so that steps bound the time.
 constexpr std::uint64_t kBytesPerStep = 256;
@@ -233,6 +234,7 @@ class Evaluator {
   void call_host(const Instruction& instruction) {
     const Import& import = program_.imports[instruction.index];
     const std::uint64_t number = outcome_.host_calls.size();
+    if (number == kMaxHostCalls) throw OutOf{"memory"};
     outcome_.host_calls.push_back({import.name, values(instruction.operands)});
     if (std::ranges::find(host_.throwing_calls, number) != host_.throwing_calls.end()) {
       return fail(ErrorTag::Host, {Value(kHostError, number)});
