@@ -54,7 +54,7 @@ void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, const 
 }
 
 bool covers_value(const Store& store, const Partial& shape, const Partial& value) {
-  if (shape.is_hole()) return true;
+  if (shape.is_hole() || (shape.is_known() && shape.type == kUnit)) return true;
   if (!shape.has_holes) return same(shape, value);
   if (!same_constructor(store, shape, value)) return false;
   for (std::uint32_t at = 0; at < store.count(shape); ++at) {
