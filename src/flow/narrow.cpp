@@ -53,7 +53,9 @@ TypeId TypeNarrower::make_twin(TypeId wide, OriginId origin) {
 }  // namespace narrowing
 
 Unit narrow_to_p1v0(const Unit& unit) {
-  const Program& source = unit.program;
+  const std::optional<Unit> exposed = narrowing::expose_field_pins(unit);
+  const Unit& wide = exposed ? *exposed : unit;
+  const Program& source = wide.program;
   const std::vector<std::uint32_t> reachable =
       reverse_postorder(call_graph(source), index_of(source.entry));
   const auto has_array = [&](const Function& function) {
@@ -71,7 +73,7 @@ Unit narrow_to_p1v0(const Unit& unit) {
     placements[id_at<FunctionId>(index)] = {program.functions.add({}), borrows};
   }
   IdVector<FunctionId, std::vector<LocalId>> pins(source.functions.size());
-  for (const Pin& pin : unit.pins) pins[pin.function].push_back(pin.parameter);
+  for (const Pin& pin : wide.pins) pins[pin.function].push_back(pin.parameter);
 
   narrowing::TypeNarrower types(source, program.types);
   for (const std::uint32_t index : reachable) {

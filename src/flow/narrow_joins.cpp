@@ -21,14 +21,6 @@ void empty_unreachable_blocks(Function& function) {
   }
 }
 
-IdVector<BlockId, bool> find_joins(const Function& function) {
-  IdVector<BlockId, bool> is_join(function.blocks.size(), false);
-  for (const Block& block : function.blocks) {
-    if (block.terminator.kind == Exit::Jump) is_join[block.terminator.targets[0]] = true;
-  }
-  return is_join;
-}
-
 /// The locals that something reads, other than by passing them on to a parameter that is not
 /// needed.
 IdVector<LocalId, bool> find_needed(const Function& function, const std::vector<LocalId>& pins) {
@@ -247,6 +239,14 @@ class Lifter {
 };
 
 }  // namespace
+
+IdVector<BlockId, bool> find_joins(const Function& function) {
+  IdVector<BlockId, bool> is_join(function.blocks.size(), false);
+  for (const Block& block : function.blocks) {
+    if (block.terminator.kind == Exit::Jump) is_join[block.terminator.targets[0]] = true;
+  }
+  return is_join;
+}
 
 void lift_join_points(Function function, const std::vector<LocalId>& pins, FunctionId id,
                       Unit& unit) {

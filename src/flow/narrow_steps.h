@@ -1,6 +1,7 @@
-// The two steps of `narrow_to_p1v0`: first the operations and types, then the control flow.
+// The steps of `narrow_to_p1v0`: field pins, then operations and types, then control flow.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,13 @@ namespace stagecraft::narrowing {
 
 [[noreturn]] void refuse_wide_feature(const Program& source, OriginId origin,
                                       const std::string& feature);
+
+/// Whether each block is the target of a Jump.
+IdVector<BlockId, bool> find_joins(const Function& function);
+
+/// The unit with a pinned parameter for each pinned field that is passed, or nothing if it has
+/// none.
+std::optional<Unit> expose_field_pins(const Unit& unit);
 
 /// Gives each wide type its P1V0 twin in another table: no field names, and arrays in region 0.
 class TypeNarrower {

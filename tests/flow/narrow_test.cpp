@@ -87,6 +87,28 @@ fn f1(pc: i64, l1: i64) -> i64 {  // loop
   EXPECT_EQ(narrow.pins, (std::vector<Pin>{{FunctionId{1}, LocalId{0}}}));
 }
 
+TEST(Narrow, TurnsAPinnedFieldIntoAPinnedParameter) {
+  Unit wide;
+  const TypeId machine = wide.program.types.intern(
+      {.kind = TypeKind::Tuple, .name = "Vm", .fields = {{kF64, "top"}, {kI64, "pc", true}}});
+  Sketch entry(wide.program, {kF64}, kI64);
+  entry.end(Exit::TailCall, {entry.let(Op::Tuple, machine, {entry.parameter(0), number(4)})}, {},
+            1);
+  Sketch step(wide.program, {machine}, kI64);
+  step.give(step.let(Op::Project, kI64, {step.parameter(0)}, 1));
+
+  const Unit narrow = narrowed(wide);
+  EXPECT_EQ(narrow.pins, (std::vector<Pin>{{FunctionId{1}, LocalId{1}}}));
+  EXPECT_EQ(print_function(narrow.program, FunctionId{1}),
+            R"(fn f1(l0: (f64, i64), pc: i64) -> i64 {
+  let l2: f64 = l0.0
+  let l3: (f64, i64) = (l2, pc)
+  let l4: i64 = l3.1
+  return l4
+}
+)");
+}
+
 TEST(Narrow, CutsChainsAndLaddersAtTheDepthLimit) {
   for (const int length : {255, 256, 257, 512, 513, 20'000}) {
     for (const int branch_every : {1, 255, 256, 1'000'000}) {

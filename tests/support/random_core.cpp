@@ -376,7 +376,12 @@ void declare_types(World& world) {
   world.data = world.scalars;
   if (dice.percent(30)) world.data.push_back(kUnit);
   for (const char* name : {"First", "Second"}) {
-    world.data.push_back(types.tuple(several_of(dice, world.data, dice.below(4))));
+    Type tuple{.kind = TypeKind::Tuple};
+    for (const TypeId field : several_of(dice, world.data, dice.below(4))) {
+      tuple.fields.push_back(
+          {.type = field, .pinned = world.features.narrowable && dice.percent(25)});
+    }
+    world.data.push_back(types.intern(std::move(tuple)));
     world.data.push_back(types.intern(
         {.kind = TypeKind::Sum, .name = name, .constructors = random_constructors(world, name)}));
   }
