@@ -28,7 +28,7 @@ Operand build_aggregate(Attempt& attempt, const Path& path, const Partial& value
   for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
     fields.push_back(materialize(attempt, path, attempt.store.field(value, at), origin));
   }
-  const LocalId result = make_hole(attempt, {.type = value.type, .origin = origin}).local();
+  const LocalId result = make_local(attempt, {.type = value.type, .origin = origin});
   const Op op = attempt.types[value.type].kind == TypeKind::Sum ? Op::Construct : Op::Tuple;
   append(
       attempt, path,
@@ -64,9 +64,9 @@ DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
 
 }  // namespace
 
-Partial make_hole(Attempt& attempt, const DraftLocal& local) {
+LocalId make_local(Attempt& attempt, const DraftLocal& local) {
   attempt.charge(Counter::PartialValueNodes);
-  return Partial::hole(local.type, attempt.draft.locals.add(local));
+  return attempt.draft.locals.add(local);
 }
 
 Partial make_aggregate(Attempt& attempt, TypeId type, std::uint32_t constructor,
@@ -147,10 +147,10 @@ Partial emit_instruction(Attempt& attempt, const Frame& frame, const Path& path,
     note_allocation(attempt, path);
   }
   const std::vector<Operand> residual = materialize(attempt, path, operands, instruction.origin);
-  const Partial result = make_hole(attempt, local);
+  const LocalId result = make_local(attempt, local);
   const bool removable = is_removable(attempt.job.source, frame.plan.function, instruction);
-  append(attempt, path, {op, instruction.mode, removable, result.local(), index}, residual);
-  return local.type == kUnit ? Partial{} : result;
+  append(attempt, path, {op, instruction.mode, removable, result, index}, residual);
+  return Partial::hole(local.type, result);
 }
 
 }  // namespace stagecraft::widening

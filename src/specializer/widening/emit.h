@@ -8,7 +8,7 @@
 
 namespace stagecraft::widening {
 
-Partial make_hole(Attempt& attempt, const DraftLocal& local);
+LocalId make_local(Attempt& attempt, const DraftLocal& local);
 Partial make_aggregate(Attempt& attempt, TypeId type, std::uint32_t constructor,
                        std::span<const Partial> fields);
 /// The first hole in a value that has one.

@@ -54,7 +54,7 @@ void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, const 
 }
 
 bool covers_value(const Store& store, const Partial& shape, const Partial& value) {
-  if (shape.is_hole() || (shape.is_known() && shape.type == kUnit)) return true;
+  if (shape.is_hole()) return true;
   if (!shape.has_holes) return same(shape, value);
   if (!same_constructor(store, shape, value)) return false;
   for (std::uint32_t at = 0; at < store.count(shape); ++at) {
@@ -144,13 +144,12 @@ class Widener {
       refuse_dynamic_tree(attempt_, ours.type, origin, kNo<LocalId>,
                           "paths that meet disagree on it");
     }
-    if (ours.type == kUnit) return {};
     DraftLocal local{ours.type, name, origin, cause_};
     if (const Partial& dynamic = ours.is_hole() ? ours : theirs; dynamic.is_hole()) {
       local.cause = Cause::Carried;
       local.source = dynamic.local();
     }
-    return make_hole(attempt_, local);
+    return Partial::hole(ours.type, make_local(attempt_, local));
   }
 
   Heap widen(const Heap& ours, const Heap& theirs) {

@@ -27,7 +27,10 @@ struct Partial {
   bool has_holes = false;
 
   static Partial known(TypeId of, Bits value) { return {value, of, Kind::Known, false}; }
-  static Partial hole(TypeId of, LocalId local) { return {index_of(local), of, Kind::Hole, true}; }
+  /// Unit has one value, so it is known even when a local holds it.
+  static Partial hole(TypeId of, LocalId local) {
+    return of == kUnit ? Partial{} : Partial{index_of(local), of, Kind::Hole, true};
+  }
 
   /// Fills positions that are written before they are read. It is the same as no real value.
   static Partial unset() { return {UINT64_MAX, kUnit, Kind::Mark, false}; }

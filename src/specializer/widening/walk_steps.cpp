@@ -89,7 +89,8 @@ void Walk::emit(const Block& block, const Instruction& instruction,
   if (errors.empty()) return;
 
   const Cause cause = instruction.op == Op::HostCall ? Cause::Host : Cause::Call;
-  Partial error = make_hole(attempt_, {source.error_type, {}, instruction.origin, cause});
+  Partial error = Partial::hole(
+      source.error_type, make_local(attempt_, {source.error_type, {}, instruction.origin, cause}));
   std::vector<Path> paths = fork(Exit::Try, instruction.origin, {}, {{}, {error.local()}});
   if (errors.size() == 1 && instruction.op != Op::HostCall) {
     error = make_aggregate(attempt_, source.error_type, index_of(errors.front()), {});
@@ -227,9 +228,9 @@ Walk::Next Walk::choose(const Terminator& exit) {
   for (std::size_t at = 0; at < exit.targets.size(); ++at) {
     for (const LocalId parameter : plan_.function.blocks[exit.targets[at]].parameters) {
       const Local& local = plan_.function.locals[parameter];
-      fields[at].push_back(make_hole(
+      parameters[at].push_back(make_local(
           attempt_, {local.type, local.name, local.origin, Cause::Computed, value.local()}));
-      parameters[at].push_back(fields[at].back().local());
+      fields[at].push_back(Partial::hole(local.type, parameters[at].back()));
     }
   }
   std::vector<Operand> operands = exit.operands;
