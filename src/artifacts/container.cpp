@@ -93,7 +93,7 @@ Bytes write_container(const FileKind& kind,
   return file;
 }
 
-void read_container(const FileKind& kind, const Bytes& file,
+void read_container(const FileKind& kind, ByteSpan file,
                     const std::function<void(capnp::AnyPointer::Reader)>& read) {
   check_frame(kind, file);
   const kj::ArrayPtr<const capnp::word> segment(

@@ -16,8 +16,9 @@ Bytes write_container(const FileKind& kind,
 
 /// Checks magic, seal, version and canonical form, then lets `read` take the content. It may visit
 /// each field twice; a list that claims more than the file holds is refused. Refuses with
-/// WrongFileKind, UnsupportedFormatVersion or CorruptFile.
-void read_container(const FileKind& kind, const Bytes& file,
+/// WrongFileKind, UnsupportedFormatVersion or CorruptFile. `file` starts at a multiple of 8, as
+/// Bytes and stored data do.
+void read_container(const FileKind& kind, ByteSpan file,
                     const std::function<void(capnp::AnyPointer::Reader content)>& read);
 
 inline capnp::Data::Reader as_data(ByteSpan bytes) { return {bytes.data(), bytes.size()}; }

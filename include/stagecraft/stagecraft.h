@@ -1,0 +1,160 @@
+// Stagecraft's public interface: load an interpreter, specialize it to a program, emit a
+// WebAssembly module and audit the receipt.
+//
+// No function here throws for bad input, prints or keeps state between calls. Source and Residual
+// are immutable and cheap to copy, and any number of threads may use one at the same time.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace stagecraft {
+inline namespace v1 {
+
+/// Why a request was turned down. The fields describe the first fault; `text` shows all of them.
+struct Error {
+  std::string code{};  ///< Stable, such as "VariantBudgetExceeded".
+  std::string message{};
+  std::string file{};
+  std::uint32_t line = 0;  ///< From 1, or 0 if the fault is not in a text.
+  std::uint32_t column = 0;
+  std::string remedy{};
+  std::string text{};  ///< As `specialize` prints it.
+};
+
+/// A value or an Error. Taking the one that is not there throws std::bad_variant_access.
+template <class T>
+class [[nodiscard]] Result {
+ public:
+  Result(T value) : state_(std::move(value)) {}
+  Result(Error error) : state_(std::move(error)) {}
+
+  explicit operator bool() const { return state_.index() == 0; }
+  const T& operator*() const& { return std::get<T>(state_); }
+  T operator*() && { return std::get<T>(std::move(state_)); }
+  const T* operator->() const { return &std::get<T>(state_); }
+  const Error& error() const { return std::get<Error>(state_); }
+
+ private:
+  std::variant<T, Error> state_;
+};
+
+/// The value of one entry parameter.
+struct StaticValue {
+  enum class Form : std::uint8_t {
+    Contents,  ///< Bytes as they are for a bytes parameter; else JSON or canonical value bytes.
+    File,      ///< The path of a file with such contents.
+    Literal,   ///< As typed after `--static NAME=`, where bytes may also be spelled in JSON.
+  };
+
+  std::string name{};  ///< The parameter's name, or its position from 0.
+  std::string text{};
+  Form form = Form::Contents;
+};
+
+struct BudgetValue {
+  std::string field{};  ///< Such as "variants" or "b0.nodes".
+  std::uint64_t value = 0;
+};
+
+struct Settings {
+  std::vector<StaticValue> statics{};  ///< Parameters that are not named stay dynamic.
+  std::vector<BudgetValue> budgets{};  ///< Fields that are not named keep the policy's default.
+  std::vector<std::string> pins{};     ///< Each "FUNCTION:VARIABLE", beside those of the source.
+};
+
+struct ModuleSettings {
+  bool exceptions = false;         ///< Typed errors are Wasm exceptions. Needs Wasm 3.0.
+  std::uint32_t stack_budget = 0;  ///< In bytes; 0 is the default, which is safe on every engine.
+  std::uint64_t fuel = 0;          ///< Loop iterations and calls per call of `main`; 0 is no limit.
+};
+
+/// What an audit holds a bundle against, besides itself. Empty fields ask for nothing.
+struct AuditSettings {
+  std::vector<std::string> source_files{};  ///< Its program, a static value's file, or a parent.
+  std::string module_file{};                ///< A deployed module.
+  std::string expected_hash{};              ///< The bundle's SHA-256, in hex.
+  std::vector<std::string> allowed_policies{};
+};
+
+/// The first link of a bundle's chain that does not hold.
+struct BrokenLink {
+  std::string link{};  ///< Such as "file", "request", "residual" or "module".
+  std::string message{};
+  std::string expected{};  ///< What the bundle claims or the caller asked for, usually a hash.
+  std::string found{};
+};
+
+struct AuditReport {
+  std::string hash{};  ///< Of the whole file, in hex.
+  std::string policy{};
+  std::uint32_t stages = 0;
+  /// False if an earlier emitter wrote the module. Only `expected_hash` vouches for such a one.
+  bool module_rederived = false;
+  std::vector<std::string> notes{};
+  std::optional<BrokenLink> broken{};
+
+  bool passed() const { return !broken; }
+};
+
+/// A loaded program, with the policy that it will be specialized under.
+class Source {
+ public:
+  struct State;
+  explicit Source(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  const State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+/// A verified result of specialization. Hashes are lower-case hex.
+class Residual {
+ public:
+  struct State;
+  explicit Residual(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  const State& state() const { return *state_; }
+
+  std::string policy() const;
+  std::string request_hash() const;
+  std::string residual_hash() const;
+  std::vector<BudgetValue> usage() const;
+  /// Whether no operation reads the guest program at run time. Not known before R1-S4.
+  std::optional<bool> dispatch_erased() const;
+  /// As readable Core.
+  std::string text() const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+/// Reads any input of `specialize`. `policy` is "r1-s1" to "r1-s5", or empty for the default.
+Result<Source> load(const std::string& path, std::string_view policy = {});
+/// The same from memory. `path` names the input in errors, and imports are found beside it.
+Result<Source> load_contents(const std::string& path, std::string_view contents,
+                             std::string_view policy = {});
+
+Result<Residual> specialize(const Source& source, const Settings& settings = {});
+
+/// The binary module.
+Result<std::vector<std::uint8_t>> emit(const Residual& residual,
+                                       const ModuleSettings& settings = {});
+/// The bundle file, which holds that module and all that is needed to derive it again.
+Result<std::vector<std::uint8_t>> bundle(const Residual& residual,
+                                         const ModuleSettings& settings = {});
+
+/// Derives everything in a bundle file again, trusting nothing that it stores.
+AuditReport audit(std::span<const std::uint8_t> bundle, const AuditSettings& settings = {});
+
+/// Such as "0.1.0".
+std::string_view version();
+
+}  // namespace v1
+}  // namespace stagecraft

@@ -1,0 +1,13 @@
+#include "cli/commands.h"
+
+namespace stagecraft::cli {
+
+Command all_commands() {
+  Command root = specialize_command();
+  root.subcommands = {
+      asm_command(), emit_command(), run_command(), show_command(), policies_command(),
+  };
+  return root;
+}
+
+}  // namespace stagecraft::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace stagecraft::cli {
+
+/// `specialize` itself, with every other command below it.
+Command all_commands();
+
+Command specialize_command();
+Command asm_command();
+Command emit_command();
+Command run_command();
+Command show_command();
+Command policies_command();
+
+}  // namespace stagecraft::cli

@@ -1,0 +1,187 @@
+// The commands that only look: `run`, `show` and `policies`.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "artifacts/files.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "core/printer.h"
+#include "corevm/assembly.h"
+#include "corevm/machine.h"
+#include "driver/request.h"
+#include "driver/run.h"
+#include "policy/budgets.h"
+
+namespace stagecraft::cli {
+namespace {
+
+Option unspecialized_option() {
+  return {"--unspecialized", "", "Pass the static values as constants instead of specializing"};
+}
+
+/// Specializes if a policy is named, or if `by_default` and there is something static.
+Subject choose_subject(const Arguments& arguments, Input input, const Settings& settings,
+                       bool by_default) {
+  const bool has_statics = !settings.statics.empty() ||
+                           std::ranges::any_of(input.bound, &std::optional<Value>::has_value);
+  const bool wanted = arguments.has("--policy") || (by_default && has_statics);
+  if (wanted && !arguments.has("--unspecialized")) return Subject::specialized(input, settings);
+  return Subject::unspecialized(std::move(input), settings);
+}
+
+/// The host's replies are fixed before the run, so a terminal is read only on request.
+HostScript read_host(const Arguments& arguments, const Program& program) {
+  const bool piped = reads_input(program) && ::isatty(STDIN_FILENO) == 0;
+  if (!arguments.has("--input") && !piped) return {};
+  const Bytes input = read_file(arguments.text("--input", "-"));
+  return {.replies = {input.begin(), input.end()}};
+}
+
+Report run_input(const Arguments& arguments) {
+  Settings settings = read_settings(arguments);
+  RunSettings run{read_engine(arguments), read_emit_options(arguments),
+                  arguments.number("--steps", RunSettings{}.steps)};
+  Input input = read_input(arguments, settings);
+  std::optional<corevm::Bytecode> reference;
+  if (input.package && !run.engine && !arguments.has("--policy") &&
+      !arguments.has("--unspecialized")) {
+    reference = input.package->bytecode;
+  }
+  const Subject subject =
+      choose_subject(arguments, std::move(input), settings, run.engine.has_value());
+  const Program& program = subject.program();
+  const std::vector<Value> values = read_arguments(program, arguments.list("--arg"));
+  run.host = read_host(arguments, program);
+  const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps).outcome
+                                    : run_subject(subject, values, run);
+  Report report{outcome_text(program, outcome), describe_outcome(program, outcome)};
+  if (const auto failure = outcome_failure(program, outcome)) report.failures = {*failure};
+  return report;
+}
+
+Report show_provenance(const std::string& path) {
+  const std::optional<Provenance> marks = read_provenance(read_input_file(path));
+  if (!marks) refuse("NoProvenance", "no specialization made this module", {.file = path});
+  Report report{row("policy", to_hex(marks->policy)) + row("request", to_hex(marks->request)) +
+                row("residual", to_hex(marks->residual))};
+  report.json.set("policy_hash", marks->policy)
+      .set("request_hash", marks->request)
+      .set("residual_hash", marks->residual);
+  return report;
+}
+
+std::string show_bytecode(const Input& input) {
+  if (input.package) return corevm::disassemble(input.package->bytecode);
+  if (input.stages.empty() || !input.stages.front().binding) {
+    refuse("NoBytecode", "only CoreVM0 programs and their bundles have bytecode");
+  }
+  return corevm::disassemble(load_bytecode({}, input.stages.front().binding->program));
+}
+
+std::string show_as(const std::string& format, const Arguments& arguments, Input input,
+                    const Settings& settings) {
+  if (format == "bytecode") return show_bytecode(input);
+  if (format == "bundle") {
+    if (!input.bundle_file) refuse("WrongFileKind", "this input is not a bundle");
+    return describe_bundle(input);
+  }
+  const Subject subject = choose_subject(arguments, std::move(input), settings, true);
+  const EmitOptions options = subject.marked(read_emit_options(arguments));
+  if (format == "wat") return emit_wat(subject.program(), options);
+  if (format == "flow") return emit_flow_text(subject.program(), options);
+  if (format == "dot") return emit_flow_dot(subject.program(), options);
+  return print_program(subject.program());
+}
+
+Report show_input(const Arguments& arguments) {
+  const std::string path = arguments.text("INPUT");
+  if (is_wasm_module(peek_file(path, 4))) return show_provenance(path);
+  Settings settings = read_settings(arguments);
+  Input input = read_input(arguments, settings);
+  const bool plain_bytecode =
+      input.package && !arguments.has("--policy") && !arguments.has("--unspecialized");
+  const std::string format = arguments.text("--format", plain_bytecode ? "bytecode" : "core");
+  Report report{show_as(format, arguments, std::move(input), settings)};
+  if (arguments.has("--json")) report.json.set("format", format).set("text", report.text);
+  return report;
+}
+
+template <class Fields, class Budget>
+void add_upstream_defaults(std::vector<BudgetValue>& all, const std::string& prefix,
+                           const Fields& fields, const Budget& budget) {
+  for (const auto& field : fields) {
+    all.push_back({prefix + std::string(field.name), budget.*field.member});
+  }
+}
+
+Report list_policies(const Arguments&) {
+  Report report;
+  Json list = Json::array();
+  for (const Policy& policy : policies()) {
+    const std::vector<BudgetValue> caps = named_counters(policy, policy.caps);
+    std::vector<BudgetValue> defaults = named_counters(policy, policy.defaults.r1);
+    if (policy.strategy == Strategy::Exact) {
+      add_upstream_defaults(defaults, "b0.", kB0Fields, policy.defaults.b0);
+      add_upstream_defaults(defaults, "r0a.", kR0Fields, policy.defaults.r0a);
+    }
+    report.text += fmt::format("{}{}  {}\n  {}\n", report.text.empty() ? "" : "\n", policy.name,
+                               to_hex(policy_hash(policy)), policy.summary);
+    for (std::size_t i = 0; i < defaults.size(); ++i) {
+      report.text += fmt::format("    {:<28}{:>13}", defaults[i].field, defaults[i].value);
+      report.text += i < caps.size() ? fmt::format("  at most {}\n", caps[i].value) : "\n";
+    }
+    Json capabilities = Json::array();
+    for (const std::string_view capability : policy.capabilities) capabilities.push(capability);
+    list.push(Json::object()
+                  .set("policy", policy.name)
+                  .set("policy_hash", policy_hash(policy))
+                  .set("version", version_text(policy.version))
+                  .set("summary", policy.summary)
+                  .set("defaults", counters_json(defaults))
+                  .set("caps", counters_json(caps))
+                  .set("capabilities", capabilities));
+  }
+  report.json.set("policies", list);
+  return report;
+}
+
+}  // namespace
+
+Command run_command() {
+  return {"run", "Run a program in the evaluator or on a Wasm engine",
+          "specialize run examples/corevm/branch_mix.cvm --arg '[1,2,4,8]' --arg 2 --engine node",
+          join_options({input_options(),
+                        execution_options("eval"),
+                        {{"--input", "FILE", "What getchar reads; by default piped standard input"},
+                         unspecialized_option()},
+                        request_options(),
+                        module_options()}),
+          run_input};
+}
+
+Command show_command() {
+  return {"show", "Print Core, bytecode, WAT, the flow graph, or the hashes in a module",
+          "specialize show examples/corevm/branch_mix.cvm --format wat",
+          join_options({input_options(),
+                        {{"--format",
+                          "FORMAT",
+                          "core, bytecode, wat, flow, dot (Graphviz) or bundle",
+                          Option::Count::Optional,
+                          {"core", "bytecode", "wat", "flow", "dot", "bundle"}},
+                         unspecialized_option()},
+                        request_options(),
+                        module_options()}),
+          show_input};
+}
+
+Command policies_command() {
+  return {"policies",
+          "List what each policy admits, with its hash and default budgets",
+          "specialize policies",
+          {},
+          list_policies};
+}
+
+}  // namespace stagecraft::cli

@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include "artifacts/files.h"
+#include "cli/commands.h"
+#include "cli/parse.h"
+#include "driver/failure.h"
+#include "stagecraft/stagecraft.h"
+
+namespace stagecraft::cli {
+namespace {
+
+constexpr int kDone = 0, kFailed = 1, kWrongUsage = 2;
+
+/// These faults lie in the command line, whatever the files hold.
+bool is_usage_fault(const Diagnostic& diagnostic) {
+  const std::string& code = diagnostic.code;
+  return code == "WrongUsage" || code == "UnknownPolicy" || code == "UnknownBudgetField" ||
+         code == "UnknownPass";
+}
+
+Json describe_fault(Json json, const std::string& message, const Place& place) {
+  json.set("message", message);
+  if (!place.file.empty()) json.set("file", place.file);
+  if (place.line != 0) json.set("line", place.line).set("column", place.column);
+  if (!place.description.empty()) json.set("place", place.description);
+  return json;
+}
+
+void add_failures(Json& json, const std::vector<Diagnostic>& failures) {
+  Json all = Json::array();
+  for (const Diagnostic& failure : failures) {
+    Json one =
+        describe_fault(Json::object().set("code", failure.code), failure.message, failure.place);
+    if (!failure.remedy.empty()) one.set("remedy", failure.remedy);
+    Json notes = Json::array();
+    for (const Note& note : failure.notes) {
+      notes.push(describe_fault(Json::object(), note.message, note.place));
+    }
+    all.push(failure.notes.empty() ? one : one.set("notes", notes));
+  }
+  const Diagnostic& first = failures.front();
+  json.set("refusal", first.code)
+      .set("message", first.remedy.empty() ? first.message : first.message + "; " + first.remedy)
+      .set("diagnostics", all);
+}
+
+Report respond(const Invocation& invocation) {
+  if (std::ranges::count(invocation.words, "--version") > 0) {
+    return {"specialize (Stagecraft) " + std::string(version()) + "\n",
+            Json::object().set("version", version())};
+  }
+  if (const std::optional<Arguments> arguments = parse_arguments(invocation)) {
+    return invocation.command->run(*arguments);
+  }
+  const std::string help = help_text(invocation);
+  return {help, Json::object().set("help", help)};
+}
+
+void print_errors(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+int run_program(std::vector<std::string> words) {
+  const Command root = all_commands();
+  const Invocation invocation = find_command(root, std::move(words));
+  Report report;
+  std::vector<Diagnostic> failures = attempt([&] { report = respond(invocation); });
+  if (failures.empty()) failures = std::move(report.failures);
+  const bool misused = !failures.empty() && is_usage_fault(failures.front());
+  if (misused && failures.front().remedy.empty()) {
+    failures.front().remedy = "see `" + invocation.name + " --help`";
+  }
+
+  if (std::ranges::count(invocation.words, "--json") > 0) {
+    if (!failures.empty()) add_failures(report.json, failures);
+    report.text = report.json.text() + "\n";
+  }
+  if (report.output_taken) {
+    print_errors(report.text);
+  } else {
+    const auto unwritten = attempt([&] { write_files({{"/dev/stdout", as_bytes(report.text)}}); });
+    failures.insert(failures.end(), unwritten.begin(), unwritten.end());
+  }
+  print_errors(render_all(failures));
+  if (misused) return kWrongUsage;
+  return failures.empty() ? kDone : kFailed;
+}
+
+}  // namespace
+}  // namespace stagecraft::cli
+
+int main(int argc, char** argv) {
+  // A file size limit then fails the write, which cleans up, instead of killing the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return stagecraft::cli::run_program({argv + 1, argv + argc});
+}

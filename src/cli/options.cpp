@@ -1,0 +1,119 @@
+#include "cli/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "residual/optimize.h"
+
+namespace stagecraft::cli {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, Engine>, 4> kEngineChoices{{
+    {"node", Engine::Node},
+    {"deno", Engine::Deno},
+    {"bun", Engine::Bun},
+    {"wasmtime", Engine::Wasmtime},
+}};
+
+std::pair<std::string, std::string> split_assignment(const std::string& text,
+                                                     std::string_view form) {
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == text.npos) {
+    wrong_usage(fmt::format("expected {}, not {}", form, Json(text).text()));
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+}  // namespace
+
+std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups) {
+  std::vector<Option> all;
+  for (const std::vector<Option>& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+std::vector<Option> input_options() {
+  return {{"INPUT", "", "A .stage or .cvm file, an image, canonical bytes, or a bundle",
+           Option::Count::Required},
+          {"--policy", "POLICY", "r1-s1 to r1-s5; by default r1-s4 for CoreVM0, r1-s5 otherwise"},
+          {"--static", "NAME=VALUE", "Fix a parameter, by name or position, to JSON or @FILE",
+           Option::Count::Any}};
+}
+
+std::vector<Option> request_options() {
+  return {{"--budget", "FIELD=N", "Replace a default that `specialize policies` lists",
+           Option::Count::Any},
+          {"--pin", "FUNCTION:VARIABLE", "Keep one version of the code for each of its values",
+           Option::Count::Any}};
+}
+
+std::vector<Option> module_options() {
+  std::vector<std::string> passes{"all"};
+  for (const std::string_view pass : residual::pass_names()) passes.emplace_back(pass);
+  return {{"--exceptions", "", "Make typed errors Wasm exceptions; handlers need this"},
+          {"--stack-budget", "BYTES", "Stack that a call of main may use; the default is safe"},
+          {"--fuel", "N", "Stop a call of main after N loop iterations and calls"},
+          {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
+           Option::Count::Any, passes}};
+}
+
+std::vector<Option> companion_options() {
+  return {{"--loader", "FILE", "Write an ES module loader, and its TypeScript declarations"},
+          {"--depfile", "FILE", "Write a Makefile rule that lists every file read"}};
+}
+
+std::vector<Option> execution_options(const std::string& default_engine) {
+  std::vector<std::string> engines{"eval"};
+  for (const auto& choice : kEngineChoices) engines.emplace_back(choice.first);
+  return {{"--arg", "VALUE", "The next dynamic argument, as JSON or @FILE", Option::Count::Any},
+          {"--engine", "ENGINE",
+           fmt::format("{}; by default {}", fmt::join(engines, ", "), default_engine),
+           Option::Count::Optional, engines},
+          {"--steps", "N", "The evaluator's step limit"}};
+}
+
+Settings read_settings(const Arguments& arguments) {
+  Settings settings{.pins = arguments.list("--pin")};
+  for (const std::string& text : arguments.list("--static")) {
+    const auto [name, value] = split_assignment(text, "--static NAME=VALUE");
+    const bool is_file = value.starts_with('@');
+    settings.statics.push_back({name, value.substr(is_file ? 1 : 0),
+                                is_file ? StaticValue::Form::File : StaticValue::Form::Literal});
+  }
+  for (const std::string& text : arguments.list("--budget")) {
+    const auto [field, value] = split_assignment(text, "--budget FIELD=N");
+    settings.budgets.push_back({field, parse_number(value, "--budget " + field)});
+  }
+  return settings;
+}
+
+Input read_input(const Arguments& arguments, Settings& settings) {
+  const Policy* policy =
+      arguments.has("--policy") ? &policy_named(arguments.text("--policy")) : nullptr;
+  const std::string path = arguments.text("INPUT");
+  return load_input(path, read_input_file(path), policy, settings.statics);
+}
+
+EmitOptions read_emit_options(const Arguments& arguments) {
+  std::vector<std::string> passes = arguments.list("--disable-pass");
+  std::ranges::sort(passes);
+  passes.erase(std::unique(passes.begin(), passes.end()), passes.end());
+  return {arguments.has("--exceptions"),
+          static_cast<std::uint32_t>(arguments.number("--stack-budget", 0, UINT32_MAX)),
+          arguments.number("--fuel"), passes};
+}
+
+std::optional<Engine> read_engine(const Arguments& arguments) {
+  for (const auto& [name, engine] : kEngineChoices) {
+    if (arguments.text("--engine") == name) return engine;
+  }
+  return std::nullopt;
+}
+
+std::string row(std::string_view label, std::string_view value) {
+  return fmt::format("{:<10}{}\n", label, value);
+}
+
+}  // namespace stagecraft::cli

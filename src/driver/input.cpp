@@ -1,0 +1,176 @@
+#include "driver/input.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "artifacts/files.h"
+#include "artifacts/image_file.h"
+#include "core/codec.h"
+#include "core/verifier.h"
+#include "corevm/assembly.h"
+#include "corevm/image.h"
+#include "lang/compile.h"
+
+namespace stagecraft {
+namespace {
+
+constexpr std::string_view kCoreVmPolicy = "r1-s4";
+constexpr std::string_view kCorePolicy = "r1-s5";
+
+bool has_extension(const std::string& path, std::string_view extension) {
+  return boost::algorithm::iends_with(path, extension, std::locale::classic());
+}
+
+bool is_binary_bytecode(ByteSpan contents) {
+  return has_magic(contents, kImageFile) || corevm::looks_like_bytecode(contents) ||
+         corevm::looks_like_image(contents);
+}
+
+/// Text from a pipe has no name to go by, but only `.stage` has functions or imports in it.
+bool is_stage_text(const std::string& path, std::string_view text) {
+  if (has_extension(path, ".stage")) return true;
+  if (has_extension(path, ".cvm")) return false;
+  return text.find("fn ") != text.npos || text.find("import \"") != text.npos ||
+         text.find("scope ") != text.npos;
+}
+
+std::string_view require_text(ByteSpan contents) {
+  const std::string_view text = as_text(contents);
+  if (text.empty()) refuse("EmptyInput", "the file is empty", {.description = "byte 0"});
+  const std::size_t zero = text.find('\0');
+  if (zero == text.npos) return text;
+  const Place place{.description = fmt::format("byte {}", zero)};
+  if (is_wasm_module(contents)) {
+    refuse("UnknownInputFormat", "this is a Wasm module, not a program", place,
+           "give the bundle or the source that it was made from");
+  }
+  refuse("UnknownInputFormat",
+         "this is not UTF-8 text, and its leading bytes are not those of a Core program, a CoreVM0 "
+         "program or image, or a bundle",
+         place, "save text as UTF-8, and make a damaged file again");
+}
+
+/// The same text checked out on another system has the same hash.
+Digest text_hash(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return sha256(as_bytes(boost::algorithm::replace_all_copy(std::string(text), "\r\n", "\n")));
+}
+
+/// The unit as an audit will decode it, so that both specialize the very same numbering.
+Unit as_stored(const Unit& unit) {
+  const Program& original = unit.program;
+  Unit stored{decode_program(encode_program(original)), unit.pins, unit.static_parameters};
+  decode_debug_info(encode_debug_info(original), stored.program);
+  if (original.profile == Profile::Wide) return stored;
+  for (Pin& pin : stored.pins) {
+    const Function& before = original.functions[pin.function];
+    const auto& functions = stored.program.functions;
+    const auto after = std::ranges::find(functions, before.wire_id, &Function::wire_id);
+    const auto local =
+        std::ranges::find(after->locals, before.locals[pin.parameter].wire_id, &Local::wire_id);
+    pin = {id_at<FunctionId>(after - functions.begin()),
+           id_at<LocalId>(local - after->locals.begin())};
+  }
+  std::ranges::sort(stored.pins);
+  return stored;
+}
+
+Input core_input(Unit unit, const Policy& policy) {
+  const Program& program = unit.program;
+  Slots bound(program.functions[program.entry].parameters().size());
+  return {.policy = &policy, .core = std::move(unit), .bound = std::move(bound)};
+}
+
+Input load_stage(const SourceFile& main, const Policy& policy,
+                 [[maybe_unused]] std::vector<StaticValue>& statics) {
+  const ReadSource read = [](const std::string& path) {
+    return std::string(as_text(read_file(path)));
+  };
+  const Unit unit = compile_stage(main, policy.admits.profile, read);
+  Input input = core_input(as_stored(unit), policy);
+  for (const SourceFile& file : unit.program.debug.files) {
+    const bool is_import = !input.files.empty();
+    // A bundle holds no path, so that it is the same wherever it is made.
+    input.files.push_back(
+        {is_import ? file.path.substr(file.path.rfind('/') + 1) : "", text_hash(file.text)});
+    if (is_import) input.import_paths.push_back(file.path);
+  }
+  return input;
+}
+
+Input load_bundle(Bytes contents, const Policy& policy) {
+  auto file = std::make_shared<const Bytes>(std::move(contents));
+  std::vector<Bundle> stages = decode_stages(*file);
+  Input input = core_input({restore_program(stages.back().residual)}, policy);
+  input.bundle_file = std::move(file);
+  input.stages = std::move(stages);
+  return input;
+}
+
+Input load_core(ByteSpan contents, const Policy& policy) {
+  Program program = decode_program(contents);
+  verify(program);
+  return core_input({std::move(program)}, policy);
+}
+
+}  // namespace
+
+Bytes read_input_file(const std::string& path) {
+  const Bytes head = peek_file(path, 64);
+  const bool may_be_large =
+      has_magic(head, kBundleFile) || looks_like_program(head) || is_wasm_module(head);
+  return read_file(path, may_be_large ? kMaxBinaryFileBytes : kMaxFileBytes);
+}
+
+Input load_input(const std::string& path, Bytes contents, const Policy* policy,
+                 std::vector<StaticValue>& statics) {
+  const Policy& core_policy = policy != nullptr ? *policy : policy_named(kCorePolicy);
+  return in_file(path, [&] {
+    if (has_magic(contents, kBundleFile)) return load_bundle(std::move(contents), core_policy);
+    if (looks_like_program(contents)) return load_core(contents, core_policy);
+    if (is_binary_bytecode(contents) || !is_stage_text(path, require_text(contents))) {
+      return corevm_input(load_bytecode(path, contents), policy);
+    }
+    return load_stage({path, std::string(as_text(contents))}, core_policy, statics);
+  });
+}
+
+Input load_input(const std::string& path, Bytes contents, const Policy* policy) {
+  std::vector<StaticValue> none;
+  return load_input(path, std::move(contents), policy, none);
+}
+
+Input corevm_input(const corevm::Bytecode& bytecode, const Policy* policy) {
+  Input input{.policy = policy != nullptr ? policy : &policy_named(kCoreVmPolicy),
+              .package = corevm::make_package(bytecode)};
+  input.bound = corevm::request_for(*input.package, input.policy->defaults).slots;
+  return input;
+}
+
+corevm::Bytecode load_bytecode(const std::string& path, ByteSpan contents) {
+  return in_file(path, [&] {
+    if (has_magic(contents, kImageFile)) return decode_image_file(contents);
+    if (corevm::looks_like_image(contents)) return corevm::decode_image(contents);
+    if (!corevm::looks_like_bytecode(contents)) {
+      return corevm::assemble(require_text(contents), path);
+    }
+    corevm::Bytecode bytecode = corevm::decode_bytecode(contents);
+    corevm::verify_bytecode(bytecode);
+    return bytecode;
+  });
+}
+
+bool is_input(const std::string& path, ByteSpan contents) {
+  return has_magic(contents, kBundleFile) || looks_like_program(contents) ||
+         is_binary_bytecode(contents) || has_extension(path, ".stage") ||
+         has_extension(path, ".cvm");
+}
+
+bool is_wasm_module(ByteSpan contents) {
+  return as_text(contents).starts_with(std::string_view("\0asm", 4));
+}
+
+}  // namespace stagecraft

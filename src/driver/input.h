@@ -1,0 +1,53 @@
+// Every form of INPUT, loaded as a Core program.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "artifacts/bundle.h"
+#include "corevm/package.h"
+#include "policy/policy.h"
+#include "stagecraft/stagecraft.h"
+
+namespace stagecraft {
+
+/// A value for each entry parameter that has one.
+using Slots = std::vector<std::optional<Value>>;
+
+struct Input {
+  const Policy* policy = nullptr;  ///< The one asked for, or the default for this kind of input.
+  Unit core{};                     ///< Verified. Unused for CoreVM0; see `unit`.
+  Slots bound{};                   ///< What the input itself fixes, such as a CoreVM0 image.
+  std::optional<corevm::Package> package{};
+
+  std::vector<Bundle::File> files{};        ///< Of `.stage` text: the main file, then its imports.
+  std::vector<std::string> import_paths{};  ///< As they were opened.
+
+  std::shared_ptr<const Bytes> bundle_file{};  ///< If the input is a bundle.
+  std::vector<Bundle> stages{};                ///< Views of that file.
+
+  const Unit& unit() const { return package ? package->interpreter : core; }
+  const Program& program() const { return unit().program; }
+};
+
+/// Reads a file under the size limit of its kind.
+Bytes read_input_file(const std::string& path);
+
+/// `policy` may be null. A kind of input that has parameters of its own takes their values out of
+/// `statics`.
+Input load_input(const std::string& path, Bytes contents, const Policy* policy,
+                 std::vector<StaticValue>& statics);
+Input load_input(const std::string& path, Bytes contents, const Policy* policy = nullptr);
+
+Input corevm_input(const corevm::Bytecode& bytecode, const Policy* policy = nullptr);
+
+/// A verified CoreVM0 program from any of its forms.
+corevm::Bytecode load_bytecode(const std::string& path, ByteSpan contents);
+
+/// Whether the leading bytes or the file's name show it to be an INPUT.
+bool is_input(const std::string& path, ByteSpan contents);
+bool is_wasm_module(ByteSpan contents);
+
+}  // namespace stagecraft

@@ -1,0 +1,85 @@
+#include "driver/outputs.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "wasm/loader.h"
+
+namespace stagecraft {
+namespace {
+
+Bytes text_bytes(std::string_view text) { return {text.begin(), text.end()}; }
+
+std::string makefile_path(const std::string& path) {
+  std::string escaped;
+  for (const char byte : std::filesystem::absolute(path).string()) {
+    if (byte == '\n' || byte == '\r' || byte == '\t') {
+      refuse("CannotWrite", "a dependency file cannot name a path with a tab or a line break",
+             {.file = path});
+    }
+    if (byte == ' ' || byte == '#' || byte == ':') escaped += '\\';
+    if (byte == '$') escaped += '$';
+    escaped += byte;
+  }
+  return escaped;
+}
+
+}  // namespace
+
+void Outputs::add(const std::string& path, Bytes contents) {
+  if (!path.empty()) files_.emplace_back(path, std::move(contents));
+}
+
+void Outputs::add_loader(const std::string& path, const Program& program) {
+  if (path.empty()) return;
+  const Loader loader = emit_loader(program);
+  add(path, text_bytes(loader.javascript));
+  if (is_standard_output(path)) return;
+  std::filesystem::path declarations = path;
+  declarations.replace_extension(path.ends_with(".mjs") ? ".d.mts" : ".d.ts");
+  add(declarations, text_bytes(loader.declarations));
+}
+
+void Outputs::add_depfile(const std::string& path) {
+  if (path.empty()) return;
+  if (files_.empty()) refuse("WrongUsage", "--depfile needs an output for its rule to name");
+  std::string rule = makefile_path(files_.front().first) + ":";
+  for (const std::string& source : sources_) {
+    if (source != "-") rule += " " + makefile_path(source);
+  }
+  add(path, text_bytes(rule + "\n"));
+}
+
+bool Outputs::uses_standard_output() const {
+  return std::ranges::any_of(files_,
+                             [](const auto& file) { return is_standard_output(file.first); });
+}
+
+void Outputs::write() const {
+  std::vector<OutputFile> files;
+  for (const auto& [path, contents] : files_) {
+    for (const std::string& source : sources_) {
+      // A later stage holds its parent, so it may take that file's place.
+      const bool is_later_stage = has_magic(contents, kBundleFile) &&
+                                  &source == &sources_.front() &&
+                                  has_magic(peek_file(source, 64), kBundleFile);
+      if (is_same_file(path, source) && !is_later_stage) {
+        refuse("CannotWrite", "this output would replace an input", {.file = path});
+      }
+    }
+    files.push_back({path, contents});
+  }
+  write_files(files);
+}
+
+std::vector<std::string> files_read(const std::string& path, const Input& input,
+                                    const Settings& settings) {
+  std::vector<std::string> paths{path};
+  paths.insert(paths.end(), input.import_paths.begin(), input.import_paths.end());
+  for (const StaticValue& given : settings.statics) {
+    if (given.form == StaticValue::Form::File) paths.push_back(given.text);
+  }
+  return paths;
+}
+
+}  // namespace stagecraft

@@ -1,0 +1,51 @@
+// The one way from an input to a residual, a module and a bundle. The command line, the public
+// interface, audits and vectors all take it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "artifacts/json.h"
+#include "driver/input.h"
+
+namespace stagecraft {
+
+struct Derivation {
+  const Policy* policy = nullptr;
+  Request request{};
+  Specialization result{};
+  std::optional<corevm::Binding> binding{};
+  /// From R1-S4 on, an operation that still reads the guest program, if there is one.
+  std::optional<std::string> remaining_dispatch{};
+
+  std::optional<bool> dispatch_erased() const;
+};
+
+Derivation derive(const Input& input, Request request, const SpecializeOptions& options = {});
+
+/// The module, marked with the hashes that lead to its bundle.
+Bytes emit_residual(const Derivation& derivation, EmitOptions options);
+
+/// The bundle file. `module` is what `emit_residual` gave for `options`.
+Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOptions& options,
+                  ByteSpan module);
+
+/// The request that a bundle stores, with values of the types of `source`.
+Request restore_request(const Bundle& bundle, const Program& source);
+
+/// Under the names of the policy's budget fields.
+std::vector<BudgetValue> named_counters(const Policy& policy, const Counters& counters);
+Json counters_json(const std::vector<BudgetValue>& counters);
+/// Whether the policy fixes the counter's value for ever. From R1-S4 on, effort may fall.
+bool is_locked(const Policy& policy, Counter counter);
+
+/// The hashes, usage and sizes, under the keys that `--json` and vectors use.
+Json describe_derivation(const Derivation& derivation);
+
+std::string version_text(Version version);
+
+/// `program` behind a new entry that passes it the values of `slots`, with nothing specialized.
+Program apply_slots(Program program, const Slots& slots);
+
+}  // namespace stagecraft

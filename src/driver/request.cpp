@@ -1,0 +1,182 @@
+#include "driver/request.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "artifacts/files.h"
+#include "artifacts/values.h"
+#include "core/printer.h"
+#include "policy/admission.h"
+#include "policy/budgets.h"
+
+namespace stagecraft {
+namespace {
+
+/// Such as "(program: bytes, n: i64)", for the parameters that `slots` leaves open.
+std::string open_parameters(const Program& program, const Slots& slots) {
+  std::vector<std::string> open;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i]) continue;
+    open.push_back(parameter_name(program, i) + ": " +
+                   print_type(program.types, parameter_type(program, i)));
+  }
+  return fmt::format("({})", fmt::join(open, ", "));
+}
+
+std::size_t find_parameter(const Input& input, const std::string& name) {
+  const Program& program = input.program();
+  const Function& entry = entry_of(program);
+  for (std::size_t i = 0; i < entry.parameters().size(); ++i) {
+    if (name == std::to_string(i) || name == local_name(program, entry, entry.parameters()[i])) {
+      return i;
+    }
+  }
+  refuse("UnknownParameter", fmt::format("the entry has no parameter {}", Json(name).text()), {},
+         "its parameters are " + open_parameters(program, input.bound));
+}
+
+Value read_static(const StaticValue& given, const TypeTable& types, TypeId type) {
+  const std::string label = "--static " + given.name;
+  if (given.form == StaticValue::Form::Literal) {
+    return value_from_literal(given.text, label, types, type);
+  }
+  if (given.form == StaticValue::Form::File) {
+    return value_from_file(read_file(given.text), given.text, types, type);
+  }
+  return value_from_file({given.text.begin(), given.text.end()}, label, types, type);
+}
+
+/// A variable of a loop is a parameter of several blocks, and all of them have its name.
+void add_pins_in(const Program& program, FunctionId id, const std::string& variable,
+                 std::vector<Pin>& pins) {
+  const Function& function = program.functions[id];
+  for (std::size_t i = 0; i < function.parameters().size(); ++i) {
+    if (variable == std::to_string(i)) pins.push_back({id, function.parameters()[i]});
+  }
+  std::vector<BlockId> joins{kEntryBlock};
+  for (const Block& block : function.blocks) {
+    if (block.terminator.kind == Exit::Jump) joins.push_back(block.terminator.targets[0]);
+  }
+  for (const BlockId join : joins) {
+    for (const LocalId local : function.blocks[join].parameters) {
+      if (local_name(program, function, local) == variable) pins.push_back({id, local});
+    }
+  }
+}
+
+/// "FUNCTION:VARIABLE", or a variable alone for every function that has one.
+void add_pins(const Program& program, const std::string& text, std::vector<Pin>& pins) {
+  const std::size_t separator = text.find_last_of(":.");
+  const std::string owner = separator == text.npos ? "" : text.substr(0, separator);
+  const std::size_t before = pins.size();
+  for (const FunctionId id : program.functions.ids()) {
+    const std::string name = function_name(program, id);
+    // In P1V0 a loop of `main` is a function of its own, named "main.SOMETHING".
+    if (owner.empty() || owner == name || name.starts_with(owner + ".") ||
+        owner == std::to_string(program.functions[id].wire_id)) {
+      add_pins_in(program, id, text.substr(separator + 1), pins);
+    }
+  }
+  if (pins.size() == before) {
+    refuse("UnknownPin",
+           fmt::format("{} names no parameter and no variable that a loop or branch assigns",
+                       Json(text).text()),
+           {}, "write FUNCTION:VARIABLE with the names that `specialize show` prints");
+  }
+}
+
+void require_statics(const Unit& unit, const Slots& slots) {
+  const Program& program = unit.program;
+  const Function& entry = entry_of(program);
+  for (const std::uint32_t position : unit.static_parameters) {
+    if (slots[position]) continue;
+    const std::string name = parameter_name(program, position);
+    refuse("MissingStaticValue", fmt::format("the static parameter `{}` has no value", name),
+           place_in_function(program, program.entry,
+                             entry.locals[entry.parameters()[position]].origin),
+           fmt::format("add --static {0}=VALUE or --static {0}=@FILE", name));
+  }
+}
+
+}  // namespace
+
+const Function& entry_of(const Program& program) { return program.functions[program.entry]; }
+
+TypeId parameter_type(const Program& program, std::size_t position) {
+  const Function& entry = entry_of(program);
+  return entry.locals[entry.parameters()[position]].type;
+}
+
+std::string parameter_name(const Program& program, std::size_t position) {
+  const Function& entry = entry_of(program);
+  const std::string& name = program.debug.names[entry.locals[entry.parameters()[position]].name];
+  return name.empty() ? std::to_string(position) : name;
+}
+
+Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) {
+  const Program& program = input.program();
+  if (input.package && !statics.empty()) {
+    refuse("DynamicSlotMismatch", "a CoreVM0 program is bound with all its arguments dynamic", {},
+           "write a bundle with -o, then specialize that bundle with --static");
+  }
+  Slots slots = input.bound;
+  for (const StaticValue& given : statics) {
+    const std::size_t position = find_parameter(input, given.name);
+    if (slots[position]) {
+      refuse("DuplicateStaticValue", fmt::format("the parameter `{}` is given a value twice",
+                                                 parameter_name(program, position)));
+    }
+    slots[position] = read_static(given, program.types, parameter_type(program, position));
+  }
+  return slots;
+}
+
+Request make_request(const Input& input, const Settings& settings) {
+  Request request{.pins = input.unit().pins, .budgets = input.policy->defaults};
+  for (const BudgetValue& budget : settings.budgets) {
+    set_budget_field(*input.policy, request.budgets, budget.field, budget.value);
+  }
+  check_budgets(*input.policy, request.budgets);
+  request.slots = bind_statics(input, settings.statics);
+  require_statics(input.unit(), request.slots);
+  for (const std::string& pin : settings.pins) add_pins(input.program(), pin, request.pins);
+  std::ranges::sort(request.pins);
+  request.pins.erase(std::unique(request.pins.begin(), request.pins.end()), request.pins.end());
+  return request;
+}
+
+std::vector<Value> read_arguments(const Program& program, const std::vector<std::string>& texts) {
+  const std::size_t wanted = entry_of(program).parameters().size();
+  if (texts.size() != wanted) {
+    refuse("ArgumentCountMismatch",
+           fmt::format("the entry takes {} arguments {}, but is given {}", wanted,
+                       open_parameters(program, Slots(wanted)), texts.size()),
+           {}, "give one --arg for each, in order");
+  }
+  std::vector<Value> arguments;
+  for (std::size_t i = 0; i < wanted; ++i) {
+    arguments.push_back(read_value(texts[i], "--arg " + parameter_name(program, i), program.types,
+                                   parameter_type(program, i)));
+  }
+  return arguments;
+}
+
+std::vector<Value> fill_slots(const Program& program, const Slots& slots,
+                              const std::vector<Value>& arguments) {
+  std::vector<Value> values;
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    values.push_back(slots[i]
+                         ? *slots[i]
+                         : retype(arguments.at(next++), program.types, parameter_type(program, i)));
+  }
+  return values;
+}
+
+std::string pin_name(const Program& program, const Pin& pin) {
+  return function_name(program, pin.function) + ":" +
+         local_name(program, program.functions[pin.function], pin.parameter);
+}
+
+}  // namespace stagecraft

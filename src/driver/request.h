@@ -1,0 +1,31 @@
+// From the names and texts that a user gives to the request that a policy takes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/input.h"
+
+namespace stagecraft {
+
+const Function& entry_of(const Program& program);
+TypeId parameter_type(const Program& program, std::size_t position);
+/// The source's name, or else the position.
+std::string parameter_name(const Program& program, std::size_t position);
+
+/// What the input binds, and the values of `statics`.
+Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics);
+
+/// Refuses if a parameter that the source marks as static has no value.
+Request make_request(const Input& input, const Settings& settings);
+
+/// `texts` are literals or `@FILE`, one for each parameter.
+std::vector<Value> read_arguments(const Program& program, const std::vector<std::string>& texts);
+/// The values of `slots`, with `arguments` in the gaps.
+std::vector<Value> fill_slots(const Program& program, const Slots& slots,
+                              const std::vector<Value>& arguments);
+
+/// As `--pin` takes it.
+std::string pin_name(const Program& program, const Pin& pin);
+
+}  // namespace stagecraft

@@ -1,0 +1,30 @@
+// What `emit`, `run` and `show` work on: an input as it is, or its residual.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "driver/pipeline.h"
+
+namespace stagecraft {
+
+class Subject {
+ public:
+  /// The input itself, with its static values passed as constants.
+  static Subject unspecialized(Input input, const Settings& settings);
+  static Subject specialized(const Input& input, const Settings& settings);
+
+  /// Its entry takes only the dynamic parameters.
+  const Program& program() const { return program_; }
+  /// `options`, with the hashes that a module of this subject carries.
+  EmitOptions marked(EmitOptions options) const;
+
+ private:
+  Program program_;
+  std::optional<Provenance> provenance_;
+};
+
+/// What a bundle holds, a line for each part.
+std::string describe_bundle(const Input& input);
+
+}  // namespace stagecraft
