@@ -31,9 +31,8 @@ FunctionVersion entry_version(Attempt& attempt, const Request& request) {
       continue;
     }
     const Local& local = entry.locals[entry.parameters()[at]];
-    shape.values.push_back(
-        make_hole(attempt, {local.type, local.name, local.origin, Cause::Input}));
-    parameters.push_back(shape.values.back().local());
+    parameters.push_back(make_local(attempt, {local.type, local.name, local.origin, Cause::Input}));
+    shape.values.push_back(Partial::hole(local.type, parameters.back()));
     if (attempt.types.holds_tree(local.type)) {
       refuse_dynamic_tree(attempt, local.type, local.origin, parameters.back(),
                           "it was given no value");
