@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/diagnostic.h"
 
@@ -19,45 +20,86 @@ TypeId stored_as(TypeId leaf) {
   return is_integer(leaf) ? leaf : kU64;
 }
 
-std::size_t constructor_width(const TypeTable& types, const Constructor& constructor) {
-  std::size_t width = 0;
-  for (const Field& field : constructor.fields) width += flatten(types, field.type).size();
-  return width;
-}
+/// The leaves that each constructor of a sum takes, worked out once for a whole array.
+class ConstructorWidths {
+ public:
+  explicit ConstructorWidths(const TypeTable& types) : types_(types) {}
 
-// The two walks over values recurse only as deep as a verified type nests.
-void append_leaves(const TypeTable& types, const Value& value, const PlaceArray& place,
-                   std::vector<Bits>& leaves) {
-  const Type& type = types[value.type()];
-  const auto append_fields = [&] {
-    for (const Value& field : value.fields()) append_leaves(types, field, place, leaves);
-  };
-  switch (type.kind) {
-    case TypeKind::Unit: return;
-    case TypeKind::Tuple: append_fields(); return;
-    case TypeKind::Array:
-      leaves.push_back(place(value));
-      leaves.push_back(value.length());
-      return;
-    case TypeKind::Sum:
-      leaves.push_back(value.constructor());
-      for (std::size_t tag = 0; tag < type.constructors.size(); ++tag) {
-        if (tag == value.constructor()) {
-          append_fields();
-        } else {
-          leaves.resize(leaves.size() + constructor_width(types, type.constructors[tag]));
-        }
-      }
-      return;
-    default: leaves.push_back(value.bits());
+  const std::vector<std::size_t>& of(TypeId sum) {
+    const auto [entry, is_new] = widths_.try_emplace(sum);
+    if (!is_new) return entry->second;
+    for (const Constructor& constructor : types_[sum].constructors) {
+      std::size_t& width = entry->second.emplace_back();
+      for (const Field& field : constructor.fields) width += flatten(types_, field.type).size();
+    }
+    return entry->second;
   }
-}
+
+ private:
+  const TypeTable& types_;
+  std::map<TypeId, std::vector<std::size_t>> widths_;
+};
+
+// The writer and the reader recurse only as deep as a verified type nests.
+class LeafWriter {
+ public:
+  LeafWriter(const TypeTable& types, const PlaceArray& place)
+      : types_(types), widths_(types), place_(place) {}
+
+  /// Valid until the next call.
+  const std::vector<Bits>& leaves_of(const Value& value) {
+    leaves_.clear();
+    write(value);
+    return leaves_;
+  }
+
+ private:
+  void write(const Value& value) {
+    switch (types_[value.type()].kind) {
+      case TypeKind::Unit: return;
+      case TypeKind::Tuple: return write_fields(value);
+      case TypeKind::Sum: return write_sum(value);
+      case TypeKind::Array:
+        leaves_.push_back(place_(value));
+        return leaves_.push_back(value.length());
+      default: return leaves_.push_back(value.bits());
+    }
+  }
+
+  void write_fields(const Value& value) {
+    for (const Value& field : value.fields()) write(field);
+  }
+
+  void write_sum(const Value& value) {
+    const std::vector<std::size_t>& widths = widths_.of(value.type());
+    leaves_.push_back(value.constructor());
+    for (std::size_t tag = 0; tag < widths.size(); ++tag) {
+      if (tag == value.constructor()) {
+        write_fields(value);
+      } else {
+        leaves_.resize(leaves_.size() + widths[tag]);
+      }
+    }
+  }
+
+  const TypeTable& types_;
+  ConstructorWidths widths_;
+  const PlaceArray& place_;
+  std::vector<Bits> leaves_;
+};
 
 class LeafReader {
  public:
-  LeafReader(const TypeTable& types, std::span<const Bits> leaves, const FetchArray& fetch)
-      : types_(types), leaves_(leaves), fetch_(fetch) {}
+  LeafReader(const TypeTable& types, const FetchArray& fetch)
+      : types_(types), widths_(types), fetch_(fetch) {}
 
+  Value value_of(TypeId type, std::span<const Bits> leaves) {
+    leaves_ = leaves;
+    position_ = 0;
+    return read(type);
+  }
+
+ private:
   Value read(TypeId id) {
     switch (types_[id].kind) {
       case TypeKind::Unit: return {};
@@ -72,7 +114,6 @@ class LeafReader {
     }
   }
 
- private:
   std::uint32_t next_u32() { return static_cast<std::uint32_t>(leaves_[position_++]); }
 
   Value read_fields(TypeId id, std::uint32_t constructor) {
@@ -82,25 +123,26 @@ class LeafReader {
   }
 
   Value read_sum(TypeId id) {
-    const std::vector<Constructor>& constructors = types_[id].constructors;
+    const std::vector<std::size_t>& widths = widths_.of(id);
     const std::uint32_t chosen = next_u32();
-    if (chosen >= constructors.size()) {
+    if (chosen >= widths.size()) {
       refuse("InvalidValue", fmt::format("{} has no constructor {}", types_[id].name, chosen));
     }
     Value sum;
-    for (std::uint32_t tag = 0; tag < constructors.size(); ++tag) {
+    for (std::uint32_t tag = 0; tag < widths.size(); ++tag) {
       if (tag == chosen) {
         sum = read_fields(id, tag);
       } else {
-        position_ += constructor_width(types_, constructors[tag]);
+        position_ += widths[tag];
       }
     }
     return sum;
   }
 
   const TypeTable& types_;
-  std::span<const Bits> leaves_;
+  ConstructorWidths widths_;
   const FetchArray& fetch_;
+  std::span<const Bits> leaves_;
   std::size_t position_ = 0;
 };
 
@@ -178,14 +220,12 @@ ElementLayout element_layout(const TypeTable& types, TypeId element) {
 
 std::vector<Bits> flatten_value(const TypeTable& types, const Value& value,
                                 const PlaceArray& place) {
-  std::vector<Bits> leaves;
-  append_leaves(types, value, place, leaves);
-  return leaves;
+  return LeafWriter(types, place).leaves_of(value);
 }
 
 Value unflatten_value(const TypeTable& types, TypeId type, std::span<const Bits> leaves,
                       const FetchArray& fetch) {
-  return LeafReader(types, leaves, fetch).read(type);
+  return LeafReader(types, fetch).value_of(type, leaves);
 }
 
 Bytes encode_array(const TypeTable& types, const Value& array, const PlaceArray& place) {
@@ -193,8 +233,9 @@ Bytes encode_array(const TypeTable& types, const Value& array, const PlaceArray&
   if (is_integer(element)) return {array.packed().begin(), array.packed().end()};
   const ElementLayout layout = element_layout(types, element);
   Bytes bytes(array.length() * layout.stride);
+  LeafWriter writer(types, place);
   for (std::size_t index = 0; index < array.length(); ++index) {
-    const std::vector<Bits> leaves = flatten_value(types, array.element(index), place);
+    const std::vector<Bits>& leaves = writer.leaves_of(array.element(index));
     for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
       store_scalar(stored_as(layout.leaves[leaf]), leaves[leaf],
                    &bytes[index * layout.stride + layout.offsets[leaf]], false);
@@ -208,6 +249,7 @@ Value decode_array(const TypeTable& types, TypeId type, std::size_t length, Byte
   const TypeId element = types[type].element;
   if (is_integer(element)) return Value::packed_array(types, type, {bytes.begin(), bytes.end()});
   const ElementLayout layout = element_layout(types, element);
+  LeafReader reader(types, fetch);
   std::vector<Value> elements;
   std::vector<Bits> leaves(layout.leaves.size());
   for (std::size_t index = 0; index < length; ++index) {
@@ -215,7 +257,7 @@ Value decode_array(const TypeTable& types, TypeId type, std::size_t length, Byte
       leaves[leaf] = load_scalar(stored_as(layout.leaves[leaf]),
                                  &bytes[index * layout.stride + layout.offsets[leaf]], false);
     }
-    elements.push_back(unflatten_value(types, element, leaves, fetch));
+    elements.push_back(reader.value_of(element, leaves));
   }
   return Value::array(types, type, std::move(elements));
 }

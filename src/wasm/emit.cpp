@@ -23,8 +23,10 @@ flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   flow::Module module = flow::lower(program, options.exceptions);
   residual::optimize(module, options.disabled_passes);
   if (options.fuel != 0) wasm::add_fuel(module, options.fuel);
-  wasm::add_stack_budget(
-      module, options.stack_budget == 0 ? wasm::kDefaultStackBudget : options.stack_budget);
+  if (options.stack_budget != kNoStackBudget) {
+    wasm::add_stack_budget(
+        module, options.stack_budget == 0 ? wasm::kDefaultStackBudget : options.stack_budget);
+  }
   flow::verify(module);
   return module;
 }

@@ -21,6 +21,9 @@ struct Provenance {
   bool operator==(const Provenance&) const = default;
 };
 
+/// As a stack budget: count nothing, and leave deep recursion to the engine's own overflow.
+inline constexpr std::uint32_t kNoStackBudget = UINT32_MAX;
+
 struct EmitOptions {
   bool exceptions = false;
   std::uint32_t stack_budget = 0;  ///< In bytes of frame weight; 0 is the safe default.
