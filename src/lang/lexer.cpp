@@ -249,4 +249,8 @@ TypeId scalar_named(std::string_view name) {
   return found == kScalarNames.end() ? kUnit : id_at<TypeId>(found - kScalarNames.begin() + 1);
 }
 
+std::string_view scalar_name(TypeId type) {
+  return type != kUnit && is_scalar(type) ? kScalarNames[index_of(type) - 1] : "";
+}
+
 }  // namespace stagecraft::lang

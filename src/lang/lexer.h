@@ -35,5 +35,7 @@ std::vector<Token> tokenize(Sources& sources, std::uint32_t file);
 
 /// The scalar type that has this name, or kUnit.
 TypeId scalar_named(std::string_view name);
+/// Empty for a type without such a name.
+std::string_view scalar_name(TypeId type);
 
 }  // namespace stagecraft::lang

@@ -1,0 +1,82 @@
+// Operations on whole tuples, sums and arrays.
+//
+// The Core type of an operand says who owns its arrays: Unique ones are owned, and Read ones are a
+// view of a parameter, a constant or a part of a tree.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "lang/builder.h"
+
+namespace stagecraft::lang {
+
+/// A loop that counts from `first` up to `last`.
+struct Count {
+  Operand first{};
+  Operand last{};
+  bool is_inclusive = false;
+  Name name{};
+  bool is_pinned = false;
+  std::vector<std::size_t> assigned{};  ///< The slots that the body assigns.
+};
+
+/// `body` gets the counter and the join that leads to the next round, and must end its path.
+void emit_count(Builder& builder, Count count, Join& done, Span span,
+                const std::function<void(const Operand&, Join&)>& body);
+
+class Aggregates {
+ public:
+  /// What a local was built from.
+  struct Parts {
+    std::uint32_t constructor = 0;
+    std::vector<Operand> fields{};
+    std::optional<Value> constant{};
+  };
+
+  Aggregates(Module& module, Builder& builder)
+      : module_(module), types_(module.program.types), builder_(builder) {}
+
+  /// The fields must have exactly the types that `type` asks for.
+  Operand construct(TypeId type, std::uint32_t constructor, std::vector<Operand> fields, Span span);
+  /// A value of the owned type `type`, or of its view if no field owns an array.
+  Operand assemble(TypeId type, std::uint32_t constructor, std::vector<Operand> fields, Span span);
+  Operand array(TypeId type, const std::vector<Operand>& elements, Span span);
+  Operand repeat(TypeId type, const Operand& element, const Operand& length, Span span);
+  Operand project(const Operand& tuple, std::uint32_t field, Span span);
+  Operand with_field(const Operand& tuple, std::uint32_t field, const Operand& value, Span span);
+  const Parts* parts_of(const Operand& operand) const;
+
+  bool owns_arrays(const Operand& operand);
+  Operand view(const Operand& operand, Span span);
+  Operand copy(const Operand& operand, Span span);
+  /// Copies literals, and reports any other view.
+  Operand own(const Operand& operand, Span span);
+  /// For a tree or an element to hold: a view that nobody can write through any more.
+  Operand freeze(const Operand& operand, Span span);
+
+  /// The position of a sum's constructor, as an I64.
+  Operand tag(const Operand& sum, Span span);
+  /// Goes on if the two are equal, and otherwise to `differ`.
+  void require_equal(const Operand& left, const Operand& right, Join& differ, Span span);
+  /// Goes on if the condition holds, and otherwise to `otherwise`.
+  void require(const Operand& condition, Join& otherwise, Span span);
+
+ private:
+  std::optional<Value> constant_of(const Operand& operand) const;
+  std::optional<Operand> reassembled(TypeId type, const std::vector<Operand>& fields) const;
+  void require_flat(TypeId array, Span span);
+  Operand convert_arrays(const Operand& operand, Op op, Span span);
+  void require_equal_arrays(const Operand& left, const Operand& right, Join& differ, Span span);
+
+  Module& module_;
+  TypeTable& types_;
+  Builder& builder_;
+  std::map<LocalId, Parts> parts_;
+  std::map<LocalId, std::pair<Operand, std::uint32_t>> projections_;
+};
+
+}  // namespace stagecraft::lang

@@ -1,0 +1,45 @@
+// The functions and constants that every program has.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/ops.h"
+
+namespace stagecraft::lang {
+
+/// Each one is a Core operation.
+struct Builtin {
+  /// What a parameter takes. All of a call's Number, Integer and Any parameters have one type.
+  enum class Takes : std::uint8_t {
+    Number,
+    Integer,
+    Any,
+    Range,  ///< Of that one type.
+    Array,
+    Bytes,
+    InoutBytes,
+    Index,
+    I64,
+    U64,
+    F64,
+    Cell,
+    Stored,  ///< The type in a store's name.
+  };
+
+  Op op = Op::Use;
+  std::vector<Takes> parameters{};
+  std::optional<TypeId> result{};  ///< If absent, that of the first argument.
+  Mode mode = Mode::Wrapping;
+  TypeId stored = kUnit;
+};
+
+std::optional<Builtin> find_builtin(std::string_view name);
+
+/// Such as `u8::MAX`.
+std::optional<Bits> find_scalar_constant(TypeId type, std::string_view name);
+Bits smallest_integer(TypeId type);
+Bits largest_integer(TypeId type);
+
+}  // namespace stagecraft::lang

@@ -1,0 +1,205 @@
+// Signatures, linking, and the rules that span several functions.
+#include <fmt/format.h>
+
+#include "lang/checker.h"
+
+namespace stagecraft::lang {
+
+Semantics check_program(Syntax& syntax, TypeTable& table, std::size_t entry) {
+  return Checker(syntax, table).run(entry);
+}
+
+Checker::Checker(Syntax& syntax, TypeTable& table) : syntax_(syntax), table_(table), out_(table) {
+  out_.expressions.resize(syntax.expressions.size());
+  out_.patterns.resize(syntax.patterns.size());
+}
+
+Semantics Checker::run(std::size_t entry) {
+  declare_types();
+  declare_errors();
+  declare_functions();
+  for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
+    if (syntax_.functions[item].body != kNo<ExprId>) check_function(item);
+  }
+  check_entry(static_cast<std::uint32_t>(entry));
+  check_cell_operations(static_cast<std::uint32_t>(entry));
+  syntax_.sources.stop_on_errors();
+  return std::move(out_);
+}
+
+Ty Checker::error(std::string code, std::string message, Span span, std::string remedy) {
+  syntax_.sources.error(std::move(code), std::move(message), span, std::move(remedy));
+  return kPoison;
+}
+
+void Checker::means(ExprId id, Meaning meaning, std::uint32_t index) {
+  facts(id).meaning = meaning;
+  facts(id).index = index;
+}
+
+void Checker::declare_functions() {
+  std::unordered_map<std::string, std::vector<std::uint32_t>> namesakes;
+  for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
+    const FunctionItem& function = syntax_.functions[item];
+    function_names_.declare(function.name, item);
+    namesakes[function.name.text].push_back(item);
+    FunctionFacts signature{.result = resolve_type(function.result), .definition = item};
+    for (const Parameter& parameter : function.parameters) {
+      signature.parameter_types.push_back(resolve_type(parameter.type));
+    }
+    out_.functions.push_back(std::move(signature));
+    if (function.kind == FunctionItem::Kind::Host) check_host_signature(item);
+  }
+  for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
+    const FunctionItem& function = syntax_.functions[item];
+    if (function.body == kNo<ExprId>) link(item, namesakes[function.name.text]);
+  }
+}
+
+void Checker::check_host_signature(std::uint32_t item) {
+  const FunctionItem& function = syntax_.functions[item];
+  const FunctionFacts& signature = out_.functions[item];
+  const auto refuse_at = [&](Span span) {
+    error("InvalidHostSignature", "a host function takes and gives only numbers and `bool`", span,
+          "pass an array one element at a time, or as an `inout` parameter of `main`");
+  };
+  for (std::size_t i = 0; i < function.parameters.size(); ++i) {
+    const Parameter& parameter = function.parameters[i];
+    if (parameter.is_inout || !is_scalar(types_.owned(signature.parameter_types[i]))) {
+      refuse_at(parameter.name.span);
+    }
+  }
+  if (!is_scalar(types_.owned(signature.result))) {
+    refuse_at(syntax_.type_expressions[function.result].span);
+  }
+}
+
+/// An external function stands for its definition, and a host function for its first declaration.
+void Checker::link(std::uint32_t item, const std::vector<std::uint32_t>& namesakes) {
+  using Kind = FunctionItem::Kind;
+  const FunctionItem& function = syntax_.functions[item];
+  const bool is_host = function.kind == Kind::Host;
+  std::vector<std::uint32_t> candidates = namesakes;
+  std::erase_if(candidates, [&](std::uint32_t other) {
+    return syntax_.functions[other].kind != (is_host ? Kind::Host : Kind::Defined);
+  });
+  if (!is_host && candidates.size() != 1) {
+    error(
+        "UnresolvedExternal",
+        fmt::format("`{}` needs one definition and has {}", function.name.text, candidates.size()),
+        function.name.span, "to import a function from the host, write `host fn`");
+  } else if (same_signature(item, candidates[0])) {
+    out_.functions[item].definition = candidates[0];
+  } else {
+    syntax_.sources.error(
+        "TypeMismatch", fmt::format("`{}` has another signature elsewhere", function.name.text),
+        function.name.span, {}, {{syntax_.functions[candidates[0]].name.span, "the other one"}});
+  }
+}
+
+bool Checker::same_signature(std::uint32_t left, std::uint32_t right) {
+  const FunctionFacts& a = out_.functions[left];
+  const FunctionFacts& b = out_.functions[right];
+  bool same = a.parameter_types.size() == b.parameter_types.size();
+  for (std::size_t i = 0; same && i < a.parameter_types.size(); ++i) {
+    same = types_.unify(a.parameter_types[i], b.parameter_types[i]) &&
+           syntax_.functions[left].parameters[i].is_inout ==
+               syntax_.functions[right].parameters[i].is_inout;
+  }
+  return same && types_.unify(a.result, b.result);
+}
+
+void Checker::enter(VariableId variable) {
+  visible_[out_.variables[variable].name.text].push_back(variable);
+  in_scope_.push_back(variable);
+}
+
+void Checker::leave_to(std::size_t variables) {
+  for (; in_scope_.size() > variables; in_scope_.pop_back()) {
+    visible_[out_.variables[in_scope_.back()].name.text].pop_back();
+  }
+}
+
+void Checker::check_function(std::uint32_t item) {
+  const FunctionItem& function = syntax_.functions[item];
+  function_ = &out_.functions[item];
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < function.parameters.size(); ++i) {
+    const Parameter& parameter = function.parameters[i];
+    const Ty type = function_->parameter_types[i];
+    require_distinct(names, parameter.name);
+    if (parameter.is_mutable && !parameter.is_inout && types_[type].holds_array) {
+      error("ImplicitCopy", "a `mut` parameter would copy the caller's array", parameter.name.span,
+            "write `inout` to change the caller's, or `let mut own = copy(...)` in the body");
+    }
+    function_->parameters.push_back(
+        out_.variables.add({parameter.name, type, parameter.is_mutable || parameter.is_inout,
+                            parameter.is_inout, parameter.is_pinned}));
+    enter(function_->parameters.back());
+  }
+  check(function.body, function_->result);
+  leave_to(0);
+  for (const ExprId literal : literals_) settle_literal(literal);
+  literals_.clear();
+}
+
+void Checker::settle_literal(ExprId id) {
+  const Expr& literal = node(id);
+  const TypeId type = types_.owned(facts(id).type);
+  if (!is_integer(type)) return;
+  const Bits limit = literal.is_negative ? 0 - smallest_integer(type) : largest_integer(type);
+  facts(id).literal = literal.is_negative ? 0 - literal.bits : literal.bits;
+  if (literal.bits <= limit) return;
+  error("LiteralOutOfRange",
+        fmt::format("{}{} does not fit `{}`, which goes from {} to {}",
+                    literal.is_negative ? "-" : "", literal.bits, scalar_name(type),
+                    static_cast<std::int64_t>(smallest_integer(type)), largest_integer(type)),
+        literal.span);
+}
+
+void Checker::check_entry(std::uint32_t item) {
+  const std::vector<Parameter>& parameters = syntax_.functions[item].parameters;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Ty type = out_.functions[item].parameter_types[i];
+    if (!parameters[i].is_inout || type == kPoison) continue;
+    if (types_[type].kind != TyNode::Kind::Array || parameters[i].is_static) {
+      error("InvalidEntry", "of the entry's parameters only a dynamic array can be `inout`",
+            parameters[i].name.span, "return the new value");
+    }
+  }
+}
+
+/// Walks the calls that are outside any transaction, from the entry and from each constant.
+void Checker::check_cell_operations(std::uint32_t entry) {
+  struct Caller {
+    std::uint32_t function;
+    Span call;
+  };
+  std::map<std::uint32_t, std::optional<Caller>> reached{{entry, std::nullopt}};
+  std::vector<std::uint32_t> queue{entry};
+  for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
+    if (syntax_.functions[item].kind != FunctionItem::Kind::Constant) continue;
+    reached[item] = std::nullopt;
+    queue.push_back(item);
+  }
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const std::uint32_t item = queue[next];
+    for (const Use& use : out_.functions[item].uses) {
+      if (!use.in_transaction && reached.emplace(use.function, Caller{item, use.span}).second) {
+        queue.push_back(use.function);
+      }
+    }
+    const std::optional<Span> operation = out_.functions[item].bare_cell_operation;
+    if (!operation) continue;
+    std::vector<SpanNote> calls;
+    for (auto caller = reached[item]; caller && calls.size() < kMaxErrors;
+         caller = reached[caller->function]) {
+      calls.push_back({caller->call, "reached through this call"});
+    }
+    syntax_.sources.error(
+        "CellOutsideTransaction", "this cell operation runs outside a transaction", *operation,
+        "put it, or a call that leads to it, in `atomically { }`", std::move(calls));
+  }
+}
+
+}  // namespace stagecraft::lang

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "lang/builtins.h"
+#include "lang/semantics.h"
+
+namespace stagecraft::lang {
+
+inline constexpr std::size_t kMaxDeclaredErrors = 1000;
+
+/// The top-level names of one kind, in all files.
+class ItemNames {
+ public:
+  explicit ItemNames(Syntax& syntax) : syntax_(syntax) {}
+
+  void declare(const Name& name, std::uint32_t item);
+  /// Looks in the name's own file, then in those that it imports.
+  std::optional<std::uint32_t> find(const std::string& text, Span span) const;
+
+ private:
+  struct Entry {
+    Span span;
+    std::uint32_t item;
+  };
+
+  Syntax& syntax_;
+  std::unordered_map<std::string, std::vector<Entry>> entries_;
+};
+
+/// Types flow both ways: `wanted` goes down to the leaves, so that a mismatch is reported there,
+/// and the types of integer literals are unknowns that unification decides.
+class Checker {
+ public:
+  Checker(Syntax& syntax, TypeTable& table);
+  Semantics run(std::size_t entry);
+
+ private:
+  /// The type of a construct with several branches.
+  struct Branches {
+    Ty type = kAny;
+    bool finishes = false;
+
+    void add(Ty found);
+    Ty result() const { return finishes ? type : kNever; }
+  };
+
+  struct OpenLoop {
+    ExprId id{};
+    VariableId first_variable{};
+    Branches exits{};
+  };
+
+  struct VariantRef {
+    Ty type{};
+    std::uint32_t index = 0;
+  };
+
+  /// The names in one pattern.
+  struct Bindings {
+    bool is_refutable = false;  ///< Whether a name may also be a constant or a variant.
+    std::map<std::string, VariableId> variables{};
+    std::set<std::string> seen{};  ///< In this alternative.
+  };
+
+  Ty error(std::string code, std::string message, Span span, std::string remedy = {});
+  const Expr& node(ExprId id) const { return syntax_.expressions[id]; }
+  ExprFacts& facts(ExprId id) { return out_.expressions[id]; }
+  void means(ExprId id, Meaning meaning, std::uint32_t index);
+
+  // check_types.cpp
+  void declare_types();
+  void collect_mentions(TypeExprId id, std::vector<std::uint32_t>& items);
+  void define_type(std::uint32_t item);
+  Variant resolve_variant(const VariantItem& item);
+  Ty resolve_type(TypeExprId id);
+  Ty within_limits(Ty type, Span span);
+  void declare_errors();
+  void require_distinct(std::set<std::string>& seen, const Name& name);
+
+  // check_functions.cpp
+  void declare_functions();
+  void check_host_signature(std::uint32_t item);
+  void link(std::uint32_t item, const std::vector<std::uint32_t>& namesakes);
+  bool same_signature(std::uint32_t left, std::uint32_t right);
+  void check_function(std::uint32_t item);
+  void settle_literal(ExprId id);
+  void check_entry(std::uint32_t item);
+  void check_cell_operations(std::uint32_t entry);
+  void enter(VariableId variable);
+  void leave_to(std::size_t variables);
+
+  // check_expressions.cpp
+  Ty check(ExprId id, Ty wanted = kAny);
+  Ty infer(ExprId id, Ty wanted);
+  bool require(Ty found, Ty wanted, Span span);
+  Ty check_integer(ExprId id);
+  Ty check_name(ExprId id);
+  std::string remedy_for_unknown(const std::string& name) const;
+  Ty check_tuple(const Expr& tuple, Ty wanted);
+  Ty check_array(const Expr& array, Ty wanted);
+  Ty check_field(ExprId id);
+  Ty element_of(ExprId array);
+  bool require_operand(Ty type, const Operator& applied);
+  Ty check_unary(const Expr& unary);
+  Ty check_operation(Ty left, const Operator& applied, ExprId right);
+  Ty check_cast(const Expr& cast);
+  Ty check_assignment(const Expr& assignment);
+  void require_writable(ExprId place, bool is_lent);
+
+  // check_calls.cpp
+  std::optional<VariantRef> find_variant(const Expr& path);
+  std::optional<std::uint32_t> find_function(const Name& name);
+  Ty check_call(ExprId id);
+  Ty check_function_call(ExprId id, std::uint32_t item);
+  Ty check_builtin(ExprId id, const Builtin& builtin);
+  Ty check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty first, TypeId stored);
+  Ty check_construction(ExprId id, VariantRef variant);
+  Ty check_record(ExprId id);
+  std::optional<std::uint32_t> find_field(const Variant& variant, const Name& field);
+  void require_fields(const Variant& variant, const std::set<std::string>& given, Span span,
+                      const std::string& remedy);
+  Ty check_range(const Expr& range, Ty wanted);
+  bool has_arity(const Expr& call, std::size_t count);
+  ExprId passed(const Expr& call, std::size_t position, bool is_inout);
+  void check_overlap(const Expr& call, const std::vector<Parameter>& parameters);
+  std::vector<std::uint32_t> path_of(ExprId place);
+
+  // check_control.cpp
+  void branch(Branches& branches, ExprId body) { branches.add(check(body, branches.type)); }
+  Ty check_block(const Expr& block, Ty wanted);
+  Ty check_let(const Expr& let);
+  Ty check_if(const Expr& conditional, Ty wanted);
+  void check_arm(const Arm& arm, Ty subject, Branches& branches);
+  Ty check_match(const Expr& match, Ty wanted);
+  Ty check_loop(ExprId id, Ty wanted);
+  Ty check_loop_exit(ExprId id);
+  Ty check_result(const Expr& exit, Ty wanted);
+  Ty check_raise(ExprId id);
+  std::optional<std::uint32_t> find_error(const Name& name);
+  Ty check_try(const Expr& attempt, Ty wanted);
+  Ty check_atomically(const Expr& transaction, Ty wanted);
+
+  // check_patterns.cpp
+  void bind_pattern(PatternId id, Ty type, bool is_refutable);
+  void check_pattern(PatternId id, Ty type, Bindings& bindings);
+  void check_name_pattern(PatternId id, Ty type, Bindings& bindings);
+  void check_variable_pattern(PatternId id, Ty type, Bindings& bindings);
+  void check_pattern_value(ExprId value, Ty type, bool is_bound);
+  void check_alternatives(PatternId id, Ty type, Bindings& bindings);
+  void check_variant_pattern(PatternId id, Ty type, Bindings& bindings);
+  const Variant* pattern_variant(PatternId id, Ty type);
+
+  Syntax& syntax_;
+  TypeTable& table_;
+  Semantics out_;
+  TypeSystem& types_ = out_.types;
+  ItemNames type_names_{syntax_};
+  ItemNames function_names_{syntax_};
+  Ty bytes_ = types_.array(leaf(kU8));
+  std::vector<Ty> declared_types_;
+
+  // Of the function being checked.
+  FunctionFacts* function_ = nullptr;
+  std::unordered_map<std::string, std::vector<VariableId>> visible_;
+  std::vector<VariableId> in_scope_;
+  std::vector<ExprId> literals_;
+  std::vector<OpenLoop> loops_;
+  std::vector<ExprId> clauses_;
+  std::vector<VariableId> transactions_;  ///< The first variable of each open one.
+};
+
+}  // namespace stagecraft::lang

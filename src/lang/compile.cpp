@@ -1,0 +1,218 @@
+// Lowers a checked program callees first, so that a constant can run the functions that it calls
+// and a caller knows what its callees do to storage.
+#include "lang/compile.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/effects.h"
+#include "core/evaluator.h"
+#include "core/graph.h"
+#include "core/verifier.h"
+#include "flow/narrow.h"
+#include "lang/cleanup.h"
+#include "lang/front_end.h"
+#include "lang/lowering.h"
+
+namespace stagecraft::lang {
+namespace {
+
+constexpr std::uint64_t kConstantSteps = 20'000'000;  ///< For all constants together.
+constexpr std::uint64_t kConstantParts = 1 << 22;     ///< Likewise.
+
+class ProgramLowering {
+ public:
+  ProgramLowering(Syntax& syntax, Semantics& semantics, Compiled& out, std::size_t entry)
+      : module_{syntax, semantics, out.unit.program, entry}, program_(out.unit.program), out_(out) {
+    module_.items.resize(syntax.functions.size());
+    module_.bindings.resize(semantics.variables.size());
+    program_.error_type = semantics.types.owned(semantics.error_type);
+  }
+
+  void run() {
+    declare();
+    std::vector<Digraph::Edge> uses;
+    for (std::uint32_t item = 0; item < module_.items.size(); ++item) {
+      for (const Use& use : module_.semantics.functions[item].uses)
+        uses.emplace_back(item, use.function);
+    }
+    const Components components = strong_components(Digraph(module_.items.size(), uses));
+    std::vector<std::vector<std::uint32_t>> members(components.is_cyclic.size());
+    for (std::uint32_t item = 0; item < module_.items.size(); ++item) {
+      if (syntax_of(item).body != kNo<ExprId>) members[components.of_node[item]].push_back(item);
+    }
+    for (std::size_t i = 0; i < members.size(); ++i) lower(members[i], components.is_cyclic[i]);
+    module_.syntax.sources.stop_on_errors();
+    std::sort(out_.unit.pins.begin(), out_.unit.pins.end());
+  }
+
+ private:
+  const FunctionItem& syntax_of(std::uint32_t item) const { return module_.syntax.functions[item]; }
+
+  void declare() {
+    out_.functions.assign(module_.items.size(), kNo<FunctionId>);
+    TypeSystem& types = module_.semantics.types;
+    for (std::uint32_t item = 0; item < module_.items.size(); ++item) {
+      const FunctionFacts& signature = module_.semantics.functions[item];
+      if (syntax_of(item).kind == FunctionItem::Kind::Defined) {
+        out_.functions[item] = program_.functions.add({.blocks = {Block{}}});
+        module_.items[item].index = index_of(out_.functions[item]);
+      } else if (syntax_of(item).kind == FunctionItem::Kind::Host && signature.definition == item) {
+        module_.items[item].index = static_cast<std::uint32_t>(program_.imports.size());
+        Import import{.name = syntax_of(item).name.text, .result = types.owned(signature.result)};
+        for (const Ty type : signature.parameter_types)
+          import.parameters.push_back(types.owned(type));
+        program_.imports.push_back(std::move(import));
+      }
+    }
+  }
+
+  void lower(const std::vector<std::uint32_t>& component, bool is_cyclic) {
+    for (const std::uint32_t item : component) {
+      const FunctionItem& member = syntax_of(item);
+      if (member.kind != FunctionItem::Kind::Constant) continue;
+      if (!is_cyclic) return compute_constant(item);
+      module_.syntax.sources.fatal("InvalidConstant",
+                                   fmt::format("`{}` depends on itself", member.name.text),
+                                   member.name.span);
+    }
+    std::vector<Draft> drafts = draft(component, is_cyclic);
+    if (module_.syntax.sources.has_errors()) return;
+    std::vector<FunctionId> functions;
+    for (std::size_t i = 0; i < component.size(); ++i) {
+      functions.push_back(out_.functions[component[i]]);
+      drop_scaffolding(drafts[i]);
+      program_.functions[functions[i]] = std::move(drafts[i].function);
+    }
+    prune_impossible_errors(program_, functions);
+    for (std::size_t i = 0; i < component.size(); ++i) {
+      for (const LocalId pinned : compact(program_.functions[functions[i]], drafts[i].pinned)) {
+        out_.unit.pins.push_back({functions[i], pinned});
+      }
+    }
+  }
+
+  /// Functions that call each other share one StorageUse, and are lowered again when it grows.
+  std::vector<Draft> draft(const std::vector<std::uint32_t>& component, bool is_cyclic) {
+    StorageUse found;
+    while (true) {
+      const StorageUse assumed = found;
+      std::vector<Draft> drafts;
+      for (const std::uint32_t item : component) {
+        drafts.push_back(Lowering(module_, item).run());
+        found.allocates |= drafts.back().storage.allocates;
+        found.leaves |= drafts.back().storage.leaves;
+        found.replaces |= drafts.back().storage.replaces;
+      }
+      for (const std::uint32_t item : component) module_.items[item].storage = found;
+      if (!is_cyclic || found == assumed) return drafts;
+    }
+  }
+
+  void compute_constant(std::uint32_t item) {
+    Sources& sources = module_.syntax.sources;
+    Draft computation = Lowering(module_, item).run();
+    sources.stop_on_errors();
+    drop_scaffolding(computation);
+    const FunctionId function = program_.functions.add(std::move(computation.function));
+    const Outcome outcome = evaluate(program_, function, {}, {.steps = kConstantSteps - steps_});
+    program_.functions.pop_back();
+    steps_ += outcome.steps;
+    const Name& name = syntax_of(item).name;
+    const std::string problem = problem_with(outcome);
+    if (!problem.empty()) {
+      sources.fatal("InvalidConstant", fmt::format("computing `{}` {}", name.text, problem),
+                    name.span);
+    }
+    module_.items[item].constant = module_.add_constant(outcome.value, false);
+  }
+
+  std::string problem_with(const Outcome& outcome) {
+    if (!outcome.host_calls.empty()) return "calls the host";
+    if (outcome.kind == Outcome::Kind::Raised)
+      return "raises " + error_name(program_, outcome.error);
+    if (outcome.kind == Outcome::Kind::Exhausted) return "runs out of " + outcome.exhausted;
+    // A value shares its parts, but its encoding spells each one out.
+    for (std::vector<Value> open{outcome.value}; !open.empty();) {
+      const Value value = std::move(open.back());
+      open.pop_back();
+      const Type& type = program_.types[value.type()];
+      if (type.kind == TypeKind::Cell) return "gives a cell";
+      if (type.kind < TypeKind::Tuple) continue;
+      const bool is_array = type.kind == TypeKind::Array;
+      parts_ += is_array ? value.length() : value.fields().size();
+      if (parts_ > kConstantParts)
+        return fmt::format("passes {} elements and fields", kConstantParts);
+      if (!is_array) open.insert(open.end(), value.fields().begin(), value.fields().end());
+      for (std::size_t i = 0; is_array && !is_scalar(type.element) && i < value.length(); ++i) {
+        open.push_back(value.element(i));
+      }
+    }
+    return {};
+  }
+
+  Module module_;
+  Program& program_;
+  Compiled& out_;
+  std::uint64_t steps_ = 0;
+  std::uint64_t parts_ = 0;
+};
+
+bool has_handlers(const Program& program) {
+  for (const Function& function : program.functions) {
+    const auto is_error = [&](const Local& local) { return local.type == program.error_type; };
+    if (std::any_of(function.locals.begin(), function.locals.end(), is_error)) return true;
+  }
+  return false;
+}
+
+std::size_t find_main(Syntax& syntax) {
+  for (std::size_t item = 0; item < syntax.functions.size(); ++item) {
+    const FunctionItem& function = syntax.functions[item];
+    if (function.name.text == "main" && function.name.span.file == 0 &&
+        function.kind == FunctionItem::Kind::Defined) {
+      return item;
+    }
+  }
+  syntax.sources.fatal("MissingEntry", "this file has no `fn main`", {0, 0, 1},
+                       syntax.task_items.empty() ? "" : "run a task scope with `specialize tasks`");
+}
+
+}  // namespace
+
+Compiled compile_syntax(Syntax& syntax, std::size_t entry) {
+  syntax.sources.stop_on_errors();
+  Compiled out;
+  Program& program = out.unit.program;
+  Semantics semantics = check_program(syntax, program.types, entry);
+  ProgramLowering(syntax, semantics, out, entry).run();
+
+  program.entry = out.functions[entry];
+  const std::vector<Parameter>& parameters = syntax.functions[entry].parameters;
+  for (std::uint32_t i = 0; i < parameters.size(); ++i) {
+    const bool holds_tree =
+        semantics.types[semantics.functions[entry].parameter_types[i]].holds_tree;
+    if (parameters[i].is_static || holds_tree) out.unit.static_parameters.push_back(i);
+  }
+  if (syntax.errors.empty() && !has_handlers(program)) program.error_type = kUnit;
+  program.debug.files.assign(syntax.sources.files().begin(), syntax.sources.files().end());
+  infer_effects(program);
+  verify(program);
+  return out;
+}
+
+}  // namespace stagecraft::lang
+
+namespace stagecraft {
+
+Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& read) {
+  lang::Syntax syntax;
+  lang::load_file(syntax, main, read);
+  syntax.sources.stop_on_errors();
+  Unit unit = lang::compile_syntax(syntax, lang::find_main(syntax)).unit;
+  if (profile == Profile::P1V0) return narrow_to_p1v0(unit);
+  return unit;
+}
+
+}  // namespace stagecraft

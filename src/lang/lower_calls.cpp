@@ -1,0 +1,163 @@
+// The two sides of a call: parameters and returns, arguments and results.
+#include "lang/builtins.h"
+#include "lang/lowering.h"
+
+namespace stagecraft::lang {
+namespace {
+
+bool is_constant(const Module& module, std::uint32_t item) {
+  return module.syntax.functions[item].kind == FunctionItem::Kind::Constant;
+}
+
+TypeId returned_type(Module& module, std::uint32_t item) {
+  const Ty declared = module.semantics.functions[item].result;
+  return is_constant(module, item) ? module.semantics.types.view(declared)
+                                   : module.result_type(item);
+}
+
+}  // namespace
+
+Lowering::Lowering(Module& module, std::uint32_t item)
+    : module_(module),
+      semantics_(module.semantics),
+      item_(item),
+      builder_(module, module.syntax.functions[item].name, returned_type(module, item)),
+      aggregates_(module, builder_) {}
+
+Draft Lowering::run() {
+  const FunctionItem& function = module_.syntax.functions[item_];
+  const std::vector<VariableId>& parameters = semantics_.functions[item_].parameters;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Variable& variable = semantics_.variables[parameters[i]];
+    TypeSystem& types = semantics_.types;
+    const TypeId type =
+        variable.is_mutable ? types.owned(variable.type) : types.view(variable.type);
+    const Operand parameter = builder_.add_parameter(type, variable.name.span);
+    bind(parameters[i], parameter, variable.name.span);
+    if (function.parameters[i].is_static && item_ != module_.entry) {
+      builder_.emit(Op::AssertStatic, {parameter}, type, variable.name.span);
+    }
+  }
+  returned_ = {Target::Kind::Return, builder_.join()};
+  into(function.body, returned_);
+  return builder_.finish();
+}
+
+void Lowering::return_with(const Operand& result, Span span) {
+  const Operand given =
+      is_constant(module_, item_) ? aggregates_.view(result, span) : aggregates_.own(result, span);
+  Join outside = returned_.join;
+  builder_.jump(outside, {given}, span);
+  builder_.land(outside, span);
+  std::vector<Operand> results;
+  if (builder_.type_of(given) != kUnit) results.push_back(given);
+  const std::vector<VariableId>& parameters = semantics_.functions[item_].parameters;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (module_.is_written_back(item_, i)) results.push_back(load({parameters[i]}));
+  }
+  const Operand all = results.size() == 1
+                          ? results[0]
+                          : aggregates_.construct(module_.result_type(item_), 0, results, span);
+  builder_.leave_function(Exit::Return, 0, {all}, span);
+}
+
+Operand Lowering::call(ExprId id) {
+  const Expr& expression = node(id);
+  const ExprFacts& callee = facts(id);
+  if (callee.meaning == Meaning::Function) return function_call(expression, callee.index);
+  if (callee.meaning == Meaning::Builtin) return builtin_call(id);
+  return aggregates_.assemble(owned_type(id), callee.index, values(expression.children),
+                              expression.span);
+}
+
+/// An argument that is lent is read last, after whatever the other arguments do to it.
+Lowering::Path Lowering::argument(ExprId written, bool is_inout) {
+  const ExprId id = without_inout(module_.syntax, written);
+  if (is_inout || semantics_.types[facts(id).type].holds_array) return resolve(id);
+  return {.temporary = value(id), .span = node(id).span};
+}
+
+Operand Lowering::lend(const Path& path, bool is_inout) {
+  const Operand operand = load(path);
+  return is_inout ? aggregates_.own(operand, path.span) : aggregates_.view(operand, path.span);
+}
+
+Operand Lowering::function_call(const Expr& call, std::uint32_t item) {
+  const FunctionItem& callee = module_.syntax.functions[item];
+  std::vector<Path> arguments;
+  for (std::size_t i = 0; i < call.children.size(); ++i) {
+    arguments.push_back(argument(call.children[i], callee.parameters[i].is_inout));
+  }
+  Instruction instruction{.op = callee.kind == FunctionItem::Kind::Host ? Op::HostCall : Op::Call,
+                          .is_static = call.is_static || callee.is_static,
+                          .index = module_.items[item].index};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    instruction.operands.push_back(lend(arguments[i], callee.parameters[i].is_inout));
+  }
+  if (builder_.is_dead()) return {};
+  builder_.note_allocation(module_.items[item].storage);
+  const Operand result =
+      builder_.emit(std::move(instruction), module_.result_type(item), call.span);
+  return write_back(result, item, arguments, call.span);
+}
+
+Operand Lowering::write_back(const Operand& result, std::uint32_t item,
+                             const std::vector<Path>& arguments, Span span) {
+  const bool is_tuple = module_.results(item).size() > 1;
+  const bool replaces = module_.items[item].storage.replaces;
+  std::uint32_t taken = 0;
+  const auto next = [&] { return is_tuple ? aggregates_.project(result, taken++, span) : result; };
+  const Operand declared = semantics_.functions[item].result == leaf(kUnit) ? Operand{} : next();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const TyNode& type = semantics_.types[semantics_.functions[item].parameter_types[i]];
+    if (module_.is_written_back(item, i)) {
+      store(arguments[i], next(), replaces);
+    } else if (replaces && type.holds_tree &&
+               module_.syntax.functions[item].parameters[i].is_inout) {
+      builder_.note_escape(*module_.bindings[arguments[i].variable].slot);
+    }
+  }
+  return declared;
+}
+
+Operand Lowering::builtin_call(ExprId id) {
+  using Takes = Builtin::Takes;
+  const Expr& call = node(id);
+  const Builtin builtin = *find_builtin(call.name.text);
+  if (builtin.op == Op::Split) return split(call);
+  if (builtin.op == Op::ArrayCopy) return aggregates_.copy(borrow(call.children[0]), call.span);
+  if (builtin.op == Op::AssertStatic) {
+    const Operand known = value(call.children[0]);
+    return builder_.emit(builtin.op, {known}, builder_.type_of(known), call.span);
+  }
+  std::vector<Path> arguments;
+  for (std::size_t i = 0; i < call.children.size(); ++i) {
+    const ExprId written = call.children[i];
+    arguments.push_back(builtin.parameters[i] == Takes::Index ? Path{.temporary = index(written)}
+                                                              : argument(written, false));
+  }
+  std::vector<Operand> operands;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const bool is_written = builtin.parameters[i] == Takes::InoutBytes;
+    operands.push_back(is_written ? lend(arguments[i], true) : load(arguments[i]));
+  }
+  const TypeId type = owned_type(id);
+  return builder_.emit(builtin.op, std::move(operands), type, call.span,
+                       type == kF64 ? Mode::Wrapping : builtin.mode);
+}
+
+Operand Lowering::split(const Expr& call) {
+  const Expr& range = node(call.children[1]);
+  std::vector<Operand> operands = values({call.children[0], range.children[0], range.children[1]});
+  const TypeId type = builder_.type_of(operands[0]);
+  if (!range.is_inclusive) return builder_.emit(Op::Split, std::move(operands), type, call.span);
+  // One past the end of a narrow type needs a wider one.
+  const TypeId wide = byte_width(type) < 8 ? kI64 : type;
+  for (Operand& operand : operands) operand = convert(operand, wide, Mode::Wrapping, call.span);
+  operands[2] = builder_.emit(Op::Add, {operands[2], Operand::literal(wide, 1)}, wide, range.span,
+                              Mode::Checked);
+  const Operand known = builder_.emit(Op::Split, std::move(operands), wide, call.span);
+  return convert(known, type, Mode::Wrapping, call.span);
+}
+
+}  // namespace stagecraft::lang

@@ -1,0 +1,252 @@
+// Blocks, branches, loops, handlers and transactions.
+#include <algorithm>
+#include <utility>
+
+#include "lang/lowering.h"
+#include "lang/matcher.h"
+
+namespace stagecraft::lang {
+
+bool Lowering::has_branches(const Expr& expression) {
+  return (expression.kind >= ExprKind::Block && expression.kind <= ExprKind::For) ||
+         expression.kind == ExprKind::Try || expression.kind == ExprKind::Atomically;
+}
+
+Operand Lowering::joined(ExprId id, Target::Kind kind) {
+  const Span span = node(id).span;
+  Target target{kind, builder_.join()};
+  into(id, target);
+  std::vector<Edge>& edges = target.join.edges;
+  const auto owns = [&](const Edge& edge) { return aggregates_.owns_arrays(edge.values[0]); };
+  if (kind == Target::Kind::Value && std::any_of(edges.begin(), edges.end(), owns)) {
+    for (Edge& edge : std::exchange(edges, {})) {
+      const Operand given = builder_.resume(std::move(edge))[0];
+      builder_.jump(target.join, {aggregates_.own(given, span)}, span);
+    }
+  }
+  const std::vector<Operand> result = builder_.land(target.join, span);
+  return result.empty() ? Operand{} : result[0];
+}
+
+void Lowering::into(ExprId id, Target& target) {
+  if (builder_.is_dead()) return;
+  const Expr& expression = node(id);
+  switch (expression.kind) {
+    case ExprKind::Block: return block(expression, target);
+    case ExprKind::If: return conditional(expression, target);
+    case ExprKind::Match: return match(expression, target);
+    case ExprKind::Loop:
+    case ExprKind::While: return loop(id, target);
+    case ExprKind::For: return for_loop(id, target);
+    case ExprKind::Try: return try_catch(expression, target);
+    case ExprKind::Atomically: return atomically(expression, target);
+    default: return deliver(target, value(id), expression.span);
+  }
+}
+
+void Lowering::deliver(Target& target, const Operand& operand, Span span) {
+  if (builder_.is_dead()) return;
+  switch (target.kind) {
+    case Target::Kind::Discard: return builder_.jump(target.join, {}, span);
+    case Target::Kind::Value: return builder_.jump(target.join, {operand}, span);
+    case Target::Kind::Owned:
+      return builder_.jump(target.join, {aggregates_.own(operand, span)}, span);
+    case Target::Kind::Return: return return_with(operand, span);
+  }
+}
+
+void Lowering::block(const Expr& statements, Target& target) {
+  builder_.open_scope(Builder::ScopeKind::Block, statements.span);
+  for (const ExprId& statement : statements.children) {
+    if (statements.has_value && &statement == &statements.children.back()) {
+      into(statement, target);
+    } else if (has_branches(node(statement))) {
+      joined(statement, Target::Kind::Discard);
+    } else {
+      value(statement);
+    }
+  }
+  deliver(target, {}, statements.span);
+  builder_.close_scope(statements.span);
+}
+
+void Lowering::let(const Expr& declaration) {
+  const ExprId initial = declaration.children[0];
+  const PatternFacts& pattern = semantics_.patterns[declaration.pattern];
+  if (pattern.variable == kNo<VariableId> || !pattern.parts.empty()) {
+    return bind_pattern(declaration.pattern, value(initial));
+  }
+  const bool is_mutable = semantics_.variables[pattern.variable].is_mutable;
+  const Operand operand = is_mutable ? owned(initial) : value(initial);
+  bind(pattern.variable, operand, node(initial).span);
+}
+
+void Lowering::bind_pattern(PatternId pattern, const Operand& subject) {
+  if (builder_.is_dead()) return;
+  const Span span = module_.syntax.patterns[pattern].span;
+  Matcher matcher(*this, {{pattern}}, Matcher::Purpose::Declaration, span);
+  matcher.decide(subject);
+  matcher.enter_arm(0);
+}
+
+void Lowering::conditional(const Expr& chain, Target& target) {
+  const std::vector<ExprId>& parts = chain.children;
+  for (std::size_t i = 0; i + 1 < parts.size() && !builder_.is_dead(); i += 2) {
+    Join yes = builder_.join();
+    Join no = builder_.join();
+    test(parts[i], yes, no);
+    builder_.land(yes, chain.span);
+    into(parts[i + 1], target);
+    builder_.land(no, chain.span);
+  }
+  if (parts.size() % 2 == 1) into(parts.back(), target);
+  deliver(target, {}, chain.span);
+}
+
+void Lowering::match(const Expr& choice, Target& target) {
+  bool names_arrays = false;
+  for (const Arm& arm : choice.arms) {
+    for (const VariableId variable : semantics_.patterns[arm.pattern].bound) {
+      names_arrays |= semantics_.types[semantics_.variables[variable].type].holds_array;
+    }
+  }
+  const ExprId subject = choice.children[0];
+  arms(choice, names_arrays ? value(subject) : borrow(subject), target);
+}
+
+void Lowering::arms(const Expr& choice, const Operand& subject, Target& target) {
+  if (builder_.is_dead()) return;
+  const bool is_catch = choice.kind == ExprKind::Try;
+  Matcher matcher(*this, choice.arms, is_catch ? Matcher::Purpose::Catch : Matcher::Purpose::Match,
+                  is_catch ? choice.span : node(choice.children[0]).span);
+  matcher.decide(subject);
+  for (std::size_t i = 0; i < choice.arms.size(); ++i) {
+    const Operand caught = matcher.enter_arm(i);
+    if (is_catch) caught_.push_back(caught);
+    into(choice.arms[i].body, target);
+    if (is_catch) caught_.pop_back();
+  }
+}
+
+std::vector<std::size_t> Lowering::assigned_slots(ExprId loop) {
+  std::vector<std::size_t> slots;
+  for (const VariableId variable : semantics_.assigned_in_loop[loop]) {
+    slots.push_back(*module_.bindings[variable].slot);
+  }
+  return slots;
+}
+
+/// The condition of a `while` belongs to the round, so that its temporaries are released with it.
+void Lowering::round(ExprId id, Target& exit, Join& next) {
+  const Expr& statement = node(id);
+  Target finished{Target::Kind::Discard, std::move(next)};
+  loops_[id] = {&exit, &finished.join};
+  builder_.open_scope(Builder::ScopeKind::Block, statement.span);
+  if (statement.kind == ExprKind::While) {
+    Join yes = builder_.join();
+    Join no = builder_.join();
+    test(statement.children[0], yes, no);
+    builder_.land(no, statement.span);
+    deliver(exit, {}, statement.span);
+    builder_.land(yes, statement.span);
+  }
+  into(statement.children.back(), finished);
+  builder_.close_scope(statement.span);
+  loops_.erase(id);
+  next = std::move(finished.join);
+}
+
+void Lowering::loop(ExprId id, Target& target) {
+  const Span span = node(id).span;
+  const LoopHeader header = builder_.begin_loop(assigned_slots(id), span);
+  Join next = builder_.join();
+  round(id, target, next);
+  for (Edge& edge : next.edges) {
+    builder_.resume(std::move(edge));
+    builder_.repeat(header, span);
+  }
+}
+
+void Lowering::for_loop(ExprId id, Target& target) {
+  const Expr& statement = node(id);
+  const Expr& head = node(statement.children[0]);
+  Count count{.name = {"index", head.span}};
+  for (const VariableId bound : semantics_.patterns[statement.pattern].bound) {
+    const Variable& variable = semantics_.variables[bound];
+    count.is_pinned |= variable.is_pinned;
+    if (head.kind == ExprKind::Range) count.name = variable.name;
+  }
+  std::optional<Operand> array;
+  if (head.kind == ExprKind::Range) {
+    count.first = value(head.children[0]);
+    count.last = value(head.children[1]);
+    count.is_inclusive = head.is_inclusive;
+  } else {
+    array = borrow(statement.children[0]);
+    count.first = Operand::literal(kI64, 0);
+    count.last = builder_.emit(Op::ArrayLen, {*array}, kI64, head.span);
+    // Trees do not exist at run time, so a walk over a list of them has to be unrolled.
+    count.is_pinned |= module_.program.types.holds_tree(builder_.type_of(*array));
+  }
+  if (builder_.is_dead()) return;
+  count.assigned = assigned_slots(id);
+  Join done = builder_.join();
+  emit_count(builder_, count, done, statement.span, [&](const Operand& counter, Join& next) {
+    bind_pattern(statement.pattern, array ? step_into(*array, {0, counter, head.span}) : counter);
+    round(id, target, next);
+  });
+  builder_.land(done, statement.span);
+  deliver(target, {}, statement.span);
+}
+
+void Lowering::leave(ExprId id) {
+  const Expr& exit = node(id);
+  const ExprId left{facts(id).index};
+  if (exit.kind == ExprKind::Continue) return builder_.jump(*loops_[left].next, {}, exit.span);
+  Target& target = exit.kind == ExprKind::Return ? returned_ : *loops_[left].exit;
+  if (exit.children.empty()) return deliver(target, {}, exit.span);
+  into(exit.children[0], target);
+}
+
+void Lowering::raise(ExprId id) {
+  const Expr& statement = node(id);
+  if (statement.kind == ExprKind::Rethrow) return propagate(caught_.back(), statement.span);
+  propagate(aggregates_.construct(module_.program.error_type, facts(id).index,
+                                  values(statement.children), statement.span),
+            statement.span);
+}
+
+/// An error of unknown tag leaves the function by one Raise per tag. Those that cannot occur are
+/// pruned later.
+void Lowering::propagate(const Operand& error, Span span) {
+  if (builder_.is_dead()) return;
+  if (builder_.has_handler()) return builder_.throw_to_handler(error, span);
+  if (const Aggregates::Parts* parts = aggregates_.parts_of(error)) {
+    return builder_.leave_function(Exit::Raise, parts->constructor, parts->fields, span);
+  }
+  const Program& program = module_.program;
+  const std::size_t tags = program.types[program.error_type].constructors.size();
+  std::uint32_t tag = 0;
+  for (Edge& arm : builder_.fork(Exit::Case, {error}, tags, span)) {
+    builder_.leave_function(Exit::Raise, tag++, builder_.resume(std::move(arm)), span);
+  }
+}
+
+void Lowering::try_catch(const Expr& attempt, Target& target) {
+  builder_.open_scope(Builder::ScopeKind::Try, attempt.span);
+  into(attempt.children[0], target);
+  arms(attempt, builder_.close_scope(attempt.span), target);
+}
+
+void Lowering::atomically(const Expr& transaction, Target& target) {
+  Operand error;
+  for (const ExprId alternative : transaction.children) {
+    if (builder_.is_dead()) return;
+    builder_.open_scope(Builder::ScopeKind::Transaction, transaction.span);
+    into(alternative, target);
+    error = builder_.close_scope(transaction.span);
+  }
+  propagate(error, transaction.span);
+}
+
+}  // namespace stagecraft::lang

@@ -1,0 +1,122 @@
+// Variables, their parts, and moves.
+#include <fmt/format.h>
+
+#include "lang/lowering.h"
+
+namespace stagecraft::lang {
+
+void Lowering::bind(VariableId id, Operand operand, Span span) {
+  const Variable& variable = semantics_.variables[id];
+  if (variable.is_mutable) operand = aggregates_.own(operand, span);
+  builder_.label(operand, variable.name.text, variable.is_pinned);
+  Binding binding{operand};
+  if (variable.is_mutable || aggregates_.owns_arrays(operand)) {
+    binding.slot = builder_.add_slot(operand, variable.name, variable.is_pinned);
+  }
+  module_.bindings[id] = binding;
+}
+
+/// Evaluates the indices, but reads no variable yet.
+Lowering::Path Lowering::resolve(ExprId id) {
+  const Expr& expression = node(id);
+  if (facts(id).meaning == Meaning::Variable) {
+    return {.variable = VariableId{facts(id).index}, .span = expression.span};
+  }
+  if (!is_projection(expression)) return {.temporary = value(id), .span = expression.span};
+  Path path = resolve(expression.children[0]);
+  path.steps.push_back({.field = facts(id).index, .span = expression.span});
+  if (expression.kind == ExprKind::Index) path.steps.back().index = index(expression.children[1]);
+  return path;
+}
+
+Operand Lowering::root(const Path& path) {
+  if (path.variable == kNo<VariableId>) return path.temporary;
+  const Binding& binding = module_.bindings[path.variable];
+  if (!binding.slot) return binding.value;
+  const Slot& slot = builder_.slot(*binding.slot);
+  if (slot.moved_at) {
+    module_.syntax.sources.error("UseAfterMove",
+                                 fmt::format("`{}` is used after its arrays were moved",
+                                             semantics_.variables[path.variable].name.text),
+                                 path.span,
+                                 "an array has one owner: move a `copy(...)` to keep this one",
+                                 {{*slot.moved_at, "it is moved here"}});
+  }
+  return slot.value;
+}
+
+Operand Lowering::step_into(const Operand& whole, const Path::Step& step) {
+  if (!step.index) return aggregates_.project(whole, step.field, step.span);
+  const TypeId element = module_.program.types[builder_.type_of(whole)].element;
+  return builder_.emit(Op::ArrayGet, {whole, *step.index}, element, step.span);
+}
+
+Operand Lowering::load(const Path& path) {
+  if (builder_.is_dead()) return {};
+  Operand part = root(path);
+  for (const Path::Step& step : path.steps) part = step_into(part, step);
+  return part;
+}
+
+/// Loads a place, and moves its variable if the value owns arrays.
+Operand Lowering::take(ExprId id) {
+  const Path path = resolve(id);
+  const Operand part = load(path);
+  if (path.variable == kNo<VariableId> || !aggregates_.owns_arrays(part)) return part;
+  const Variable& variable = semantics_.variables[path.variable];
+  if (variable.is_inout) {
+    module_.syntax.sources.error(
+        "ImplicitCopy",
+        fmt::format("the arrays of `{}` belong to the caller and cannot be moved",
+                    variable.name.text),
+        node(id).span, "use it in place, or write `copy(...)`");
+  } else {
+    builder_.slot(*module_.bindings[path.variable].slot).moved_at = node(id).span;
+  }
+  return part;
+}
+
+/// Reads down the path, then rebuilds each tuple on the way up until an array takes the change.
+void Lowering::store(const Path& path, const Operand& operand, bool may_be_new_storage) {
+  if (builder_.is_dead()) return;
+  const TypeTable& types = module_.program.types;
+  const std::size_t slot = *module_.bindings[path.variable].slot;
+  const TypeId stored = builder_.type_of(operand);
+  if (may_be_new_storage && (types.holds_array(stored) || types.holds_tree(stored))) {
+    builder_.note_escape(slot);
+  }
+  std::vector<Operand> wholes;
+  for (std::size_t i = 0; i < path.steps.size(); ++i) {
+    wholes.push_back(i == 0 ? root(path) : step_into(wholes.back(), path.steps[i - 1]));
+  }
+  Operand part = operand;
+  for (std::size_t i = wholes.size(); i-- > 0;) {
+    const Path::Step& step = path.steps[i];
+    if (!aggregates_.owns_arrays(wholes[i])) part = aggregates_.view(part, step.span);
+    if (!step.index) {
+      part = aggregates_.with_field(wholes[i], step.field, part, step.span);
+      continue;
+    }
+    if (!aggregates_.owns_arrays(wholes[i])) {
+      module_.syntax.sources.error("NotAssignable", "an array inside an element is read-only",
+                                   step.span, "replace the whole element");
+    }
+    const Operand element = aggregates_.view(part, step.span);
+    builder_.emit(Op::ArraySet, {wholes[i], *step.index, element}, kUnit, step.span);
+    return;
+  }
+  const Variable& variable = semantics_.variables[path.variable];
+  builder_.label(part, variable.name.text, variable.is_pinned);
+  builder_.slot(slot) = {part};
+}
+
+void Lowering::assign(const Expr& assignment) {
+  Operand operand = owned(assignment.children[1]);
+  const Path path = resolve(assignment.children[0]);
+  if (!assignment.operators.empty()) {
+    operand = operate(assignment.operators[0], load(path), operand, assignment.span);
+  }
+  store(path, operand, true);
+}
+
+}  // namespace stagecraft::lang

@@ -1,0 +1,130 @@
+// Lowers the body of one checked function. Moves, and whether patterns cover their subject, depend
+// on the paths through it, so they are checked here.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "lang/aggregates.h"
+#include "lang/builder.h"
+
+namespace stagecraft::lang {
+
+class Lowering {
+ public:
+  Lowering(Module& module, std::uint32_t item);
+  Draft run();
+
+ private:
+  friend class Matcher;
+
+  /// Where the value of an expression with branches goes. Each branch delivers straight to it.
+  struct Target {
+    enum class Kind : std::uint8_t {
+      Discard,
+      Value,  ///< Owned if any branch owns it, or else a view.
+      Owned,
+      Return,
+    };
+
+    Kind kind = Kind::Discard;
+    Join join{};
+  };
+
+  struct OpenLoop {
+    Target* exit = nullptr;
+    Join* next = nullptr;
+  };
+
+  /// A variable or a temporary, and the way down to a part of it.
+  struct Path {
+    struct Step {
+      std::uint32_t field = 0;
+      std::optional<Operand> index{};
+      Span span{};
+    };
+
+    VariableId variable = kNo<VariableId>;
+    Operand temporary{};
+    std::vector<Step> steps{};
+    Span span{};
+  };
+
+  const Expr& node(ExprId id) const { return module_.syntax.expressions[id]; }
+  const ExprFacts& facts(ExprId id) const { return semantics_.expressions[id]; }
+  TypeId owned_type(ExprId id) { return semantics_.types.owned(facts(id).type); }
+
+  static bool has_branches(const Expr& expression);
+
+  // lower_expressions.cpp
+  Operand value(ExprId id);
+  Operand owned(ExprId id);
+  std::vector<Operand> values(const std::vector<ExprId>& ids);
+  Operand index(ExprId id);
+  Operand constant(ExprId id);
+  Operand name(ExprId id);
+  Operand record(ExprId id);
+  Operand binary(const Expr& chain);
+  Operand operate(const Operator& applied, const Operand& left, Operand right, Span span);
+  Operand shift_count(const Operand& count, TypeId type, Mode mode, Span span);
+  Operand convert(const Operand& operand, TypeId type, Mode mode, Span span);
+  Operand cast(ExprId id);
+  Operand logical(const Expr& chain);
+  void test_all_but_last(const Expr& chain, Join& decided);
+  void test(ExprId condition, Join& yes, Join& no);
+
+  // lower_places.cpp
+  void bind(VariableId id, Operand operand, Span span);
+  Path resolve(ExprId id);
+  Operand root(const Path& path);
+  Operand step_into(const Operand& whole, const Path::Step& step);
+  Operand load(const Path& path);
+  Operand borrow(ExprId id) { return load(resolve(id)); }
+  Operand take(ExprId id);
+  void store(const Path& path, const Operand& operand, bool may_be_new_storage);
+  void assign(const Expr& assignment);
+
+  // lower_calls.cpp
+  Operand call(ExprId id);
+  Path argument(ExprId written, bool is_inout);
+  Operand lend(const Path& path, bool is_inout);
+  Operand function_call(const Expr& call, std::uint32_t item);
+  Operand write_back(const Operand& result, std::uint32_t item, const std::vector<Path>& arguments,
+                     Span span);
+  Operand builtin_call(ExprId id);
+  Operand split(const Expr& call);
+  void return_with(const Operand& result, Span span);
+
+  // lower_control.cpp
+  Operand joined(ExprId id, Target::Kind kind);
+  void into(ExprId id, Target& target);
+  void deliver(Target& target, const Operand& operand, Span span);
+  void block(const Expr& statements, Target& target);
+  void let(const Expr& declaration);
+  void bind_pattern(PatternId pattern, const Operand& subject);
+  void conditional(const Expr& chain, Target& target);
+  void match(const Expr& choice, Target& target);
+  void arms(const Expr& choice, const Operand& subject, Target& target);
+  std::vector<std::size_t> assigned_slots(ExprId loop);
+  void round(ExprId id, Target& exit, Join& next);
+  void loop(ExprId id, Target& target);
+  void for_loop(ExprId id, Target& target);
+  void leave(ExprId id);
+  void raise(ExprId id);
+  void propagate(const Operand& error, Span span);
+  void try_catch(const Expr& attempt, Target& target);
+  void atomically(const Expr& transaction, Target& target);
+
+  Module& module_;
+  Semantics& semantics_;
+  std::uint32_t item_;
+  Builder builder_;
+  Aggregates aggregates_;
+  Target returned_;
+  std::map<ExprId, OpenLoop> loops_;
+  std::vector<Operand> caught_;  ///< The error of each open `catch` clause.
+};
+
+}  // namespace stagecraft::lang

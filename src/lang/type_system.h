@@ -1,0 +1,110 @@
+// The types of the source language, their inference, and the Core types that stand for them.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/types.h"
+
+namespace stagecraft::lang {
+
+/// A leaf has the number of its TypeId.
+enum class Ty : std::uint32_t {};
+
+constexpr Ty leaf(TypeId type) { return static_cast<Ty>(type); }
+
+/// Of an expression that does not finish. It fits wherever a value is wanted.
+inline constexpr Ty kNever{index_of(kHostError) + 1};
+/// Of an expression whose error is reported. It fits anywhere, so that one error stays one.
+inline constexpr Ty kPoison{index_of(kHostError) + 2};
+/// No type is asked for.
+inline constexpr Ty kAny = kNo<Ty>;
+
+inline constexpr std::uint64_t kMaxTypeFields = 16'384;  ///< When spelled out.
+
+struct Member {
+  std::string name{};
+  Ty type{};
+  bool is_pinned = false;
+};
+
+struct Variant {
+  std::string name{};
+  std::vector<Member> fields{};
+
+  std::optional<std::uint32_t> field_named(std::string_view field) const;
+};
+
+struct TyNode {
+  enum class Kind : std::uint8_t { Leaf, Never, Poison, Integer, Tuple, Struct, Enum, Array };
+
+  Kind kind = Kind::Leaf;
+  std::string name{};
+  /// A tuple and a struct have one. An array has one, whose field is the element.
+  std::vector<Variant> variants{};
+  std::map<std::string, std::uint32_t, std::less<>> variant_by_name{};
+  /// An Integer is the unknown type of a literal: this is what it was unified with.
+  Ty link = kAny;
+  TypeId fallback = kI64;     ///< What an Integer is if nothing decides.
+  std::uint32_t members = 1;  ///< How many unknowns an Integer stands for.
+  TypeId core = kNo<TypeId>;
+  bool is_tree = false;
+  bool holds_tree = false;
+  bool holds_array = false;  ///< Outside of trees.
+  bool is_comparable = true;
+  std::uint32_t depth = 0;
+  std::uint64_t size = 1;
+
+  const std::vector<Member>& fields() const { return variants.front().fields; }
+  Ty element() const { return fields().front().type; }
+  bool is_plain_enum() const { return kind == Kind::Enum && is_comparable; }
+};
+
+class TypeSystem {
+ public:
+  explicit TypeSystem(TypeTable& table);
+
+  /// Sees through the unknowns that are decided.
+  const TyNode& operator[](Ty type) const { return nodes_[index_of(resolve(type))]; }
+  Ty resolve(Ty type) const;
+
+  Ty unknown_integer(TypeId fallback);
+  Ty tuple(const std::vector<Ty>& fields);
+  Ty array(Ty element);
+  Ty declare(TyNode::Kind kind, std::string name, bool is_tree);
+  /// Every type in the variants must be defined, or be a tree.
+  void define(Ty declared, std::vector<Variant> variants);
+  /// Completes the Core types of the trees, once every type is defined.
+  void close_trees();
+  void set_core(Ty type, TypeId core) { nodes_[index_of(type)].core = core; }
+
+  bool unify(Ty left, Ty right);
+  bool is_integer(Ty type) const;
+  /// Never and Poison, about which nothing more is reported.
+  bool is_vacuous(Ty type) const { return type == kNever || type == kPoison; }
+  std::string describe(Ty type) const;
+
+  /// The Core type of a value that owns its arrays. It decides the unknowns that are left.
+  TypeId owned(Ty type);
+  /// The same type with its arrays Read or Unique. Elements and trees hold only Read arrays.
+  TypeId with_access(TypeId type, Mutability access);
+  TypeId view(Ty type) { return with_access(owned(type), Mutability::Read); }
+  std::vector<Constructor> read_only_constructors(const std::vector<Variant>& variants);
+
+ private:
+  Ty add(TyNode node);
+  void describe_into(std::string& text, Ty type) const;
+  std::vector<Field> core_fields(const Variant& variant, Mutability access);
+
+  TypeTable& table_;
+  std::deque<TyNode> nodes_;
+  std::map<std::pair<TypeId, Mutability>, TypeId> accessed_;
+};
+
+}  // namespace stagecraft::lang
