@@ -34,7 +34,7 @@ Draft Lowering::run() {
         variable.is_mutable ? types.owned(variable.type) : types.view(variable.type);
     const Operand parameter = builder_.add_parameter(type, variable.name.span);
     bind(parameters[i], parameter, variable.name.span);
-    if (function.parameters[i].is_static && item_ != module_.entry) {
+    if (function.parameters[i].is_static && item_ != module_.entry_item) {
       builder_.emit(Op::AssertStatic, {parameter}, type, variable.name.span);
     }
   }

@@ -42,7 +42,7 @@ struct Module {
   Syntax& syntax;
   Semantics& semantics;
   Program& program;
-  std::size_t entry = 0;
+  std::size_t entry_item = 0;
   std::vector<LoweredItem> items{};
   IdVector<VariableId, Binding> bindings{};
   std::unordered_map<std::string, NameId> names{};
