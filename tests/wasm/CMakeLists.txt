@@ -1,1 +1,1 @@
-stagecraft_tests(wasm stagecraft_wasm)
+stagecraft_tests(wasm stagecraft_wasm stagecraft_lang)

@@ -3,28 +3,31 @@
 #include <gtest/gtest.h>
 
 #include "core/verifier.h"
+#include "lang/compile.h"
 
 namespace stagecraft::testing {
 
 void Comparison::add(const std::string& name, Program program, const std::vector<EngineCall>& calls,
                      EmitOptions options) {
+  add_one(name + " with clean-up", program, calls, options);
+  options.disabled_passes = {"all"};
+  add_one(name + " without clean-up", std::move(program), calls, options);
+}
+
+void Comparison::add_one(const std::string& name, Program program,
+                         const std::vector<EngineCall>& calls, const EmitOptions& options) {
   const Program& kept = programs_.emplace_back(std::move(program));
-  verify(kept);
-  std::vector<Outcome> expected;
+  try {
+    verify(kept);
+    jobs_.push_back({&kept, emit_module(kept, options), calls});
+  } catch (const Refusal& refusal) {
+    FAIL() << name << ": " << render(refusal.diagnostics().front());
+  }
+  names_.push_back(name);
+  std::vector<Outcome>& expected = expected_.emplace_back();
   for (const EngineCall& call : calls) {
     expected.push_back(evaluate(kept, call.arguments, {}, call.host));
     if (!options.exceptions) expected.back().payload.clear();
-  }
-  for (const bool is_cleaned : {false, true}) {
-    options.disabled_passes.assign(is_cleaned ? 0 : 1, "all");
-    const std::string variant = name + (is_cleaned ? " with clean-up" : " without clean-up");
-    try {
-      jobs_.push_back({&kept, emit_module(kept, options), calls});
-      names_.push_back(variant);
-      expected_.push_back(expected);
-    } catch (const Refusal& refusal) {
-      ADD_FAILURE() << variant << ": " << render(refusal.diagnostics().front());
-    }
   }
 }
 
@@ -47,6 +50,10 @@ std::size_t Comparison::expect_agreement(const std::vector<Engine>& on) const {
     }
   }
   return conclusive;
+}
+
+Program compile_text(const std::string& source) {
+  return compile_stage({"test.stage", source}, Profile::Wide).program;
 }
 
 std::vector<EngineCall> calls_on(const std::vector<std::int64_t>& numbers) {

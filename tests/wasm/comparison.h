@@ -15,6 +15,9 @@ class Comparison {
   /// Emits the program once with all clean-up passes and once with none.
   void add(const std::string& name, Program program, const std::vector<EngineCall>& calls,
            EmitOptions options = {});
+  /// Emits it only as the options say.
+  void add_one(const std::string& name, Program program, const std::vector<EngineCall>& calls,
+               const EmitOptions& options);
   /// Gives the number of runs compared. One that exhausts the evaluator is left out.
   std::size_t expect_agreement(const std::vector<Engine>& on) const;
 
@@ -24,6 +27,8 @@ class Comparison {
   std::vector<std::string> names_;
   std::vector<std::vector<Outcome>> expected_;
 };
+
+Program compile_text(const std::string& source);
 
 /// A call for each of the numbers, with it as the one argument.
 std::vector<EngineCall> calls_on(const std::vector<std::int64_t>& numbers);

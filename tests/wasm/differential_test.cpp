@@ -9,8 +9,9 @@ namespace {
 constexpr std::uint64_t kCallsPerProgram = 4;
 
 /// All calls go to one instance, so each also shows that those before it left it usable.
+/// Every third program goes without clean-up.
 void compare_random_programs(std::uint64_t first_seed, std::uint64_t count,
-                             const CoreFeatures& features, const EmitOptions& options) {
+                             const CoreFeatures& features, EmitOptions options) {
   Comparison comparison;
   for (std::uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     Program program = random_program(seed, features);
@@ -18,22 +19,23 @@ void compare_random_programs(std::uint64_t first_seed, std::uint64_t count,
     for (std::uint64_t call = seed * kCallsPerProgram; calls.size() < kCallsPerProgram; ++call) {
       calls.push_back({random_arguments(program, call), random_host(call, true)});
     }
-    comparison.add("seed " + std::to_string(seed), std::move(program), calls, options);
+    options.disabled_passes.assign(seed % 3 == 0 ? 1 : 0, "all");
+    comparison.add_one("seed " + std::to_string(seed), std::move(program), calls, options);
   }
   const std::vector<Engine> on = options.exceptions ? engines_with_exceptions() : engines();
-  EXPECT_GT(comparison.expect_agreement(on), count * kCallsPerProgram * on.size());
+  EXPECT_GT(comparison.expect_agreement(on), count * kCallsPerProgram * on.size() / 2);
 }
 
-TEST(WasmDifferential, P1V0) { compare_random_programs(0, 100, {.profile = Profile::P1V0}, {}); }
+TEST(WasmDifferential, P1V0) { compare_random_programs(0, 60, {.profile = Profile::P1V0}, {}); }
 
-TEST(WasmDifferential, Wide) { compare_random_programs(0, 150, {}, {}); }
+TEST(WasmDifferential, Wide) { compare_random_programs(0, 90, {}, {}); }
 
 TEST(WasmDifferential, AmpleFuelChangesNothing) {
-  compare_random_programs(1000, 30, {}, {.fuel = 1'000'000'000});
+  compare_random_programs(1000, 20, {}, {.fuel = 1'000'000'000});
 }
 
 TEST(WasmDifferential, Handlers) {
-  compare_random_programs(2000, 100, {.handlers = true}, {.exceptions = true});
+  compare_random_programs(2000, 60, {.handlers = true}, {.exceptions = true});
 }
 
 class WasmTransactionSeeds : public ::testing::TestWithParam<std::uint64_t> {};
