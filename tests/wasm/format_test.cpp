@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "comparison.h"
+#include "core/abi.h"
 #include "engines/process.h"
 #include "flow/lower.h"
 #include "flow/verifier.h"
@@ -78,7 +79,7 @@ TEST(WasmHost, CarelessArgumentsAreNormalizedOrRefused) {
   };
   const std::string script = source_path("tests/wasm/host.mjs");
   run_tool({*engine_program(Engine::Node), script, emit_with("answer(small)", false)});
-  const std::string module = emit_with("atomically { cell_new(1); answer(small) }", true);
+  const std::string module = emit_with("atomically { write_often(); answer(small) }", true);
   run_tool({*engine_program(Engine::Bun), script, module});
   run_tool({*engine_program(Engine::Deno), "run", "--allow-read", script, module});
 }
@@ -114,7 +115,10 @@ TEST(WasmRefusals, WideEntriesAndHugeTypes) {
   };
   EXPECT_EQ(refusal_to_emit(doubled(9)).code, "");
   EXPECT_EQ(refusal_to_emit(doubled(10)).code, "SignatureTooWide");
-  EXPECT_EQ(refusal_to_emit(doubled(14)).code, "TypeTooLarge");
+  TypeTable types;
+  TypeId huge = kUnit;
+  for (int level = 0; level < 60; ++level) huge = types.tuple({huge, huge});
+  EXPECT_EQ(refusal_of([&] { abi::flatten(types, huge); }).code, "TypeTooLarge");
 }
 
 TEST(FlowVerifier, AProtectedRegionIsExactlyOneCall) {

@@ -59,6 +59,9 @@ assert.throws(
 );
 assert.equal(error.value, 0);
 
+// A journal row for each of the repeated writes would have added 1.6 MB.
+assert.ok(memory.buffer.byteLength < 3_200_000);
+
 assert.throws(() => alloc(-1));
 assert.equal(error.value, 8);
 reset();
