@@ -1,0 +1,1 @@
+stagecraft_tests(residual stagecraft_lang stagecraft_wasm)

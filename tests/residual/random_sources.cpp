@@ -1,0 +1,198 @@
+#include "random_sources.h"
+
+#include <initializer_list>
+#include <random>
+
+namespace stagecraft::testing {
+namespace {
+
+/// Each draw stands in a statement of its own or in a chain of `<<`, which fixes their order.
+class SourceWriter {
+ public:
+  explicit SourceWriter(std::uint64_t seed) : random_(seed) {}
+
+  int between(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+  bool one_in(int count) { return between(1, count) == 1; }
+  std::string pick(std::initializer_list<const char*> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+
+  SourceWriter& operator<<(const std::string& text) {
+    text_ += text;
+    return *this;
+  }
+  SourceWriter& operator<<(int number) { return *this << std::to_string(number); }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::mt19937_64 random_;
+  std::string text_;
+};
+
+class TapeWriter {
+ public:
+  explicit TapeWriter(std::uint64_t seed)
+      : out_(seed), cell_(out_.pick({"u8", "u8", "u8", "i8", "u16", "i32", "u64"})),
+        moves_(out_.pick({"+%=", "+%=", "+="})) {}
+
+  std::string write(int statements, bool handlers) {
+    const int length = statements > 100 ? 256 : out_.between(10, 24);
+    out_ << "host fn put(x: " << cell_ << ");\nhost fn get() -> " << cell_ << ";\n"
+         << "fn run(inout t: [" << cell_ << "], start: i64) {\nlet mut p = start;\n";
+    for (int i = 0; i < statements; ++i) {
+      // A long program would otherwise always leave the tape early.
+      if (statements > 100 && i % 8 == 0) out_ << "p = 96 + (p & 31);\n";
+      any_statement(statements > 100 ? 1 : 3);
+    }
+    out_ << "}\nfn main(inout shown: [" << cell_ << "], start: i64) -> " << cell_ << " {\n";
+    const std::string tape = out_.one_in(4) && statements <= 100 ? "shown" : "own";
+    out_ << "let mut own = [0" << cell_ << "; " << length << "];\n"
+         << "for i in 0..min(len(shown), " << length << ") { own[i] = shown[i]; }\n";
+    const std::string call = "run(inout " + tape + ", start);";
+    out_ << (handlers ? "try { " + call + " } catch { put(99); }" : call) << "\n"
+         << "let mut sum = 0" << cell_ << ";\nfor x in " << tape << " { sum = sum *% 3 +% x; }\nsum\n}\n";
+    return out_.text();
+  }
+
+ private:
+  void move(int distance) { out_ << "p " << moves_ << " " << distance << ";\n"; }
+  void add() { out_ << "t[p] " << out_.pick({"+%=", "-%="}) << " " << out_.between(1, 4) << ";\n"; }
+
+  /// Leaves the pointer where it was.
+  void balanced_statement(int depth) {
+    const int distance = out_.between(1, 3) * (out_.between(0, 1) * 2 - 1);
+    move(distance);
+    switch (out_.between(0, depth > 0 ? 12 : 7)) {
+      case 0: out_ << "t[p] = " << out_.between(0, 3) << ";\n"; break;
+      case 1: out_ << "t[p] +%= t[p +% " << out_.between(-2, 2) << "];\n"; break;
+      case 2: out_ << out_.pick({"put(t[p]);\n", "t[p] = get() & 7;\n", "t[p] += 9;\n"}); break;
+      case 3: out_ << "t[p] &= 7;\nwhile t[p] != 0 { t[p] -%= 1; t[p +% 1] +%= 2; }\n"; break;
+      case 8:
+        out_ << "if t[p] " << out_.pick({"!=", "==", "<"}) << " " << out_.between(0, 2) << " {\n";
+        balanced_statement(depth - 1);
+        out_ << "} else {\n";
+        if (out_.one_in(2)) balanced_statement(depth - 1);
+        out_ << "}\n";
+        break;
+      case 9:
+      case 10:
+      case 11:
+      case 12: counted_loop(depth - 1); break;
+      default: add();
+    }
+    move(-distance);
+  }
+
+  void counted_loop(int depth) {
+    if (cell_ != "u8" && cell_ != "i8") out_ << "t[p] &= 7;\n";
+    out_ << "while t[p] != 0 {\nt[p] -%= " << (out_.one_in(8) ? out_.between(2, 3) : 1) << ";\n";
+    for (int i = out_.between(0, 3); i > 0; --i) balanced_statement(depth);
+    out_ << "}\n";
+  }
+
+  void any_statement(int depth) {
+    switch (out_.between(0, depth > 0 ? 7 : 5)) {
+      case 0: move(out_.between(-3, 3)); break;
+      case 1: add(); break;
+      case 6:
+      case 7:
+        out_ << "while t[p] != 0 {\n";
+        for (int i = out_.between(0, 3); i > 0; --i) any_statement(depth - 1);
+        move(out_.one_in(2) ? out_.between(1, 3) : -1);
+        out_ << "}\n";
+        break;
+      default: balanced_statement(depth);
+    }
+  }
+
+  SourceWriter out_;
+  std::string cell_;
+  std::string moves_;
+};
+
+class CountingWriter {
+ public:
+  explicit CountingWriter(std::uint64_t seed) : out_(seed), type_(any_type()), other_(any_type()) {}
+
+  std::string write() {
+    out_ << "fn main(a: " << type_ << ", b: " << type_ << ", c: " << other_ << ") -> (" << type_
+         << ", " << type_ << ", " << other_ << ") {\n"
+         << "let mut x = a;\nlet mut y = b;\nlet mut z = c;\n";
+    for (int i = out_.between(1, 3); i > 0; --i) counted_loop(1);
+    out_ << "(x, y, z)\n}\n";
+    return out_.text();
+  }
+
+ private:
+  std::string any_type() { return out_.pick({"u8", "i8", "u8", "i16", "u32", "i32", "i64", "u64"}); }
+
+  void operand() {
+    switch (out_.between(0, 6)) {
+      case 0: out_ << "(" << type_ << "::MAX - " << out_.between(0, 4) << ")"; break;
+      case 1: out_ << "(" << type_ << "::MIN + " << out_.between(0, 4) << ")"; break;
+      case 2: out_ << "(" << out_.pick({"a", "b", "x"}) << " & 15)"; break;
+      case 3: out_ << "(z as " << type_ << ")"; break;
+      case 4: out_ << out_.pick({"a", "b", "x", "y"}); break;
+      default: out_ << out_.between(0, 40) << type_;
+    }
+  }
+
+  void comparison(const std::string& left) {
+    out_ << left << out_.pick({" < ", " < ", " <= ", " > ", " >= ", " != ", " != ", " == "});
+    operand();
+  }
+
+  void update(const std::string& counter, int depth) {
+    switch (out_.between(0, 10)) {
+      case 0: out_ << "x +%= " << counter << " *% 3;\n"; break;
+      case 1: out_ << "z -%= " << counter << " as " << other_ << ";\n"; break;
+      case 2: out_ << "y +%= x;\n"; break;
+      case 3: out_ << "x +%= y;\ny = " << out_.between(0, 1) << ";\n"; break;
+      case 4: out_ << "z +%= " << out_.between(1, 9) << ";\n"; break;
+      case 5:
+        out_ << "y = " << counter << out_.pick({" + ", " - ", " / ", " % ", " | ", " >>% ", " *% "});
+        operand();
+        out_ << ";\n";
+        break;
+      case 6:
+      case 7:
+        out_ << "if ";
+        comparison("(" + out_.pick({"x", "y", counter.c_str()}) + " +% 17)");
+        if (out_.one_in(2)) comparison(out_.pick({" && y", " || x"}));
+        out_ << " {\n";
+        update(counter, depth);
+        out_ << "}\n";
+        break;
+      case 8:
+        if (depth > 0) counted_loop(depth - 1);
+        break;
+      default: out_ << "x -%= " << out_.pick({"a", "b", "5"}) << ";\n";
+    }
+  }
+
+  void counted_loop(int depth) {
+    const std::string counter = depth > 0 ? "i" : "j";
+    out_ << "let mut " << counter << " = ";
+    operand();
+    out_ << ";\nwhile ";
+    comparison(counter);
+    out_ << " {\n";
+    for (int i = out_.between(1, 3); i > 0; --i) update(counter, depth);
+    out_ << counter << out_.pick({" +%= ", " +%= ", " -%= ", " += "})
+         << out_.pick({"1", "1", "1", "2", "3", "7"}) << ";\n}\nx ^= " << counter << ";\n";
+  }
+
+  SourceWriter out_;
+  std::string type_;
+  std::string other_;
+};
+
+}  // namespace
+
+std::string random_tape_source(std::uint64_t seed, int statements, bool handlers) {
+  return TapeWriter(seed).write(statements, handlers);
+}
+
+std::string random_counting_source(std::uint64_t seed) { return CountingWriter(seed).write(); }
+
+}  // namespace stagecraft::testing
