@@ -46,11 +46,6 @@ bool agree_assuming(const Function& function, ValueId first, ValueId second, Shi
 
 }  // namespace
 
-bool is_commutative(Op op) {
-  return op == Op::Add || op == Op::Mul || (op >= Op::Min && op <= Op::Xor) || op == Op::Eq ||
-         op == Op::Ne;
-}
-
 ValueId Builder::constant(TypeId type, Bits bits) { return add_constant(function_, type, bits); }
 
 ValueId Builder::place(const Instruction& instruction) {

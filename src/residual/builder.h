@@ -65,6 +65,9 @@ class Builder {
   int depth_ = 0;
 };
 
-bool is_commutative(Op op);
+constexpr bool is_commutative(Op op) {
+  return op == Op::Add || op == Op::Mul || (op >= Op::Min && op <= Op::Xor) || op == Op::Eq ||
+         op == Op::Ne;
+}
 
 }  // namespace stagecraft::residual

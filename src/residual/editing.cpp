@@ -135,6 +135,12 @@ void compact(Function& function) {
     }
     value = new_values[value];
   };
+  std::size_t listed = 0;
+  for (const BlockId id : reachable) {
+    listed += function.blocks[id].parameters.size() + function.blocks[id].instructions.size();
+  }
+  // The room to spare is for constants, and for what the next pass adds.
+  result.values.reserve(2 * listed);
   result.blocks.reserve(reachable.size());
   for (const BlockId id : reachable) {
     new_blocks[id] = result.blocks.add(std::move(function.blocks[id]));

@@ -46,11 +46,13 @@ constexpr NamedPass kPasses[] = {
 };
 
 constexpr int kMaxTidyRounds = 4;
+/// Up to this many values, compile time does not matter.
+constexpr std::size_t kSmallFunction = 2000;
 constexpr int kMaxThreadingRounds = 3;
 /// A round closes one level of a loop nest, or peels it.
 constexpr int kMaxLoopRounds = 8;
 /// Rounds after the first stop when they would visit more instructions than this in all.
-constexpr std::size_t kLoopRoundWork = 1'000'000;
+constexpr std::size_t kLoopRoundWork = 250'000;
 
 /// A callee this small is cheaper than its call.
 constexpr std::size_t kSmallCallee = 40;
@@ -95,20 +97,22 @@ class Pipeline {
       : function_(function), context_(context), passes_(passes) {}
 
   void clean() {
+    run({simplify, remove_dead_code});
+    compact(function_);
     tidy();
     for (int round = 0; round < kMaxThreadingRounds && run_and_tidy({thread_jumps});) ++round;
   }
 
   void speed_up() {
-    run_and_tidy({fold_by_ranges, hoist_common_code});
-    if (run_and_tidy({narrow_indices})) run_and_tidy({fold_by_ranges});
-    run_and_tidy({form_selects});
+    run({narrow_indices});
+    run_and_tidy({fold_by_ranges, simplify, hoist_common_code});
     run_and_tidy({rotate_loops});
+    run({merge_checks});
+    close_loops();
     run_and_tidy({merge_checks, fold_by_ranges});
+    run({version_loops});
     reduce_loops();
-    run_and_tidy({merge_checks, fold_by_ranges});
-    if (run_and_tidy({version_loops})) reduce_loops();
-    run_and_tidy({fold_by_ranges, form_switches, fold_offsets});
+    run({fold_by_ranges, simplify, form_switches, fold_offsets, remove_dead_code});
     run({shorten_comparisons});
     repair();
   }
@@ -133,26 +137,31 @@ class Pipeline {
     return changed;
   }
 
-  // Another round follows only while one still pays for itself.
+  // In a large function, another round follows only while rounds pay for themselves.
   void tidy() {
     for (int round = 0; round < kMaxTidyRounds; ++round) {
-      run({simplify, remove_dead_code});
-      const std::size_t before = weight_of(function_);
-      const bool found = run({remove_trivial_parameters, merge_blocks, forward_memory});
-      run({remove_dead_stores, remove_dead_code});
+      const std::size_t before = function_.values.size();
+      bool changed = run({remove_trivial_parameters, merge_blocks, forward_memory, simplify});
+      changed |= run({remove_dead_stores, remove_dead_code, merge_blocks});
       compact(function_);
-      const std::size_t gain = before - std::min(before, weight_of(function_));
-      if (!found || gain < before / 4096) break;
+      const std::size_t after = function_.values.size();
+      if (!changed || (after > kSmallFunction && after > before / 2)) break;
     }
   }
 
+  bool close_loops() {
+    const bool changed = run({hoist_invariants, promote_cells}) && run({remove_dead_code});
+    const bool closed = run({close_counted_loops});
+    if (changed || closed) tidy();
+    return closed;
+  }
+
+  // A closed loop leaves a branch, and once that is a select the next loop out may close.
   void reduce_loops() {
     std::size_t work = 0;
     for (int round = 0; round < kMaxLoopRounds && work < kLoopRoundWork; ++round) {
-      bool changed = run_and_tidy({form_selects});
-      changed |= run_and_tidy({hoist_invariants, promote_cells});
-      changed |= run_and_tidy({close_counted_loops});
-      if (!changed) break;
+      const bool flattened = run_and_tidy({form_selects});
+      if (!close_loops() && !flattened) break;
       work += function_.values.size();
     }
   }
@@ -168,7 +177,6 @@ class Optimizer {
       : module_(module), passes_(disabled) {}
 
   void run() {
-    for (const FunctionId id : flow::reachable_functions(module_)) compact(module_.functions[id]);
     const Components components = strong_components(flow::call_graph(module_));
     const auto is_recursive = [&](FunctionId id) {
       return components.is_cyclic[components.of_node[index_of(id)]];
@@ -203,7 +211,8 @@ class Optimizer {
     has_handlers_ = false;
     for (const FunctionId id : flow::reachable_functions(module_)) {
       const Function& function = module_.functions[id];
-      for (const Block& block : function.blocks) {
+      for (const BlockId reached : flow::reachable_blocks(function)) {
+        const Block& block = function.blocks[reached];
         has_handlers_ |= block.terminator.kind == Exit::Try;
         for (const ValueId value : block.instructions) {
           const Instruction& instruction = function.values[value];

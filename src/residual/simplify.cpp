@@ -1,5 +1,7 @@
 // One walk down the dominator tree that folds constants and algebra, numbers values, uses what
 // branches and checks have shown, and skips the blocks that this makes unreachable.
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -16,54 +18,60 @@ class ValueTable {
   struct Entry {
     ValueId value = kNoValue;
     BlockId block = kNoBlock;  ///< Absent for a constant.
+    std::uint32_t hash = 0;
   };
 
-  explicit ValueTable(const Function& function) : function_(function), entries_(kFirstSize) {}
+  explicit ValueTable(const Function& function)
+      : function_(function),
+        entries_(std::bit_ceil(std::min(2 * function.values.size() + 2, kLargestFirstSize))) {}
 
-  /// The entry of the instruction, or the empty one for the caller to fill.
+  /// The entry of the instruction, or the empty one whose value and block the caller fills in.
   Entry& slot(const Instruction& instruction) {
     if (2 * filled_ >= entries_.size()) grow();
-    Entry& entry = probe(instruction);
+    Entry& entry = find(instruction);
     if (entry.value == kNoValue) ++filled_;
     return entry;
   }
 
-  Entry find(const Instruction& instruction) { return probe(instruction); }
-
- private:
-  static constexpr std::size_t kFirstSize = 64;
-
-  static Instruction key_of(Instruction instruction) {
-    for (unsigned i = instruction.count; i < instruction.inputs.size(); ++i) {
-      instruction.inputs[i] = {};
-    }
-    auto& inputs = instruction.inputs;
-    if (instruction.kind == Kind::Scalar && is_commutative(instruction.op) &&
-        inputs[0] > inputs[1]) {
-      std::swap(inputs[0], inputs[1]);
-    }
-    return instruction;
-  }
-
-  static std::size_t hash_of(const Instruction& key) {
-    constexpr Bits kGoldenRatio = 0x9e3779b97f4a7c15;
-    Bits hash = static_cast<Bits>(key.op) << 8 | index_of(key.type);
-    for (const ValueId input : key.inputs) hash = (hash ^ index_of(input)) * kGoldenRatio;
-    hash = (std::rotl(hash, 32) ^ key.bits) * kGoldenRatio;
-    return (hash ^ hash >> 32) * kGoldenRatio >> 32;
-  }
-
-  Entry& probe(const Instruction& instruction) {
-    const Instruction key = key_of(instruction);
-    for (std::size_t at = hash_of(key);; ++at) {
+  Entry& find(const Instruction& instruction) {
+    const Key key = key_of(instruction);
+    const std::uint32_t hash = hash_of(key);
+    for (std::size_t at = hash;; ++at) {
       Entry& entry = entries_[at & (entries_.size() - 1)];
+      if (entry.value == kNoValue) entry.hash = hash;
+      if (entry.hash != hash) continue;
       if (entry.value == kNoValue || key_of(function_.values[entry.value]) == key) return entry;
     }
   }
 
+ private:
+  static constexpr std::size_t kLargestFirstSize = 1 << 18;
+
+  using Key = std::array<std::uint64_t, 4>;
+
+  static Key key_of(const Instruction& instruction) {
+    const auto input = [&](unsigned i) -> std::uint64_t {
+      return i < instruction.count ? index_of(instruction.inputs[i]) : 0;
+    };
+    const bool swaps = instruction.kind == Kind::Scalar && is_commutative(instruction.op) &&
+                       input(0) > input(1);
+    const std::uint64_t shape = static_cast<unsigned>(instruction.kind) << 16 |
+                                static_cast<unsigned>(instruction.op) << 8 |
+                                index_of(instruction.type);
+    return {shape << 32 | instruction.index, input(swaps ? 1 : 0) << 32 | input(swaps ? 0 : 1),
+            input(2), instruction.bits};
+  }
+
+  static std::uint32_t hash_of(const Key& key) {
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    std::uint64_t hash = 0;
+    for (const std::uint64_t word : key) hash = (std::rotl(hash, 29) ^ word) * kGoldenRatio;
+    return static_cast<std::uint32_t>(hash >> 32);
+  }
+
   void grow() {
-    for (const Entry entry : std::exchange(entries_, std::vector<Entry>(4 * entries_.size()))) {
-      if (entry.value != kNoValue) probe(function_.values[entry.value]) = entry;
+    for (const Entry entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
+      if (entry.value != kNoValue) find(function_.values[entry.value]) = entry;
     }
   }
 
@@ -259,7 +267,8 @@ class Simplifier final : public Builder {
     ValueTable::Entry& entry = table_.slot(instruction);
     if (entry.value != kNoValue && is_in_scope(entry.block)) return resolve(entry.value);
     if (value == kNoValue) value = function().values.add(instruction);
-    entry = {value, block()};
+    entry.value = value;
+    entry.block = block();
     function().blocks[block()].instructions.push_back(value);
     return value;
   }
