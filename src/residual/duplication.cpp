@@ -1,4 +1,4 @@
-// Jump threading and loop rotation. Both give one edge its own copy of a small block.
+// Jump threading, loop rotation and unrolling. Each gives an edge its own copy of a small block.
 #include <algorithm>
 #include <utility>
 
@@ -13,6 +13,10 @@ namespace {
 constexpr std::size_t kMaxThreadedInstructions = 6;
 constexpr std::size_t kMaxThreadedParameters = 32;
 constexpr std::size_t kMaxRotatedInstructions = 24;
+constexpr std::size_t kMaxUnrolledLoops = 400;
+constexpr std::size_t kMaxUnrolledInstructions = 10;
+/// Engines unroll the result again. More copies here measured no faster.
+constexpr int kUnrolledCopies = 2;
 
 /// The value in `block` when it is entered along `edge`, if constant arguments settle it.
 std::optional<Bits> value_after(const Function& function, const Block& block, const Edge& edge,
@@ -55,6 +59,26 @@ bool is_top_tested(const Function& function, const Cfg& cfg, const Loop& loop) {
          });
 }
 
+/// Whether the loop of this one block does little but move a pointer that it must check.
+bool is_short_scan(const Function& function, BlockId id) {
+  const Block& block = function.blocks[id];
+  const Terminator& branch = block.terminator;
+  if (branch.kind != Exit::Branch || branch.edges[0].target == branch.edges[1].target ||
+      block.instructions.size() > kMaxUnrolledInstructions) {
+    return false;
+  }
+  bool checks_pointer = false;
+  for (const ValueId value : block.instructions) {
+    const Instruction& instruction = function.values[value];
+    if (instruction.is_call()) return false;
+    if (instruction.kind != Kind::Check) continue;
+    const std::optional<RangeTest> test = as_range_test(function, instruction.inputs[0]);
+    checks_pointer |=
+        test && std::count(block.parameters.begin(), block.parameters.end(), test->root) != 0;
+  }
+  return checks_pointer;
+}
+
 }  // namespace
 
 bool thread_jumps(Function& function, const Context& /*context*/) {
@@ -83,6 +107,29 @@ bool thread_jumps(Function& function, const Context& /*context*/) {
     function.blocks[original].terminator = std::move(whole);
   }
   return !shortcuts.empty();
+}
+
+bool unroll_loops(Function& function, const Context& /*context*/) {
+  const Cfg cfg(function);
+  Regions bodies;
+  for (const Loop& loop : cfg.loops()) {
+    if (loop.blocks == 1 && bodies.size() < kMaxUnrolledLoops &&
+        is_short_scan(function, loop.header)) {
+      bodies.emplace_back(&loop.header, 1);
+    }
+  }
+  close_regions(function, cfg, bodies);
+  for (const auto& body : bodies) {
+    const BlockId header = body[0];
+    const std::uint32_t back = edge_at(function, {header, 0}).target == header ? 0 : 1;
+    BlockId next = header;
+    for (int copies = 1; copies < kUnrolledCopies; ++copies) {
+      const BlockId copy = Copier(function, function).copy(body);
+      edge_at(function, {copy, back}).target = std::exchange(next, copy);
+    }
+    edge_at(function, {header, back}).target = next;
+  }
+  return !bodies.empty();
 }
 
 bool rotate_loops(Function& function, const Context& /*context*/) {

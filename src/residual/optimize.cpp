@@ -37,6 +37,7 @@ constexpr NamedPass kPasses[] = {
     {"hoist", hoist_invariants},
     {"promote", promote_cells},
     {"closed-form", close_counted_loops},
+    {"unroll", unroll_loops},
     {"version", version_loops},
     {"switch", form_switches},
     {"offsets", fold_offsets},
@@ -110,6 +111,7 @@ class Pipeline {
     run({merge_checks});
     close_loops();
     run_and_tidy({merge_checks, fold_by_ranges});
+    if (run({unroll_loops})) run({merge_blocks, simplify, remove_dead_code});
     run({version_loops});
     reduce_loops();
     run({fold_by_ranges, simplify, form_switches, fold_offsets, remove_dead_code});
@@ -119,7 +121,7 @@ class Pipeline {
 
   /// Drops the empty blocks and needless parameters that other passes leave.
   void repair() {
-    run({remove_trivial_parameters, remove_dead_code, merge_blocks});
+    run({remove_trivial_parameters, merge_blocks, remove_dead_code});
     compact(function_);
   }
 

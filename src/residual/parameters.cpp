@@ -129,6 +129,10 @@ class ParameterSolver {
   ValueId value_of(ValueId parameter, std::vector<ValueId>& sums) {
     const Shifted form = resolve(parameter);
     if (form.root != kNoValue && form.offset == 0) return form.root;
+    const Candidate& candidate = candidates_[links_[parameter].candidate];
+    if (const auto edges = cfg_.predecessors(candidate.block); edges.size() == 1) {
+      return edge_at(function_, edges[0]).arguments[candidate.position];
+    }
     const TypeId type = function_.values[parameter].type;
     const ValueId offset = add_constant(function_, type, form.offset);
     if (form.root == kNoValue) return offset;

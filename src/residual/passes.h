@@ -34,6 +34,7 @@ bool merge_checks(Function& function, const Context& context);
 bool hoist_invariants(Function& function, const Context& context);
 bool promote_cells(Function& function, const Context& context);
 bool close_counted_loops(Function& function, const Context& context);
+bool unroll_loops(Function& function, const Context& context);
 bool version_loops(Function& function, const Context& context);
 bool hoist_common_code(Function& function, const Context& context);
 bool form_selects(Function& function, const Context& context);

@@ -191,9 +191,16 @@ bool narrow_indices(Function& function, const Context& /*context*/) {
 }
 
 bool fold_offsets(Function& function, const Context& /*context*/) {
+  // Once a pointer has moved on, using its old value would keep both alive.
+  IdVector<ValueId, bool> is_passed(function.values.size());
+  for (const BlockId block : flow::reachable_blocks(function)) {
+    for (const Edge& edge : function.blocks[block].terminator.edges) {
+      for (const ValueId argument : edge.arguments) is_passed[argument] = true;
+    }
+  }
   return rewrite_with_ranges(function, [&](ValueId value, RangeAnalysis& ranges, Builder& builder) {
     Instruction access = function.values[value];
-    if (!is_access(access)) return false;
+    if (!is_access(access) || is_passed[access.inputs[1]]) return false;
     const Instruction sum = function.values[access.inputs[1]];
     const std::optional<Number> addend = signed_addend(function, sum);
     if (!addend || !never_wraps(sum, *addend, ranges)) return false;

@@ -76,8 +76,7 @@ std::optional<Diamond> diamond_at(Function& function, const Cfg& cfg, BlockId he
   return diamond;
 }
 
-/// Whether the values are a + x and a - x on floats. Engines branch on a select of floats, but
-/// these two differ only in the sign bit of x.
+/// Whether the values are a + x and a - x on floats, which differ only in the sign bit of x.
 bool differ_in_sign(const Function& function, ValueId sum, ValueId difference) {
   const Instruction& add = function.values[sum];
   const Instruction& sub = function.values[difference];
@@ -85,6 +84,17 @@ bool differ_in_sign(const Function& function, ValueId sum, ValueId difference) {
          std::is_permutation(add.inputs.begin(), add.inputs.begin() + 2, sub.inputs.begin());
 }
 
+bool depends_on_data(const Function& function, ValueId value, int depth = 4) {
+  const Kind kind = function.values[value].kind;
+  if (kind == Kind::Load || kind == Kind::Result) return true;
+  const auto operands = function.operands(value);
+  return depth > 0 && std::any_of(operands.begin(), operands.end(), [&](ValueId operand) {
+           return depends_on_data(function, operand, depth - 1);
+         });
+}
+
+// Engines branch on a select of floats. That is the faster way while the branch is predicted, so
+// only a condition that comes from data flips the sign bit with integer operations.
 ValueId add_with_sign(const Function& function, Builder& builder, ValueId difference,
                       ValueId subtracts) {
   const auto reinterpret = [&](TypeId type, ValueId value) {
@@ -96,6 +106,11 @@ ValueId add_with_sign(const Function& function, Builder& builder, ValueId differ
                          .index = flow::kRawBits});
   };
   const Instruction sub = function.values[difference];
+  if (!depends_on_data(function, subtracts)) {
+    const ValueId negated = builder.unary(Op::Neg, sub.inputs[1]);
+    return builder.binary(Op::Add, sub.inputs[0],
+                          builder.select(subtracts, negated, sub.inputs[1]));
+  }
   const ValueId sign = builder.binary(Op::Shl, builder.cast(kU64, subtracts), Bits{63});
   const ValueId bits = builder.binary(Op::Xor, reinterpret(kU64, sub.inputs[1]), sign);
   return builder.binary(Op::Add, sub.inputs[0], reinterpret(kF64, bits));

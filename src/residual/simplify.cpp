@@ -53,8 +53,8 @@ class ValueTable {
     const auto input = [&](unsigned i) -> std::uint64_t {
       return i < instruction.count ? index_of(instruction.inputs[i]) : 0;
     };
-    const bool swaps = instruction.kind == Kind::Scalar && is_commutative(instruction.op) &&
-                       input(0) > input(1);
+    const bool swaps =
+        instruction.kind == Kind::Scalar && is_commutative(instruction.op) && input(0) > input(1);
     const std::uint64_t shape = static_cast<unsigned>(instruction.kind) << 16 |
                                 static_cast<unsigned>(instruction.op) << 8 |
                                 index_of(instruction.type);

@@ -39,13 +39,15 @@ class Comparison {
       outcomes.push_back(std::move(outcome));
     }
     const std::vector<std::string_view> names = residual::pass_names();
-    for (const auto& disabled : {std::vector<std::string>{}, {std::string(names[seed % names.size()])}}) {
+    for (const auto& disabled :
+         {std::vector<std::string>{}, {std::string(names[seed % names.size()])}}) {
       const std::string label = "seed " + std::to_string(seed) +
                                 (disabled.empty() ? "" : " without " + disabled[0]) + "\n" + source;
       SCOPED_TRACE(label);
       // Fuel turns a loop that wrongly goes on into a failure of its own call.
-      const EmitOptions options{.exceptions = exceptions_, .fuel = 10 * kSteps, .disabled_passes = disabled};
-ASSERT_NO_THROW(job.module = emit_module(kept, options));
+      const EmitOptions options{
+          .exceptions = exceptions_, .fuel = 10 * kSteps, .disabled_passes = disabled};
+      ASSERT_NO_THROW(job.module = emit_module(kept, options));
       jobs_.push_back(job);
       expected_.push_back({label, outcomes});
     }
@@ -59,9 +61,9 @@ ASSERT_NO_THROW(job.module = emit_module(kept, options));
       for (std::size_t call = 0; call < actual[job].size(); ++call, ++calls) {
         const Outcome& expected = expected_[job].outcomes[call];
         ASSERT_TRUE(same_outcome(expected, actual[job][call]))
-            << "call " << call << " of " << expected_[job].label
-            << "\nexpected " << print_outcome(program, expected)
-            << "\nfound " << print_outcome(program, actual[job][call]);
+            << "call " << call << " of " << expected_[job].label << "\nexpected "
+            << print_outcome(program, expected) << "\nfound "
+            << print_outcome(program, actual[job][call]);
       }
     }
     EXPECT_GE(calls, least_calls);
@@ -104,7 +106,8 @@ std::vector<EngineCall> tape_calls(const Program& program, std::uint64_t seed) {
     for (int i = 0; i < 20; ++i) {
       cells.emplace_back(program.types[tape].element, random() % 3 == 0 ? 0 : random() % 5);
     }
-    calls.push_back({{Value::array(program.types, tape, cells), Value::i64(start)}, random_host(random(), start % 3 == 0)});
+    calls.push_back({{Value::array(program.types, tape, cells), Value::i64(start)},
+                     random_host(random(), start % 3 == 0)});
   }
   return calls;
 }

@@ -32,7 +32,8 @@ class SourceWriter {
 class TapeWriter {
  public:
   explicit TapeWriter(std::uint64_t seed)
-      : out_(seed), cell_(out_.pick({"u8", "u8", "u8", "i8", "u16", "i32", "u64"})),
+      : out_(seed),
+        cell_(out_.pick({"u8", "u8", "u8", "i8", "u16", "i32", "u64"})),
         moves_(out_.pick({"+%=", "+%=", "+="})) {}
 
   std::string write(int statements, bool handlers) {
@@ -50,7 +51,8 @@ class TapeWriter {
          << "for i in 0..min(len(shown), " << length << ") { own[i] = shown[i]; }\n";
     const std::string call = "run(inout " + tape + ", start);";
     out_ << (handlers ? "try { " + call + " } catch { put(99); }" : call) << "\n"
-         << "let mut sum = 0" << cell_ << ";\nfor x in " << tape << " { sum = sum *% 3 +% x; }\nsum\n}\n";
+         << "let mut sum = 0" << cell_ << ";\nfor x in " << tape
+         << " { sum = sum *% 3 +% x; }\nsum\n}\n";
     return out_.text();
   }
 
@@ -124,7 +126,9 @@ class CountingWriter {
   }
 
  private:
-  std::string any_type() { return out_.pick({"u8", "i8", "u8", "i16", "u32", "i32", "i64", "u64"}); }
+  std::string any_type() {
+    return out_.pick({"u8", "i8", "u8", "i16", "u32", "i32", "i64", "u64"});
+  }
 
   void operand() {
     switch (out_.between(0, 6)) {
@@ -150,7 +154,8 @@ class CountingWriter {
       case 3: out_ << "x +%= y;\ny = " << out_.between(0, 1) << ";\n"; break;
       case 4: out_ << "z +%= " << out_.between(1, 9) << ";\n"; break;
       case 5:
-        out_ << "y = " << counter << out_.pick({" + ", " - ", " / ", " % ", " | ", " >>% ", " *% "});
+        out_ << "y = " << counter
+             << out_.pick({" + ", " - ", " / ", " % ", " | ", " >>% ", " *% "});
         operand();
         out_ << ";\n";
         break;
