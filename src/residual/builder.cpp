@@ -228,6 +228,8 @@ Builder::Folded Builder::fold_order(Op op, ValueId left, ValueId right) {
   const Bounds limits = limits_of(type);
   if (op == Op::Lt) {
     if (equals(right, limits.low) || equals(left, limits.high)) return constant(kBool, 0);
+    if (equals(right, limits.low + 1)) return binary(Op::Eq, left, static_cast<Bits>(limits.low));
+    if (equals(left, limits.low)) return binary(Op::Ne, right, left);
     return std::nullopt;
   }
   if (equals(right, limits.high) || equals(left, limits.low)) return constant(kBool, 1);
@@ -239,6 +241,11 @@ Builder::Folded Builder::fold_order(Op op, ValueId left, ValueId right) {
 Builder::Folded Builder::fold_equality(Op op, ValueId left, Bits right) {
   const Instruction inner = function_.values[left];
   if (inner.type == kBool) return (op == Op::Eq) == (right != 0) ? left : unary(Op::Not, left);
+  // A sum that is tested for zero is most often a counter, whose new value is at hand anyway.
+  if (const auto addend = constant_operand(function_, inner, Op::Add); addend && right != 0) {
+    return binary(op, inner.inputs[0], right - *addend);
+  }
+  if (inner.is_scalar(Op::Sub) && right == 0) return binary(op, inner.inputs[0], inner.inputs[1]);
   if (is_integral_cast(function_, inner)) {
     const Bounds narrow = limits_of(type_of(inner.inputs[0]));
     if (!narrow.within(limits_of(inner.type))) return std::nullopt;
