@@ -44,7 +44,11 @@ foreach(layer ${library_layers} cli)
 endforeach()
 
 add_library(Stagecraft::stagecraft ALIAS stagecraft_driver)
+add_executable(Stagecraft::specialize ALIAS specialize)
 
+if(STAGECRAFT_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 if(STAGECRAFT_BUILD_FUZZERS)
   add_subdirectory(fuzz)
 endif()

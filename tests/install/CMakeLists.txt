@@ -1,0 +1,14 @@
+set(check ${CMAKE_CURRENT_SOURCE_DIR}/check)
+if(STAGECRAFT_INSTALL)
+  add_test(NAME Install.FindPackage COMMAND ${check} install ${PROJECT_BINARY_DIR})
+  add_test(NAME Install.DebianPackage COMMAND ${check} package ${PROJECT_BINARY_DIR})
+  # Both write the build folder's install manifest.
+  set_tests_properties(Install.FindPackage Install.DebianPackage PROPERTIES
+                       SKIP_RETURN_CODE 77 RESOURCE_LOCK install)
+endif()
+# This one builds the last commit from nothing, so it runs only with `ctest -C Full`.
+add_test(NAME Install.FetchContent COMMAND ${check} fetch ${PROJECT_BINARY_DIR} CONFIGURATIONS Full)
+
+# Never built here. It puts the outside project's source before clang-tidy.
+add_library(stagecraft_outside_project OBJECT EXCLUDE_FROM_ALL project/embed.cpp)
+target_link_libraries(stagecraft_outside_project PRIVATE Stagecraft::stagecraft)
