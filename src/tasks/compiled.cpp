@@ -75,8 +75,7 @@ Words words_of(const Value& array) {
 Path path_of(const Scope& scope, const Run& run) {
   Path path;
   Machine machine(scope, start_of(scope, run));
-  const Plan plan = scope.image().disjoint ? Plan{} : plan_of(entries_of(scope, run));
-  refuse_on_trap(machine.forward(plan, &path));
+  refuse_on_trap(machine.forward(plan_to_repeat(scope, run), &path));
   return path;
 }
 
@@ -112,6 +111,25 @@ void check_binding(const Binding& claimed, const Scope& scope, const Path* path)
     refuse("ForgedBinding",
            "compiling this scope does not give the hashes that are claimed for it");
   }
+}
+
+MachineReply call_reference(const Scope& scope, const MachineCall& call) {
+  if (call.action == Action::Prepare) {
+    return {{Trap::None, kNoEvent}, clean_run(scope, parameters_of(scope, call.run))};
+  }
+  Machine machine(scope, call.run);
+  Result result;
+  switch (call.action) {
+    case Action::Resume: result = machine.resume(call.plan); break;
+    case Action::Inverse: result = machine.inverse(call.keep); break;
+    case Action::Unwind: result = machine.unwind(call.keep); break;
+    default: result = machine.forward(call.plan);
+  }
+  if (call.action == Action::RoundTrip && result.trap == Trap::None &&
+      machine.run().status() != Status::Clean) {
+    result = machine.undo();
+  }
+  return {result, machine.run()};
 }
 
 std::vector<Value> arguments_of(const Program& machine, const MachineCall& call) {

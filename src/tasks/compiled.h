@@ -14,7 +14,7 @@ namespace stagecraft::tasks {
 /// Every step of one run. It fixes the schedule and each decision, but no data.
 using Path = std::vector<PathStep>;
 
-/// Refuses if no forward run leaves `run` behind. A disjoint scope's path has the canonical order.
+/// Refuses if no forward run leaves `run` behind.
 Path path_of(const Scope& scope, const Run& run);
 
 struct LinkedMachine {
@@ -62,6 +62,9 @@ struct MachineReply {
 
   bool operator==(const MachineReply&) const = default;
 };
+
+/// What the reference machine does with a call.
+MachineReply call_reference(const Scope& scope, const MachineCall& call);
 
 std::vector<Value> arguments_of(const Program& machine, const MachineCall& call);
 /// Refuses if the call did not return, which takes a lack of steps or memory.

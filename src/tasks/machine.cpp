@@ -168,6 +168,7 @@ Trap Machine::undo_event(Word task) {
   if (const Trap trap = stepper_.unstep(static_cast<TaskId>(task)); trap != Trap::None) return trap;
   close_record(/*is_event=*/true);
   ++counts_.inverse_events;
+  undone_tasks_.push_back(task);
   return Trap::None;
 }
 
@@ -176,6 +177,7 @@ Result Machine::consume(const std::vector<TaskId>& order, Word keep) {
   const Word faulted = header(WitnessLayout::kFaultedTask);
   Result result{Trap::None, run_.events(), run_.stop()};
   const Word length = run_.events();
+  undone_tasks_.clear();
   set_status(Status::Consuming);
   for (std::size_t i = 0; result.trap == Trap::None && run_.events() > std::max<Word>(keep, 0);
        ++i) {
@@ -206,6 +208,12 @@ Run start_of(const Scope& scope, const Run& run) {
   Machine machine(scope, run);
   refuse_on_trap(machine.undo());
   return machine.run();
+}
+
+Plan plan_to_repeat(const Scope& scope, const Run& run) {
+  Machine machine(scope, run);
+  refuse_on_trap(machine.undo());
+  return Plan::listed({machine.undone_tasks().rbegin(), machine.undone_tasks().rend()});
 }
 
 }  // namespace stagecraft::tasks

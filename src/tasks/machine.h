@@ -46,6 +46,9 @@ class Machine {
   /// scope has a choice of order.
   Result undo(const std::vector<TaskId>& order = {}, Word keep = 0);
 
+  /// The tasks of the events that the last inverse undid, newest first.
+  const Words& undone_tasks() const { return undone_tasks_; }
+
   /// Takes back the newest transition: an event in either direction, or a change of status.
   Trap rewind();
   Trap commit();
@@ -76,6 +79,7 @@ class Machine {
   std::size_t recorded_changes_ = 0;
   std::size_t recorded_events_ = 0;
   Report counts_;
+  Words undone_tasks_;
   Position fault_position_ = kAbsent;
 };
 
@@ -84,5 +88,7 @@ void refuse_on_trap(const Result& result);
 
 /// The Clean run that a recorded one started from. Refuses if no forward run leaves it behind.
 Run start_of(const Scope& scope, const Run& run);
+/// An explicit plan that leads from there to the run again, also in a disjoint scope.
+Plan plan_to_repeat(const Scope& scope, const Run& run);
 
 }  // namespace stagecraft::tasks

@@ -1,29 +1,25 @@
 #include "tasks/source/scope_source.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "tasks/source/image_builder.h"
 
 namespace stagecraft::tasks {
 namespace {
 
-std::size_t find_scope(const TaskTree& tree, std::uint32_t file, const std::string& name,
-                       const std::string& path) {
-  std::vector<std::string> names;
-  std::vector<std::size_t> matches;
+std::size_t find_scope(lang::Syntax& syntax, const TaskTree& tree, std::uint32_t file) {
+  std::optional<std::size_t> found;
   for (std::size_t index = 0; index < tree.routines.size(); ++index) {
     const Routine& routine = tree.routines[index];
     if (!routine.is_scope || routine.name.span.file != file) continue;
-    names.push_back(routine.name.text);
-    if (name.empty() || name == routine.name.text) matches.push_back(index);
+    if (found) {
+      syntax.sources.fatal("SecondScope", "a file has at most one scope", routine.name.span,
+                           "move this one to a file of its own, and import the procedures");
+    }
+    found = index;
   }
-  if (names.empty()) refuse("NoScope", "this file has no `scope`", {.file = path});
-  if (matches.size() != 1) {
-    refuse("NoScope", fmt::format("this file's scopes are: {}", fmt::join(names, ", ")),
-           {.file = path}, "choose one with --scope NAME");
-  }
-  return matches.front();
+  if (!found) refuse("NoScope", "this file has no `scope`", {syntax.sources.files()[file].path});
+  return *found;
 }
 
 /// A Core program needs an entry, and a scope's expressions have none of their own.
@@ -35,12 +31,24 @@ std::size_t add_empty_entry(lang::Syntax& syntax, lang::Span span) {
 
 }  // namespace
 
-ScopeSource::ScopeSource(const SourceFile& file, const ReadSource& read, const std::string& name) {
+bool is_scope_file(const SourceFile& file) {
+  lang::Sources sources;
+  const std::vector<lang::Token> tokens = lang::tokenize(sources, sources.add(file));
+  bool has_scope = false;
+  for (std::size_t at = 0; at + 2 < tokens.size(); ++at) {
+    if (tokens[at].text == "fn" && tokens[at + 1].text == "main") return false;
+    has_scope |= tokens[at].text == "scope" && tokens[at + 1].kind == lang::TokenKind::Name &&
+                 tokens[at + 2].text == "(";
+  }
+  return has_scope;
+}
+
+ScopeSource::ScopeSource(const SourceFile& file, const ReadSource& read) {
   lang::Syntax syntax;
   const std::uint32_t main = lang::load_file(syntax, file, read);
   tree_ = parse_task_items(syntax);
   syntax.sources.stop_on_errors();
-  scope_ = find_scope(tree_, main, name, file.path);
+  scope_ = find_scope(syntax, tree_, main);
   compiled_ =
       lang::compile_syntax(syntax, add_empty_entry(syntax, tree_.routines[scope_].name.span));
 }

@@ -16,13 +16,16 @@ struct StaticParameter {
   Place place{};
 };
 
-/// A scope of a `.stage` file, checked as far as it can be without its static arguments.
+/// Whether the file has a `scope` and no `fn main`.
+bool is_scope_file(const SourceFile& file);
+
+/// The scope of a `.stage` file, checked as far as it can be without its static arguments.
 class ScopeSource {
  public:
-  /// `name` may be empty if the file has only one scope.
-  explicit ScopeSource(const SourceFile& file, const ReadSource& read = {},
-                       const std::string& name = {});
+  explicit ScopeSource(const SourceFile& file, const ReadSource& read = {});
 
+  /// Every file read, the given one first.
+  const std::vector<SourceFile>& files() const { return compiled_.unit.program.debug.files; }
   std::vector<StaticParameter> static_parameters() const;
   /// Takes one value for each static parameter. The image is not checked yet.
   Image build_image(const Words& statics) const;

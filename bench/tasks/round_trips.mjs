@@ -1,0 +1,59 @@
+// Times forward and inverse runs of task modules, and prints nanoseconds per run as JSON.
+// Usage: round_trips.mjs LAYOUT_JSON ROUNDS MODULE...
+import { readFileSync } from "node:fs";
+import process from "node:process";
+
+/** @typedef {{state_words: number, witness_words: number, log_words: number}} Layout */
+/** @typedef {{forward: number, inverse: number}} Sample */
+
+const PREPARE = 0n;
+const FORWARD = 1n;
+const INVERSE = 3n;
+const CANONICAL = 0n;
+// Each timed span covers this many runs, each on arrays of its own.
+const RUNS_PER_SPAN = 64;
+const SPANS_PER_SAMPLE = 50;
+const WARM_UP_SAMPLES = 10;
+
+/**
+ * @param {string} path
+ * @param {Layout} layout
+ * @returns {() => Sample}
+ */
+function samplerOf(path, layout) {
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(readFileSync(path)), {});
+  const alloc = /** @type {(bytes: number) => number} */ (exports.alloc);
+  const main = /** @type {(...values: (bigint | number)[]) => bigint[]} */ (exports.main);
+  const { state_words: state, witness_words: witness, log_words: logs } = layout;
+  const runs = Array.from({ length: RUNS_PER_SPAN }, () =>
+    [state, witness, logs].map((words) => alloc(8 * words)),
+  );
+
+  /** @param {bigint} action */
+  function time(action) {
+    const start = performance.now();
+    for (const at of runs) {
+      const reply = main(action, CANONICAL, 0n, 0, 0, at[0], state, at[1], witness, at[2], logs);
+      if (reply[0] !== 0n || reply[2] !== 0n) throw new Error(`${path} replied ${reply}`);
+    }
+    return ((performance.now() - start) * 1e6) / RUNS_PER_SPAN / SPANS_PER_SAMPLE;
+  }
+
+  time(PREPARE);
+  return () => {
+    const sample = { forward: 0, inverse: 0 };
+    for (let span = 0; span < SPANS_PER_SAMPLE; span++) {
+      sample.forward += time(FORWARD);
+      sample.inverse += time(INVERSE);
+    }
+    return sample;
+  };
+}
+
+const [layout, rounds, ...paths] = process.argv.slice(2);
+const samplers = paths.map((path) => samplerOf(path, JSON.parse(layout)));
+// The modules take turns, so that a change in the machine's load meets them all alike.
+const samples = Array.from({ length: WARM_UP_SAMPLES + Number(rounds) }, () =>
+  samplers.map((sample) => sample()),
+);
+console.log(JSON.stringify(samples.slice(WARM_UP_SAMPLES)));
