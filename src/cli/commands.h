@@ -13,5 +13,6 @@ Command emit_command();
 Command run_command();
 Command show_command();
 Command policies_command();
+Command tasks_command();
 
 }  // namespace stagecraft::cli

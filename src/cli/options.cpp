@@ -64,9 +64,14 @@ std::vector<Option> companion_options() {
           {"--depfile", "FILE", "Write a Makefile rule that lists every file read"}};
 }
 
-std::vector<Option> execution_options(const std::string& default_engine) {
+std::vector<std::string> engine_choices() {
   std::vector<std::string> engines{"eval"};
   for (const auto& choice : kEngineChoices) engines.emplace_back(choice.first);
+  return engines;
+}
+
+std::vector<Option> execution_options(const std::string& default_engine) {
+  const std::vector<std::string> engines = engine_choices();
   return {{"--arg", "VALUE", "The next dynamic argument, as JSON or @FILE", Option::Count::Any},
           {"--engine", "ENGINE",
            fmt::format("{}; by default {}", fmt::join(engines, ", "), default_engine),

@@ -21,6 +21,8 @@ std::vector<Option> request_options();
 std::vector<Option> module_options();
 /// --loader and --depfile.
 std::vector<Option> companion_options();
+/// The values that --engine takes.
+std::vector<std::string> engine_choices();
 /// --arg, --engine and --steps.
 std::vector<Option> execution_options(const std::string& default_engine);
 

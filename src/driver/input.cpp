@@ -8,11 +8,14 @@
 
 #include "artifacts/files.h"
 #include "artifacts/image_file.h"
+#include "artifacts/witness_file.h"
 #include "core/codec.h"
 #include "core/verifier.h"
 #include "corevm/assembly.h"
 #include "corevm/image.h"
+#include "driver/task_input.h"
 #include "lang/compile.h"
+#include "tasks/compiled.h"
 
 namespace stagecraft {
 namespace {
@@ -84,14 +87,24 @@ Input core_input(Unit unit, const Policy& policy) {
   return {.policy = &policy, .core = std::move(unit), .bound = std::move(bound)};
 }
 
-Input load_stage(const SourceFile& main, const Policy& policy,
-                 [[maybe_unused]] std::vector<StaticValue>& statics) {
-  const ReadSource read = [](const std::string& path) {
-    return std::string(as_text(read_file(path)));
-  };
-  const Unit unit = compile_stage(main, policy.admits.profile, read);
-  Input input = core_input(as_stored(unit), policy);
-  for (const SourceFile& file : unit.program.debug.files) {
+/// The task machine, bound to a scope and perhaps to one path through it.
+Input task_machine_input(const tasks::Scope& scope, const tasks::Path* path, const Policy& policy) {
+  if (policy.admits.profile != Profile::Wide) {
+    refuse("UnsupportedProfileFeature", fmt::format("{} does not take task scopes", policy.name),
+           {}, "use --policy r1-s5");
+  }
+  tasks::LinkedMachine machine = tasks::link_machine(scope, path);
+  return {.policy = &policy, .core = std::move(machine.unit), .bound = std::move(machine.slots)};
+}
+
+Input load_witness(const Bytes& contents, const Policy& policy) {
+  const WitnessFile witness = decode_witness(contents);
+  const tasks::Path path = tasks::path_of(witness.scope, witness.run);
+  return task_machine_input(witness.scope, &path, policy);
+}
+
+Input with_files(Input input, const std::vector<SourceFile>& files) {
+  for (const SourceFile& file : files) {
     const bool is_import = !input.files.empty();
     // A bundle holds no path, so that it is the same wherever it is made.
     input.files.push_back(
@@ -99,6 +112,16 @@ Input load_stage(const SourceFile& main, const Policy& policy,
     if (is_import) input.import_paths.push_back(file.path);
   }
   return input;
+}
+
+Input load_stage(const SourceFile& main, const Policy& policy, std::vector<StaticValue>& statics) {
+  if (tasks::is_scope_file(main)) {
+    const tasks::ScopeSource source(main, read_source);
+    const tasks::Scope scope = apply_statics(source, std::exchange(statics, {}));
+    return with_files(task_machine_input(scope, nullptr, policy), source.files());
+  }
+  const Unit unit = compile_stage(main, policy.admits.profile, read_source);
+  return with_files(core_input(as_stored(unit), policy), unit.program.debug.files);
 }
 
 Input load_bundle(Bytes contents, const Policy& policy) {
@@ -118,6 +141,8 @@ Input load_core(ByteSpan contents, const Policy& policy) {
 
 }  // namespace
 
+std::string read_source(const std::string& path) { return std::string(as_text(read_file(path))); }
+
 Bytes read_input_file(const std::string& path) {
   const Bytes head = peek_file(path, 64);
   const bool may_be_large =
@@ -130,6 +155,7 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy,
   const Policy& core_policy = policy != nullptr ? *policy : policy_named(kCorePolicy);
   return in_file(path, [&] {
     if (has_magic(contents, kBundleFile)) return load_bundle(std::move(contents), core_policy);
+    if (has_magic(contents, kWitnessFile)) return load_witness(contents, core_policy);
     if (looks_like_program(contents)) return load_core(contents, core_policy);
     if (is_binary_bytecode(contents) || !is_stage_text(path, require_text(contents))) {
       return corevm_input(load_bytecode(path, contents), policy);

@@ -35,6 +35,9 @@ struct Input {
 /// Reads a file under the size limit of its kind.
 Bytes read_input_file(const std::string& path);
 
+/// Reads a file that `.stage` text imports.
+std::string read_source(const std::string& path);
+
 /// `policy` may be null. A kind of input that has parameters of its own takes their values out of
 /// `statics`.
 Input load_input(const std::string& path, Bytes contents, const Policy* policy,

@@ -36,17 +36,6 @@ std::size_t find_parameter(const Input& input, const std::string& name) {
          "its parameters are " + open_parameters(program, input.bound));
 }
 
-Value read_static(const StaticValue& given, const TypeTable& types, TypeId type) {
-  const std::string label = "--static " + given.name;
-  if (given.form == StaticValue::Form::Literal) {
-    return value_from_literal(given.text, label, types, type);
-  }
-  if (given.form == StaticValue::Form::File) {
-    return value_from_file(read_file(given.text), given.text, types, type);
-  }
-  return value_from_file({given.text.begin(), given.text.end()}, label, types, type);
-}
-
 /// A variable of a loop is a parameter of several blocks, and all of them have its name.
 void add_pins_in(const Program& program, FunctionId id, const std::string& variable,
                  std::vector<Pin>& pins) {
@@ -100,6 +89,17 @@ void require_statics(const Unit& unit, const Slots& slots) {
 }
 
 }  // namespace
+
+Value read_static(const StaticValue& given, const TypeTable& types, TypeId type) {
+  const std::string label = "--static " + given.name;
+  if (given.form == StaticValue::Form::Literal) {
+    return value_from_literal(given.text, label, types, type);
+  }
+  if (given.form == StaticValue::Form::File) {
+    return value_from_file(read_file(given.text), given.text, types, type);
+  }
+  return value_from_file({given.text.begin(), given.text.end()}, label, types, type);
+}
 
 const Function& entry_of(const Program& program) { return program.functions[program.entry]; }
 

@@ -13,6 +13,8 @@ TypeId parameter_type(const Program& program, std::size_t position);
 /// The source's name, or else the position.
 std::string parameter_name(const Program& program, std::size_t position);
 
+Value read_static(const StaticValue& given, const TypeTable& types, TypeId type);
+
 /// What the input binds, and the values of `statics`.
 Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics);
 

@@ -17,16 +17,6 @@ bool is_output(const HostEvent& call) {
 
 bool is_stream_call(const HostEvent& call) { return is_output(call) || call.import == kReadImport; }
 
-Bytes emit_runnable(const Program& program, EmitOptions options) {
-  try {
-    return emit_module(program, options);
-  } catch (const Refusal& refusal) {
-    if (refusal.code() != "ExceptionsRequired") throw;
-  }
-  options.exceptions = true;
-  return emit_module(program, options);
-}
-
 Json values_to_json(const TypeTable& types, const std::vector<Value>& values) {
   Json list = Json::array();
   for (const Value& value : values) list.push(value_to_json(types, value));
@@ -40,6 +30,16 @@ std::string argument_list(const TypeTable& types, const std::vector<Value>& valu
 }
 
 }  // namespace
+
+Bytes emit_runnable(const Program& program, EmitOptions options) {
+  try {
+    return emit_module(program, options);
+  } catch (const Refusal& refusal) {
+    if (refusal.code() != "ExceptionsRequired") throw;
+  }
+  options.exceptions = true;
+  return emit_module(program, options);
+}
 
 bool reads_input(const Program& program) {
   for (const Function& function : program.functions) {

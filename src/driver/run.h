@@ -21,6 +21,9 @@ bool reads_input(const Program& program);
 /// What the run passed to `putchar`.
 std::string output_of(const Outcome& outcome);
 
+/// The module, with Wasm exceptions if the program needs them.
+Bytes emit_runnable(const Program& program, EmitOptions options);
+
 /// An engine gets a module with Wasm exceptions if the program needs them.
 Outcome run_subject(const Subject& subject, const std::vector<Value>& arguments,
                     const RunSettings& settings);
