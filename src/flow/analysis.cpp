@@ -4,6 +4,7 @@ namespace stagecraft::flow {
 
 Digraph block_graph(const Function& function) {
   std::vector<Digraph::Edge> edges;
+  edges.reserve(2 * function.blocks.size());
   for (const BlockId block : function.blocks.ids()) {
     for (const Edge& edge : function.blocks[block].terminator.edges) {
       edges.emplace_back(index_of(block), index_of(edge.target));

@@ -229,17 +229,32 @@ class FunctionWriter {
                               [&](ValueId to, ValueId from) { return !needs_move(to, from); });
   }
 
-  /// All arguments are on the stack before any parameter is set, which makes the moves parallel.
-  void follow(const flow::Terminator& exit, std::size_t index) {
-    const flow::Edge& edge = exit.edges[index];
+  /// The moves are parallel: an argument waits on the stack while a later one still has to read
+  /// the local that it goes to.
+  void move_arguments(const flow::Edge& edge) {
     const std::vector<ValueId>& parameters = function_.blocks[edge.target].parameters;
-    std::vector<ValueId> moved;
+    std::vector<std::size_t> moves;
+    std::map<std::uint32_t, std::size_t> last_reader;
     for (std::size_t position = 0; position < parameters.size(); ++position) {
       if (!needs_move(parameters[position], edge.arguments[position])) continue;
-      expressions_.push(edge.arguments[position]);
-      moved.push_back(parameters[position]);
+      moves.push_back(position);
+      for_each_local_read(function_, trees_, edge.arguments[position],
+                          [&](ValueId read) { last_reader[locals_.of_value[read]] = position; });
     }
-    for (; !moved.empty(); moved.pop_back()) keep(moved.back());
+    std::vector<ValueId> waiting;
+    for (const std::size_t position : moves) {
+      expressions_.push(edge.arguments[position]);
+      if (last_reader[locals_.of_value[parameters[position]]] > position) {
+        waiting.push_back(parameters[position]);
+      } else {
+        keep(parameters[position]);
+      }
+    }
+    for (; !waiting.empty(); waiting.pop_back()) keep(waiting.back());
+  }
+
+  void follow(const flow::Terminator& exit, std::size_t index) {
+    move_arguments(exit.edges[index]);
     const Route& route = layout_.route(step_, index);
     if (route.label != kNoNode) {
       out_.constant(kU32, route.label);

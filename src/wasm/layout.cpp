@@ -52,37 +52,42 @@ class LayoutBuilder {
     }
   }
 
-  /// An edge goes to the head of the outermost loop that it enters.
-  void route_edges() {
+  Digraph incoming_transfers() const {
     std::vector<Digraph::Edge> by_target;
     for (std::uint32_t edge = 0; edge < transfers_.size(); ++edge) {
       by_target.emplace_back(transfers_[edge].target, edge);
     }
-    const Digraph incoming(count(), by_target);
+    return {count(), by_target};
+  }
+
+  /// An edge goes to the head of the outermost loop that it enters.
+  void route_edges() {
+    struct OpenLoop {
+      std::uint32_t head;
+      std::uint32_t earliest_source = kNoNode;  ///< Of the edges to steps after its head.
+    };
+    std::vector<OpenLoop> loops;
+    const auto note_source = [&](std::uint32_t source) {
+      if (loops.empty()) return;
+      loops.back().earliest_source = std::min(loops.back().earliest_source, source);
+    };
+    const Digraph incoming = incoming_transfers();
     layout_.routes.resize(transfers_.size());
     dispatches_.resize(count());
-    std::vector<std::uint32_t> open_loops;
-    // For each open loop, the earliest source of an edge into it past its head.
-    std::vector<std::uint32_t> earliest;
-    for (std::uint32_t index = 0; index <= count(); ++index) {
-      while (!open_loops.empty() && layout_.steps[open_loops.back()].loop_end == index) {
-        const std::uint32_t source = earliest.back();
-        dispatches_[open_loops.back()] = source < open_loops.back();
-        layout_.has_dispatch = layout_.has_dispatch || source < open_loops.back();
-        open_loops.pop_back();
-        earliest.pop_back();
-        if (!earliest.empty()) earliest.back() = std::min(earliest.back(), source);
-      }
-      if (index == count()) break;
+    for (std::uint32_t index = 0; index < count(); ++index) {
       for (const std::uint32_t edge : incoming.successors(index)) {
         const std::uint32_t source = transfers_[edge].source;
-        const auto entered = std::ranges::upper_bound(open_loops, source);
-        layout_.routes[edge].step = entered == open_loops.end() ? index : *entered;
-        if (!earliest.empty()) earliest.back() = std::min(earliest.back(), source);
+        const auto entered = std::ranges::upper_bound(loops, source, {}, &OpenLoop::head);
+        layout_.routes[edge].step = entered == loops.end() ? index : entered->head;
+        note_source(source);
       }
-      if (!layout_.steps[index].is_head()) continue;
-      open_loops.push_back(index);
-      earliest.push_back(kNoNode);
+      if (layout_.steps[index].is_head()) loops.push_back({index});
+      while (!loops.empty() && layout_.steps[loops.back().head].loop_end == index + 1) {
+        const OpenLoop loop = loops.back();
+        loops.pop_back();
+        note_source(loop.earliest_source);
+        if (loop.earliest_source < loop.head) dispatches_[loop.head] = layout_.has_dispatch = true;
+      }
     }
   }
 

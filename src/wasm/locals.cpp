@@ -68,14 +68,11 @@ class LifetimeScan {
   }
 
   void use(ValueId operand) {
-    const ValueId value = trees_.sources[operand];
-    if (trees_.placements[value] == Placement::Inline) {
-      for (const ValueId inner : function_.operands(value)) use(inner);
-    }
-    if (trees_.placements[value] != Placement::Local) return;
-    Lifetime& lifetime = lifetimes_[value];
-    const auto loop = std::ranges::upper_bound(loops_, lifetime.start, {}, &Lifetime::start);
-    lifetime.end = std::max(lifetime.end, loop == loops_.end() ? point_ : loop->end);
+    for_each_local_read(function_, trees_, operand, [&](ValueId value) {
+      Lifetime& lifetime = lifetimes_[value];
+      const auto loop = std::ranges::upper_bound(loops_, lifetime.start, {}, &Lifetime::start);
+      lifetime.end = std::max(lifetime.end, loop == loops_.end() ? point_ : loop->end);
+    });
   }
 
   const flow::Function& function_;

@@ -24,6 +24,18 @@ struct Trees {
 
 Trees form_trees(const flow::Function& function, const Layout& layout);
 
+/// Visits each value that the tree of `operand` reads from a local.
+template <class Visit>
+void for_each_local_read(const flow::Function& function, const Trees& trees, flow::ValueId operand,
+                         const Visit& visit) {
+  const flow::ValueId value = trees.sources[operand];
+  if (trees.placements[value] == Placement::Local) visit(value);
+  if (trees.placements[value] != Placement::Inline) return;
+  for (const flow::ValueId inner : function.operands(value)) {
+    for_each_local_read(function, trees, inner, visit);
+  }
+}
+
 /// Whether Wasm's division would trap where the flow graph's wraps: the minimum by -1.
 bool may_overflow_division(const flow::Function& function, const flow::Instruction& instruction);
 
