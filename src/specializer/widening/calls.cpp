@@ -1,5 +1,6 @@
 #include "specializer/widening/calls.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "specializer/widening/emit.h"
@@ -42,6 +43,7 @@ std::vector<Edge> walk_body(Attempt& attempt, const Relevance& relevance, Edge e
 }
 
 std::vector<Edge> unfold(Attempt& attempt, const CallSite& site, Path path) {
+  attempt.check_speculation();
   attempt.charge(Counter::HelperUnfolds);
   Edge entry{.target = kEntryBlock,
              .values = {site.arguments.begin(), site.arguments.end()},
@@ -99,12 +101,27 @@ bool unfolds_safely(Attempt& attempt, const CallSite& site, const Heap& heap) {
   return outer == nullptr || descends(attempt, site, *outer, heap);
 }
 
+Hash argument_pattern(const Attempt& attempt, const CallSite& site) {
+  Hash pattern = site.instruction.index;
+  for (const Partial& argument : site.arguments) {
+    pattern = mix(pattern, attempt.store.pattern(argument));
+  }
+  return pattern;
+}
+
+/// Calls with the same key fare alike. Unless the heap has a say, the arguments decide.
+Hash speculation_key(const Attempt& attempt, const CallSite& site, const Path& path) {
+  const bool uses_heap = attempt.job.analyses.calls(callee_of(site)).touches_cells ||
+                         std::ranges::any_of(site.arguments, [&](const Partial& argument) {
+                           return attempt.store.has_slots(argument);
+                         });
+  return uses_heap ? mix(path.context, call_path_of(site))
+                   : mix(argument_pattern(attempt, site), attempt.static_depth > 0 ? 1 : 0);
+}
+
 /// Unfolds within a speculation, and abandons it as soon as it is seen not to end.
 std::vector<Edge> unfold_speculatively(Attempt& attempt, const CallSite& site, Path path) {
-  attempt.check_speculation();
-  Hash pattern = site.instruction.index;
-  for (const Partial& argument : site.arguments)
-    pattern = mix(pattern, attempt.store.pattern(argument));
+  const Hash pattern = argument_pattern(attempt, site);
   const auto [earlier, is_first] = attempt.speculative_calls.try_emplace(pattern, attempt.forks);
   if (earlier->second != attempt.forks) throw Abandon{};
   std::vector<Edge> outcomes = unfold(attempt, site, std::move(path));
@@ -114,8 +131,8 @@ std::vector<Edge> unfold_speculatively(Attempt& attempt, const CallSite& site, P
 
 std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& site,
                                            const Path& path) {
-  const Hash context = mix(path.context, call_path_of(site));
-  if (attempt.given_up.contains(context)) return std::nullopt;
+  const Hash key = speculation_key(attempt, site, path);
+  if (attempt.given_up.contains(key)) return std::nullopt;
   const Effort start = attempt.effort();
   const std::uint32_t last = attempt.draft.blocks[path.block].last;
   try {
@@ -126,7 +143,7 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
     attempt.wasted_work += attempt.effort().work - start.work;
     attempt.draft.rewind(path.block, last);
     attempt.emitted = start.emitted;
-    attempt.given_up[context] = std::nullopt;
+    attempt.given_up[key] = std::nullopt;
     return std::nullopt;
   }
 }
@@ -191,8 +208,10 @@ void build_function(Attempt& attempt, const FunctionVersion& version) {
   const FunctionId source = attempt.draft.functions[version.index].source;
   const Relevance& relevance = attempt.job.analyses.relevance(source);
   const Plan& plan = *relevance.plan;
-  attempt.draft.mark_point(version.shape.path.block, plan.function.origin,
-                           pinned_values(attempt, plan, kEntryBlock, version.shape.values));
+  if (version.index != 0) {
+    attempt.draft.mark_point(version.shape.path.block, plan.function.origin,
+                             pinned_values(attempt, plan, kEntryBlock, version.shape.values));
+  }
   for (const Edge& outcome :
        walk_body(attempt, relevance, version.shape, index_of(source), false)) {
     const Operand result =

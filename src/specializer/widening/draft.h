@@ -53,7 +53,7 @@ struct DraftLocal {
   NameId name{};
   OriginId origin{};
   Cause cause = Cause::Computed;
-  LocalId source = kNo<LocalId>;
+  LocalId source = kNo<LocalId>;  ///< A dynamic value that it depends on, if there is one.
 };
 
 struct DraftInstruction {

@@ -146,9 +146,9 @@ class Widener {
     }
     DraftLocal local{ours.type, name, origin, cause_};
     if (const Partial& dynamic = ours.is_hole() ? ours : theirs; dynamic.is_hole()) {
-      local.cause = Cause::Carried;
       local.source = dynamic.local();
     }
+    if (ours.is_hole() && theirs.is_hole()) local.cause = Cause::Carried;
     return Partial::hole(ours.type, make_local(attempt_, local));
   }
 

@@ -53,7 +53,8 @@ std::string_view memory_reason(const Attempt& attempt, const DraftLocal& local) 
 
 std::string describe_link(const Attempt& attempt, const DraftLocal& local) {
   const std::string name = quoted_name(attempt, local.name, "this value");
-  switch (local.cause) {
+  const bool is_copy = local.source != kNo<LocalId> && local.cause != Cause::Computed;
+  switch (is_copy ? Cause::Carried : local.cause) {
     case Cause::Input: return name + " is a dynamic parameter";
     case Cause::Computed: return name + " is computed from a dynamic value";
     case Cause::Carried: return name + " takes a dynamic value";

@@ -1,0 +1,1 @@
+stagecraft_tests(widening stagecraft_specializer stagecraft_lang stagecraft_residual)

@@ -1,0 +1,334 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "core/codec.h"
+#include "core/evaluator.h"
+#include "core/printer.h"
+#include "lang/compile.h"
+#include "policy/policy.h"
+#include "residual/erasure.h"
+#include "specializer/specializer.h"
+
+namespace stagecraft {
+namespace {
+
+/// A source specialized under R1-S5. If there is a guest, it is the first parameter.
+class Staged {
+ public:
+  explicit Staged(const std::string& text, const std::optional<std::string>& guest = {})
+      : unit_(compile_stage({"test.stage", text}, Profile::Wide)) {
+    const Program& source = unit_.program;
+    const Function& entry = source.functions[source.entry];
+    const Policy& policy = policy_named("r1-s5");
+    request_ = {.pins = unit_.pins, .budgets = policy.defaults};
+    request_.slots.resize(entry.parameters().size());
+    if (guest) {
+      request_.slots[0] =
+          Value::packed_array(source.types, entry.locals[entry.parameters()[0]].type,
+                              Bytes(guest->begin(), guest->end()));
+    }
+    result_ = specialize_program(source, policy, request_, {.explain = true});
+  }
+
+  const Program& residual() const { return result_.residual; }
+  std::uint64_t nodes() const { return count_nodes(residual()); }
+  std::uint64_t work() const { return result_.usage[Counter::Work]; }
+  bool is_erased() const {
+    return !find_remaining_dispatch(unit_.program, request_.slots, residual());
+  }
+
+  std::size_t count(Op op) const {
+    std::size_t total = 0;
+    for (const Function& function : residual().functions) {
+      for (const Block& block : function.blocks) {
+        total += std::ranges::count(block.instructions, op, &Instruction::op);
+      }
+    }
+    return total;
+  }
+
+  std::size_t count(Exit exit) const {
+    std::size_t total = 0;
+    for (const Function& function : residual().functions) {
+      for (const Block& block : function.blocks) total += block.terminator.kind == exit ? 1 : 0;
+    }
+    return total;
+  }
+
+  /// The residual's outcome on one i64, which must be the source's too.
+  Outcome outcome(std::int64_t argument) const {
+    std::vector<Value> all;
+    for (const auto& slot : request_.slots) all.push_back(slot.value_or(Value::i64(argument)));
+    Outcome found = evaluate(residual(), {Value::i64(argument)});
+    EXPECT_TRUE(same_outcome(evaluate(unit_.program, all), found)) << print_program(residual());
+    return found;
+  }
+  std::int64_t run(std::int64_t argument) const { return outcome(argument).value.as_i64(); }
+
+  std::string remarks() const {
+    std::string text;
+    for (const Remark& remark : result_.remarks) {
+      text += std::to_string(remark.place.line) + ": " + remark.message + "\n";
+    }
+    return text;
+  }
+
+ private:
+  Unit unit_;
+  Request request_;
+  Specialization result_;
+};
+
+/// The rendered refusal, or an empty string.
+std::string refusal_of(const std::string& text, const std::optional<std::string>& guest = {}) {
+  try {
+    const Staged staged(text, guest);
+  } catch (const Refusal& refusal) {
+    return render(refusal.diagnostics().front());
+  }
+  return {};
+}
+
+void expect_mentions(const std::string& text, std::initializer_list<std::string_view> parts) {
+  for (const std::string_view part : parts) {
+    EXPECT_NE(text.find(part), std::string::npos) << "no \"" << part << "\" in:\n" << text;
+  }
+}
+
+std::string repeated(const std::string& text, int times) {
+  std::string all;
+  for (int at = 0; at < times; ++at) all += text;
+  return all;
+}
+
+// Two-byte instructions on ten registers; the operand is a digit.
+constexpr const char* kRegisterMachine = R"(
+fn step(op: u8, n: i64, at: i64, inout regs: [i64]) -> i64 {
+    match op {
+        'i' => regs[n] += 1,
+        'd' => regs[n] -= 1,
+        'a' => regs[0] +%= regs[n],
+        'x' => regs[0] = regs[regs[n]],
+        's' => return at + if regs[n] == 0 { 4 } else { 2 },
+        'j' => return 2 * n,
+        'c' => return 2 * split(regs[n], 0..4),
+        'w' => return regs[n],
+        _ => {}
+    }
+    at + 2
+}
+fn main(static code: bytes, input: i64) -> i64 {
+    let mut regs = [0; 10];
+    regs[1] = input;
+    let pin mut pc = 0;
+    loop {
+        let n = (code[pc + 1] - '0') as i64;
+        if code[pc] == 'r' { return regs[n] +% code[pc + 1] as i64 -% 48 -% n; }
+        pc = step(code[pc], n, pc, inout regs);
+    }
+})";
+
+TEST(Widening, RegistersBecomeVariablesAndHelpersKeepThePcKnown) {
+  const Staged sum(kRegisterMachine, "s1j3r0a1d1j0");
+  EXPECT_EQ(sum.run(100), 5050);
+  EXPECT_EQ(sum.count(Op::ArrayGet) + sum.count(Op::ArraySet) + sum.count(Op::Call), 0U);
+  EXPECT_EQ(sum.count(Exit::If), 1U);
+  EXPECT_TRUE(sum.is_erased());
+  expect_mentions(sum.remarks(), {"6 versions", "`regs` widened"});
+}
+
+TEST(Widening, EachHaltKeepsItsOwnOperand) {
+  const Staged halts(kRegisterMachine, "i2s1r1r2");
+  EXPECT_EQ(halts.run(7), 7);
+  EXPECT_EQ(halts.run(0), 1);
+  EXPECT_EQ(halts.count(Op::ArrayGet), 0U);
+}
+
+TEST(Widening, ADynamicIndexMovesTheArrayToMemory) {
+  const Staged indexed(kRegisterMachine, "i5i5x1r0");
+  EXPECT_EQ(indexed.run(5), 2);
+  EXPECT_EQ(indexed.outcome(10).error, ErrorTag::Bounds);
+  EXPECT_TRUE(indexed.is_erased());
+  expect_mentions(indexed.remarks(), {"lives in memory"});
+}
+
+TEST(Widening, SplitGivesComputedJumps) {
+  const Staged computed(kRegisterMachine, "c1i0i0r0");
+  EXPECT_EQ(computed.run(1), 2);
+  EXPECT_EQ(computed.run(3), 0);
+  EXPECT_EQ(computed.outcome(4).error, ErrorTag::Bounds);
+  EXPECT_EQ(computed.count(Exit::Switch), 1U);
+}
+
+TEST(Widening, AGuestThatNeverHaltsCompilesAtOnce) {
+  const Staged endless(kRegisterMachine, "i0j0");
+  EXPECT_LT(endless.nodes(), 20U);
+  EXPECT_LT(endless.work(), 2'000'000U);
+}
+
+TEST(Widening, BranchesInARowGiveLinearCodeAndWork) {
+  const Staged small(kRegisterMachine, repeated("s1i0d1", 100) + "r0");
+  const Staged large(kRegisterMachine, repeated("s1i0d1", 1000) + "r0");
+  EXPECT_EQ(large.run(3), 999);
+  EXPECT_LT(large.nodes(), 11 * small.nodes());
+  EXPECT_LT(large.work(), 11 * small.work());
+}
+
+TEST(Widening, SplitsInARowMeetAgain) {
+  const Staged staged("const T: [i64] = [3, 1, 0, 2]; fn main(mut x: i64) -> i64 {" +
+                      repeated("x = T[split(x, 0..4)];", 40) + "x }");
+  EXPECT_EQ(staged.run(0), 3);
+  EXPECT_EQ(staged.count(Exit::Switch), 40U);
+}
+
+TEST(Widening, ADeepNestOfDynamicLoopsSettlesQuickly) {
+  const Staged nest("fn main(n: i64) -> i64 { let mut total = 0;" +
+                    repeated("for i in 0..n {", 40) + "total += 1;" + repeated("}", 40) +
+                    "total }");
+  EXPECT_EQ(nest.run(1), 1);
+  EXPECT_LT(nest.work(), 500'000U);
+}
+
+TEST(Widening, HelpersThatDoubleStayCalls) {
+  std::string text = "fn f0(x: i64) -> i64 { x *% x +% 1 }";
+  for (int level = 1; level <= 40; ++level) {
+    const std::string lower = "f" + std::to_string(level - 1);
+    text +=
+        "fn f" + std::to_string(level) + "(x: i64) -> i64 { " + lower + "(" + lower + "(x)) +% 1 }";
+  }
+  EXPECT_LT(Staged(text + "fn main(x: i64) -> i64 { f40(x) }").nodes(), 1'000'000U);
+}
+
+TEST(Widening, StaticRecursionUnfoldsAndDynamicRecursionStays) {
+  const std::string fib =
+      "fn fib(n: i64) -> i64 { if n < 2 { n } else { fib(n - 1) + fib(n - 2) } }";
+  const Staged folded(fib + "fn main(x: i64) -> i64 { fib(15) + x }");
+  EXPECT_EQ(folded.run(0), 610);
+  EXPECT_EQ(folded.count(Op::Call), 0U);
+  const Staged kept(fib + "fn main(x: i64) -> i64 { if x < 0 { fib(90) } else { fib(x) } }");
+  EXPECT_EQ(kept.run(20), 6765);
+  EXPECT_LE(kept.residual().functions.size(), 3U);
+}
+
+TEST(Widening, StaticWorkRunsPastTheAllowance) {
+  const std::string sum = "fn sum(n: i64) -> i64 { let mut s = 0; for i in 0..n { s += i; } s }";
+  const Staged marked(sum + "fn main(x: i64) -> i64 { static sum(500000) + x }");
+  EXPECT_EQ(marked.run(0), 124999750000);
+  EXPECT_EQ(marked.count(Exit::If), 0U);
+  const Staged unmarked(sum + "fn main(x: i64) -> i64 { sum(500000) + x }");
+  EXPECT_EQ(unmarked.run(0), 124999750000);
+  expect_mentions(unmarked.remarks(), {"past the allowance"});
+}
+
+TEST(Widening, AStaticErrorUnderDynamicControlStaysInPlace) {
+  const Staged staged(
+      "fn div(a: i64, b: i64) -> i64 { a / b }"
+      "fn main(x: i64) -> i64 { if x > 0 { static div(1, 0) } else { 5 } }");
+  EXPECT_EQ(staged.run(0), 5);
+  EXPECT_EQ(staged.outcome(1).error, ErrorTag::DivisionByZero);
+}
+
+TEST(Widening, TreesWithLongStatementListsUnfold) {
+  const Staged staged(R"(
+enum Node { Add(i64), Double, Stop, Repeat(Node), Block([Node]) }
+fn parse(text: bytes) -> Node {
+    let mut nodes = [Node::Double; len(text)];
+    for i in 0..len(text) {
+        nodes[i] = match text[i] { 's' => Node::Stop, 'r' => Node::Repeat(Node::Add(1)), _ => Node::Add(i) };
+    }
+    Node::Block(nodes)
+}
+fn exec(node: Node, inout env: [i64]) -> bool {
+    match node {
+        Node::Add(n) => env[0] += n,
+        Node::Double => env[0] *= 2,
+        Node::Stop => return env[0] < 0,
+        Node::Repeat(body) => { while env[0] % 8 != 0 { exec(body, inout env); } }
+        Node::Block(nodes) => { for item in nodes { if exec(item, inout env) { return true; } } }
+    }
+    false
+}
+fn main(static text: bytes, x: i64) -> i64 {
+    let mut env = [x];
+    exec(static parse(text), inout env);
+    env[0]
+})",
+                      repeated("asr", 400));
+  EXPECT_EQ(staged.run(-5), -5);
+  EXPECT_EQ(staged.run(1) % 8, 0);
+  EXPECT_EQ(staged.count(Op::Call) + staged.count(Op::ArrayGet), 0U);
+}
+
+TEST(Widening, AKnownRaiseBecomesAJumpAndKnownCellsGo) {
+  const Staged staged(R"(
+error Low(i64); error High;
+fn check(x: i64) { if x < 0 { raise Low(x); } if x > 9 { raise High; } }
+fn main(x: i64) -> i64 {
+    let cell = atomically { cell_new(1) };
+    let bonus = try { atomically { cell_write(cell, x); check(x); } 0 } catch Low(n) { n } catch High { 100 };
+    bonus +% atomically { cell_read(cell) }
+})");
+  EXPECT_EQ(staged.run(5), 5);
+  EXPECT_EQ(staged.run(-3), -2);
+  EXPECT_EQ(staged.run(10), 101);
+  EXPECT_EQ(staged.count(Exit::Try) + staged.count(Exit::Case) + staged.count(Op::TxnBegin), 0U);
+}
+
+TEST(Widening, ACellThatHoldsZeroHoldsAnInteger) {
+  EXPECT_EQ(Staged("fn main(x: i64) -> i64 { atomically { cell_read(cell_new(0)) - 2 } }").run(0),
+            -2);
+}
+
+TEST(Widening, ADynamicUnitSettlesInALoop) {
+  const Staged staged(
+      "fn main(n: i64, u: ()) -> i64 { let mut v = (u, 1); let mut i = 0;"
+      "while i < n { v = (u, 1); i += 1; } i }");
+  EXPECT_LT(staged.work(), 1000U);
+}
+
+TEST(Widening, AHandlerStaysAroundACallThatStays) {
+  const Staged staged(
+      "fn depth(n: i64) -> i64 { if n == 0 { 0 } else { depth(n -% 1) +% 1 } }"
+      "fn main(n: i64) -> i64 { try { depth(n) } catch StackExhausted { -1 } }");
+  EXPECT_EQ(staged.run(10), 10);
+  EXPECT_EQ(staged.count(Exit::Try), 1U);
+}
+
+TEST(Widening, WithoutThePinDispatchRemains) {
+  std::string text = kRegisterMachine;
+  text.erase(text.find("pin "), 4);
+  const Staged unpinned(text, "s1j3r0a1d1j0");
+  EXPECT_EQ(unpinned.run(4), 10);
+  EXPECT_FALSE(unpinned.is_erased());
+}
+
+TEST(WideningExplains, APinThatTurnsDynamic) {
+  expect_mentions(refusal_of(kRegisterMachine, "i0a1w0"),
+                  {"PinnedValueDynamic", "`pc`", "pc=4", "test.stage:6",
+                   "`input` is a dynamic parameter", "split("});
+}
+
+TEST(WideningExplains, APinThatNeverRepeats) {
+  expect_mentions(refusal_of("fn main(n: i64) -> i64 { let pin mut count = 0; while count < n { "
+                             "count += 1; } count }"),
+                  {"VariantBudgetExceeded", "`count` never repeats", "test.stage:1"});
+}
+
+TEST(WideningExplains, AFailedAssertion) {
+  expect_mentions(refusal_of("fn main(n: i64) -> i64 {\n let mut k = 0;\n while k < n { k += 1; "
+                             "}\n assert_static(k) }"),
+                  {"NotStatic", "test.stage:4", "`k` is not pinned"});
+}
+
+TEST(WideningExplains, ARejectedGuest) {
+  expect_mentions(
+      refusal_of(
+          "error Bad(at: i64); static fn check(text: bytes) { if text[1] == '!' { raise Bad(1); } }"
+          "fn main(static text: bytes, x: i64) -> i64 { check(text); x }",
+          "a!"),
+      {"GuestRejected", "Bad(", "1)"});
+}
+
+}  // namespace
+}  // namespace stagecraft
