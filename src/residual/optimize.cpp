@@ -40,6 +40,7 @@ constexpr NamedPass kPasses[] = {
     {"unroll", unroll_loops},
     {"version", version_loops},
     {"switch", form_switches},
+    {"bit-tests", simplify_bit_tests},
     {"offsets", fold_offsets},
     {"comparisons", shorten_comparisons},
     {"outline"},
@@ -114,7 +115,8 @@ class Pipeline {
     if (run({unroll_loops})) run({merge_blocks, simplify, remove_dead_code});
     run({version_loops});
     reduce_loops();
-    run({fold_by_ranges, simplify, form_switches, fold_offsets, remove_dead_code});
+    run({fold_by_ranges, simplify, form_switches, simplify_bit_tests, fold_offsets,
+         remove_dead_code});
     run({shorten_comparisons});
     repair();
   }

@@ -39,6 +39,7 @@ bool version_loops(Function& function, const Context& context);
 bool hoist_common_code(Function& function, const Context& context);
 bool form_selects(Function& function, const Context& context);
 bool form_switches(Function& function, const Context& context);
+bool simplify_bit_tests(Function& function, const Context& context);
 bool fold_offsets(Function& function, const Context& context);
 bool shorten_comparisons(Function& function, const Context& context);
 

@@ -147,7 +147,7 @@ class CountingWriter {
   }
 
   void update(const std::string& counter, int depth) {
-    switch (out_.between(0, 10)) {
+    switch (out_.between(0, 12)) {
       case 0: out_ << "x +%= " << counter << " *% 3;\n"; break;
       case 1: out_ << "z -%= " << counter << " as " << other_ << ";\n"; break;
       case 2: out_ << "y +%= x;\n"; break;
@@ -170,6 +170,17 @@ class CountingWriter {
         break;
       case 8:
         if (depth > 0) counted_loop(depth - 1);
+        break;
+      case 9:
+        out_ << "if ((x <<% " << out_.pick({"4", "8", "16"}) << " | x >>% "
+             << out_.pick({"4", "8", "16"}) << ") as " << other_ << " & "
+             << out_.pick({"17", "3", "127"}) << ") == " << out_.between(0, 2) << " { z +%= 1; }\n";
+        break;
+      case 10:
+        out_ << "if x & 7 == 0 { y +%= 3; }";
+        for (int i = 1; i < 6; ++i)
+          out_ << " else if x & 7 == " << out_.between(i, i + 1) << " { y /%= " << i << "; }";
+        out_ << "\n";
         break;
       default: out_ << "x -%= " << out_.pick({"a", "b", "5"}) << ";\n";
     }
