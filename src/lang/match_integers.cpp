@@ -92,7 +92,9 @@ void Matcher::dispatch(const Operand& value, const std::vector<Interval>& interv
   std::vector<std::size_t> single;
   std::vector<std::size_t> wide;
   for (std::size_t i = 0; i < intervals.size(); ++i) {
-    const bool is_default = wide.empty() && i + 1 == intervals.size();
+    // The chain takes a value that it would send to the right place anyway, and at least one.
+    const bool is_default =
+        wide.empty() ? i + 1 == intervals.size() : targets[i] == targets[wide.back()];
     (intervals[i].low == intervals[i].high && !is_default ? single : wide).push_back(i);
   }
   if (!single.empty()) {

@@ -1,0 +1,62 @@
+// Runs .stage programs in every way there is, with the evaluator as the oracle.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engines/engines.h"
+#include "lang/compile.h"
+
+namespace stagecraft::testing {
+
+using Slots = std::vector<std::optional<Value>>;
+
+Unit compile_text(const std::string& text, Profile profile = Profile::Wide);
+Unit compile_example(const std::string& name);
+/// Every diagnostic as a terminal shows it.
+std::string rendered(const Refusal& refusal);
+
+/// The entry's parameter at `position`, from JSON.
+Value stage_argument(const Unit& unit, std::size_t position, const std::string& json);
+/// The same for a parameter of type `bytes`, from the bytes themselves.
+Value bytes_argument(const Unit& unit, std::size_t position, const std::string& bytes);
+
+Program residual_of(const Unit& unit, Slots slots, const std::string& policy = "r1-s5");
+/// Whether the interpreter turns down the guest, its first parameter, with this error.
+::testing::AssertionResult is_rejected_with(const Unit& unit, const Value& guest,
+                                            const std::string& error);
+
+class Agreement {
+ public:
+  explicit Agreement(bool exceptions) : exceptions_(exceptions) {}
+
+  /// Checks the residual at once, and keeps both modules for `check_on_engines`. The calls have
+  /// all arguments, and agree with `slots`. Gives the outcomes of the source.
+  std::vector<Outcome> add(const std::string& name, const Unit& unit, const Slots& slots,
+                           const std::vector<EngineCall>& calls);
+  /// Of the last `add`.
+  const Program& residual() const { return programs_.back(); }
+  void check_on_engines();
+
+ private:
+  struct Expectation {
+    std::string name;
+    std::vector<Outcome> outcomes;
+  };
+
+  void add_module(const std::string& name, std::vector<EngineCall> calls,
+                  const std::vector<Outcome>& outcomes);
+
+  bool exceptions_;
+  std::deque<Program> programs_;
+  std::vector<EngineJob> jobs_;
+  std::vector<Expectation> expectations_;
+};
+
+}  // namespace stagecraft::testing
