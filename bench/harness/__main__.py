@@ -15,6 +15,7 @@ from .report import Findings
 from .setup import BENCH, ROOT, BenchError, Setup, UnavailableError, progress, run
 
 DOCUMENT = ROOT / "docs/performance.md"
+CHARTED_SECTIONS = ["branch_mix", "brainfuck", "filters"]
 
 
 def measure_tasks(setup: Setup) -> Findings:
@@ -119,7 +120,10 @@ def installed_engines(wanted: list[str]) -> tuple[list[str], str]:
     cpu_info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
     processor = model[1] if model else platform.machine()
-    return present, f"Measured on {os.cpu_count()} cores of {processor}, with {', '.join(notes)}."
+    return present, (
+        f"Measured on {os.cpu_count()} cores of {processor}, at a load average of "
+        f"{os.getloadavg()[0]:.1f} beforehand, with {', '.join(notes)}."
+    )
 
 
 def update_document(tables: dict[str, str]) -> None:
@@ -133,6 +137,8 @@ def update_document(tables: dict[str, str]) -> None:
 def main() -> int:
     options = parse_options()
     engines, machine = installed_engines(options.engines)
+    if not engines:
+        sys.exit(f"bench/run: there is no engine to run on. {machine}")
     guests = options.guests or guest_files(str(BENCH / "guests/brainfuck"))
     setup = Setup(
         options.specialize.resolve(),
@@ -144,6 +150,8 @@ def main() -> int:
         options.peer_timeout,
     )
     sections = [name for names in options.sections for name in names] or list(SECTIONS)
+    if setup.quick:
+        machine += " This was a quick run, with too few samples to rely on."
     print(machine)
     tables = {"machine": machine}
     bars: dict[str, dict[str, float]] = {}
@@ -162,7 +170,12 @@ def main() -> int:
         title = (
             f"Median run time on {engines[0]}, relative to Stagecraft (log scale; less is better)"
         )
-        chart = DOCUMENT.with_suffix(".svg") if options.update_docs else setup.output("chart.svg")
+        is_whole = all(name in tables for name in CHARTED_SECTIONS)
+        chart = (
+            DOCUMENT.with_suffix(".svg")
+            if options.update_docs and is_whole
+            else setup.output("chart.svg")
+        )
         chart.write_text(draw_chart(title, bars))
         progress(f"wrote {chart}")
     if options.update_docs:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .engines import check_loads
 from .setup import (
     BENCH,
     BenchError,
@@ -22,6 +23,7 @@ from .setup import (
 )
 
 PEERS = BENCH / "peers"
+PEER_MEMORY_BYTES = 8 << 30
 CLANG_FLAGS = ["--target=wasm32", "-O2", "-mbulk-memory", "-nostdlib", "-Wl,--no-entry"]
 
 
@@ -81,11 +83,21 @@ def cached_peer(
         except subprocess.TimeoutExpired:
             known = {"gave_up_after": setup.peer_timeout}
         except BenchError as failure:
-            raise UnavailableError(f"{peer} failed: {str(failure).splitlines()[-1]}") from failure
+            known = {"failure": str(failure)}
         record.write_text(json.dumps(known))
+    if "failure" in known:
+        raise UnavailableError(f"{peer} failed, as {record.name} in the cache tells")
     if "gave_up_after" in known:
         raise UnavailableError(f"{peer} had not finished after {known['gave_up_after']:g} s")
     return Build(module, Samples(known["seconds"]), known["peak_mebibytes"])
+
+
+def timed_peer_build(setup: Setup, command: Command, module: Path) -> Build:
+    limited: Command = [find_program("prlimit"), f"--as={PEER_MEMORY_BYTES}", *command]
+    build = timed_build(setup, limited, module, setup.peer_timeout)
+    # A peer may write a function that is past the limits which all engines share.
+    check_loads(setup, module)
+    return build
 
 
 def clang_command(source: str, module: Path, *flags: str) -> Command:
@@ -96,7 +108,7 @@ def clang_command(source: str, module: Path, *flags: str) -> Command:
 
 def build_with_clang(setup: Setup, name: str, source: str, *flags: str) -> Build:
     def make(module: Path) -> Build:
-        return timed_build(setup, clang_command(source, module, *flags), module, setup.peer_timeout)
+        return timed_peer_build(setup, clang_command(source, module, *flags), module)
 
     version = run([find_program("clang-19"), "--version"])
     return cached_peer(setup, "clang", name, [version, source, *flags], make)
@@ -110,6 +122,6 @@ def build_with_weval(setup: Setup, name: str, source: str) -> Build:
         generic = module.with_suffix(".generic.wasm")
         run(clang_command(source, generic), timeout=setup.peer_timeout)
         command: Command = [weval, "weval", "-i", generic, "-o", module]
-        return timed_build(setup, command, module, setup.peer_timeout)
+        return timed_peer_build(setup, command, module)
 
     return cached_peer(setup, "weval", name, [run([weval, "--version"]), source], make)

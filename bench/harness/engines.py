@@ -64,6 +64,13 @@ def runner_command(engine: str) -> Command:
     return [engine_program(engine), *flags, RUNNERS / "race.mjs"]
 
 
+def check_loads(setup: Setup, module: Path) -> None:
+    """Raises BenchError unless the module compiles, if Node is among the engines."""
+    script = "new WebAssembly.Module(require('node:fs').readFileSync(process.argv[1]))"
+    if "node" in setup.engines:
+        run([engine_program("node"), "-e", script, module])
+
+
 def race(setup: Setup, engine: str, contestants: list[Contestant], stdin: bytes = b"") -> Race:
     """Interleaves calls of each `main`, and insists that all give the same result and output."""
     job = {

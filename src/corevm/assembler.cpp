@@ -52,8 +52,7 @@ class Assembler {
       attempt(*statement.line, [&] { read_instruction(statement.words); });
     }
     if (!errors_.empty()) {
-      std::ranges::stable_sort(errors_, {},
-                               [](const Diagnostic& error) { return error.place.line; });
+      std::ranges::sort(errors_, {}, [](const Diagnostic& error) { return error.place.line; });
       throw Refusal(std::move(errors_));
     }
     bytecode_.max_stack = declared_stack_.value_or(std::max(deepest_stack(bytecode_), 1U));

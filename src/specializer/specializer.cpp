@@ -21,6 +21,7 @@ struct ResidualLimit {
   std::string field;
   std::uint64_t value;
   std::uint64_t cap;
+  Counter counter;
 };
 
 /// The lesser of the policy's own limit and that of R0-A, of those that the policy reads.
@@ -31,17 +32,23 @@ ResidualLimit residual_limit(const Policy& policy, const Budgets& budgets, Count
   const std::uint64_t upstream = budgets.r0a.*field.member;
   const bool has_own = policy.caps[counter] != 0;
   if (has_own && (policy.strategy != Strategy::Exact || budgets.r1[counter] <= upstream)) {
-    return {refusal, std::string(field.name), budgets.r1[counter], policy.caps[counter]};
+    return {refusal, std::string(field.name), budgets.r1[counter], policy.caps[counter], counter};
   }
-  return {refusal, fmt::format("r0a.{}", field.name), upstream, field.cap};
+  return {refusal, fmt::format("r0a.{}", field.name), upstream, field.cap, counter};
 }
 
-void check_residual_size(const ResidualLimit& limit, std::uint64_t size) {
+void check_residual_size(const Program& source, const ResidualLimit& limit, std::uint64_t size) {
   if (size <= limit.value) return;
+  std::string remedy = advice_on_raising(limit.field, limit.value, limit.cap);
+  const auto roomy = std::ranges::find_if(
+      policies(), [&](const Policy& policy) { return policy.caps[limit.counter] >= size; });
+  if (size > limit.cap && roomy != policies().end()) {
+    remedy = fmt::format("the first policy whose cap on it is that high is {}", roomy->name);
+  }
   refuse(limit.refusal,
-         fmt::format("the residual exceeds budget {} of {}: it needs at least {}", limit.field,
-                     limit.value, size),
-         {}, advice_on_raising(limit.field, limit.value, limit.cap));
+         fmt::format("the residual of function {} exceeds budget {} of {}: it needs at least {}",
+                     function_name(source, source.entry), limit.field, limit.value, size),
+         place_in_function(source, source.entry), remedy);
 }
 
 /// P1V0 spells out the type of every parameter and Let, so a residual of few nodes can be too large
@@ -79,16 +86,17 @@ void verify_residual(const Program& residual) {
   }
 }
 
-void finalize(Specialization& result, const Policy& policy, const Budgets& budgets) {
-  check_residual_size(residual_limit(policy, budgets, Counter::ResidualNodes),
+void finalize(Specialization& result, const Program& source, const Policy& policy,
+              const Budgets& budgets) {
+  check_residual_size(source, residual_limit(policy, budgets, Counter::ResidualNodes),
                       result.usage[Counter::ResidualNodes]);
   const ResidualLimit byte_limit = residual_limit(policy, budgets, Counter::ResidualBytes);
   if (result.residual.profile == Profile::P1V0) {
-    check_residual_size(byte_limit, spelled_type_bytes(result.residual));
+    check_residual_size(source, byte_limit, spelled_type_bytes(result.residual));
   }
   result.residual_bytes = encode_program(result.residual);
   result.usage[Counter::ResidualBytes] = result.residual_bytes.size();
-  check_residual_size(byte_limit, result.residual_bytes.size());
+  check_residual_size(source, byte_limit, result.residual_bytes.size());
   verify_residual(result.residual);
   result.residual_hash = sha256(result.residual_bytes);
 }
@@ -130,7 +138,7 @@ Specialization specialize_program(const Program& source, const Policy& policy,
   Specialization result = policy.strategy == Strategy::Exact
                               ? run_exact(source, policy, request, options)
                               : run_widening(source, policy, request, options);
-  finalize(result, policy, request.budgets);
+  finalize(result, source, policy, request.budgets);
   return result;
 }
 

@@ -197,7 +197,7 @@ TEST(SharedVectors, HashChain) {
   for (const json& vector : vectors) {
     const std::optional<Digest> hash = identities.derive(vector);
     if (!hash) continue;
-    EXPECT_EQ(to_hex(*hash), vector["sha256"]) << vector["name"];
+    EXPECT_EQ(to_hex(*hash), vector["sha256"].get<std::string>()) << vector["name"];
     ++derived;
   }
   EXPECT_GE(derived, 30);
