@@ -6,6 +6,7 @@
 namespace stagecraft::lang {
 
 void Lowering::bind(VariableId id, Operand operand, Span span) {
+  if (builder_.is_dead()) return;
   const Variable& variable = semantics_.variables[id];
   if (variable.is_mutable) operand = aggregates_.own(operand, span);
   builder_.label(operand, variable.name.text, variable.is_pinned);

@@ -151,8 +151,12 @@ void Matcher::decide_picked(const Choices& choices, const Picked& picked, std::s
   Rows rows;
   for (const std::size_t i : picked) {
     rows.push_back(choices[i].rest);
-    for (std::size_t part = parts.size(); part-- > 0 && choices[i].pattern != kNo<PatternId>;) {
-      add_test(rows.back(), parts[part], facts(choices[i].pattern).parts[part]);
+    if (choices[i].pattern != kNo<PatternId>) {
+      // The pattern may have fewer parts: the language hides the payload of Host.
+      const std::vector<PatternId>& patterns = facts(choices[i].pattern).parts;
+      for (std::size_t part = patterns.size(); part-- > 0;) {
+        add_test(rows.back(), parts[part], patterns[part]);
+      }
     }
     if (rows.back().tests.empty() && arms_[rows.back().arm].guard == kNo<ExprId>) break;
   }

@@ -100,29 +100,31 @@ bool TypeSystem::is_integer(Ty type) const {
          (node.kind == TyNode::Kind::Leaf && stagecraft::is_integer(node.core));
 }
 
+/// Tuples and arrays that unify are linked too, so that no two types are compared twice.
 bool TypeSystem::unify(Ty left, Ty right) {
+  using Kind = TyNode::Kind;
   left = resolve(left);
   right = resolve(right);
   if (left == right || is_vacuous(left) || is_vacuous(right)) return true;
-  // A leaf or the larger set of unknowns stays the root, which keeps chains of links short.
+  // A leaf or the larger set stays the root, which keeps chains of links short.
   const auto rank = [&](Ty type) {
-    return (*this)[type].kind == TyNode::Kind::Integer ? (*this)[type].members : UINT32_MAX;
+    return (*this)[type].kind == Kind::Leaf ? UINT32_MAX : (*this)[type].members;
   };
   if (rank(left) < rank(right)) std::swap(left, right);
   TyNode& kept = nodes_[index_of(left)];
   TyNode& other = nodes_[index_of(right)];
-  if (other.kind == TyNode::Kind::Integer) {
+  const auto unify_fields = [&](const Member& a, const Member& b) { return unify(a.type, b.type); };
+  if (other.kind == Kind::Integer) {
     if (!is_integer(left)) return false;
-    other.link = left;
-    kept.members += other.members;
     if (other.fallback != kI64) kept.fallback = other.fallback;
-    return true;
+  } else if (kept.kind != other.kind || (kept.kind != Kind::Tuple && kept.kind != Kind::Array) ||
+             !std::equal(kept.fields().begin(), kept.fields().end(), other.fields().begin(),
+                         other.fields().end(), unify_fields)) {
+    return false;
   }
-  const bool is_structural = kept.kind == TyNode::Kind::Tuple || kept.kind == TyNode::Kind::Array;
-  if (!is_structural || kept.kind != other.kind) return false;
-  return std::equal(kept.fields().begin(), kept.fields().end(), other.fields().begin(),
-                    other.fields().end(),
-                    [&](const Member& a, const Member& b) { return unify(a.type, b.type); });
+  other.link = left;
+  kept.members += other.members;
+  return true;
 }
 
 std::string TypeSystem::describe(Ty type) const {
