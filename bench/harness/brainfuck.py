@@ -110,7 +110,7 @@ def is_comparable(finished: Race) -> bool:
     return longest >= SHORTEST_COMPARED_SECONDS
 
 
-def run_rows(engine: str, races: dict[str, Race]) -> list[list[str]]:
+def run_rows(engine: str, races: dict[str, Race], comparable: list[str]) -> list[list[str]]:
     pairs = [(OURS, "clang"), ("weval", OURS), ("interpreter", OURS)]
     rows = []
     for name, finished in races.items():
@@ -118,7 +118,7 @@ def run_rows(engine: str, races: dict[str, Race]) -> list[list[str]]:
         ratios = [ratio_text(seconds.get(above), seconds.get(below)) for above, below in pairs]
         cold_ratio = f"{figure(cold[OURS] / cold['clang'])}×" if "clang" in cold else ABSENT
         rows.append([engine, name, times(seconds[OURS]), *ratios, cold_ratio])
-    compared = [finished.seconds for finished in races.values() if is_comparable(finished)]
+    compared = [races[name].seconds for name in comparable]
     means = [
         geometric_mean_text(
             [ratio(s[above], s[below]) for s in compared if above in s and below in s]
@@ -141,10 +141,11 @@ def measure(setup: Setup) -> Findings:
         races = {
             guest.path.stem: race_guest(setup, engine, guest, unspecialized) for guest in guests
         }
-        rows += run_rows(engine, races)
-        for name, finished in races.items():
-            if is_comparable(finished):
-                found.chart(name, finished.seconds)
+        if engine == setup.engines[0]:
+            for name, finished in races.items():
+                if is_comparable(finished):
+                    found.chart(name, finished.seconds)
+        rows += run_rows(engine, races, list(found.bars))
     ratios = ["Ours ÷ clang", "weval ÷ ours", "Interpreter ÷ ours", "Cold, ours ÷ clang"]
     found.table(["Engine", "Guest", "Run time", *ratios], rows)
     found.build_table("Guest", {guest.path.stem: (guest.ours, guest.peers) for guest in guests})

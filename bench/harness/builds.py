@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .engines import check_loads
+from .engines import check_peer
 from .setup import (
     BENCH,
     BenchError,
@@ -86,7 +86,9 @@ def cached_peer(
             known = {"failure": str(failure)}
         record.write_text(json.dumps(known))
     if "failure" in known:
-        raise UnavailableError(f"{peer} failed, as {record.name} in the cache tells")
+        raise UnavailableError(
+            f"{peer} gave no usable module ({record.name} in the cache says why)"
+        )
     if "gave_up_after" in known:
         raise UnavailableError(f"{peer} had not finished after {known['gave_up_after']:g} s")
     return Build(module, Samples(known["seconds"]), known["peak_mebibytes"])
@@ -95,8 +97,7 @@ def cached_peer(
 def timed_peer_build(setup: Setup, command: Command, module: Path) -> Build:
     limited: Command = [find_program("prlimit"), f"--as={PEER_MEMORY_BYTES}", *command]
     build = timed_build(setup, limited, module, setup.peer_timeout)
-    # A peer may write a function that is past the limits which all engines share.
-    check_loads(setup, module)
+    check_peer(setup, module)
     return build
 
 

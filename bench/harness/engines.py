@@ -57,18 +57,15 @@ def engine_version(engine: str) -> str:
         raise UnavailableError("the Python package wasmtime is not installed") from failure
 
 
-def runner_command(engine: str) -> Command:
-    if engine == "wasmtime":
-        return [engine_program(engine), RUNNERS / "race_wasmtime.py"]
+def script_command(engine: str, script: str) -> Command:
     flags = ["run", "--allow-read"] if engine == "deno" else []
-    return [engine_program(engine), *flags, RUNNERS / "race.mjs"]
+    return [engine_program(engine), *flags, RUNNERS / script]
 
 
-def check_loads(setup: Setup, module: Path) -> None:
-    """Raises BenchError unless the module compiles, if Node is among the engines."""
-    script = "new WebAssembly.Module(require('node:fs').readFileSync(process.argv[1]))"
-    if "node" in setup.engines:
-        run([engine_program("node"), "-e", script, module])
+def check_peer(setup: Setup, module: Path) -> None:
+    """Raises BenchError for a module that cannot race, if a JavaScript engine is there to ask."""
+    if engine := next((name for name in setup.engines if name != "wasmtime"), None):
+        run([*script_command(engine, "check_peer.mjs"), module])
 
 
 def race(setup: Setup, engine: str, contestants: list[Contestant], stdin: bytes = b"") -> Race:
@@ -90,7 +87,8 @@ def race(setup: Setup, engine: str, contestants: list[Contestant], stdin: bytes 
     }
     job_file = setup.output("job.json")
     job_file.write_text(json.dumps(job))
-    reports = json.loads(run([*runner_command(engine), job_file]))
+    runner = "race_wasmtime.py" if engine == "wasmtime" else "race.mjs"
+    reports = json.loads(run([*script_command(engine, runner), job_file]))
     first = reports[0]
     for contestant, report in zip(contestants, reports, strict=True):
         if (report["result"], report["output"]) != (first["result"], first["output"]):

@@ -33,8 +33,10 @@ static struct {
                {0, kRunTimeArgument},
                {0, kRunTimeArgument}};
 
-// weval fills this in. If it does not, the call traps rather than time the interpreter.
+// weval fills this in, unless it gives up, which it does in silence.
 static Interpreter* specialized;
+
+EXPORT("is_specialized") int is_specialized(void) { return specialized != 0; }
 
 static struct Request {
   struct Request *next, *previous;
