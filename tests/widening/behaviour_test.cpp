@@ -135,7 +135,7 @@ TEST(Widening, RegistersBecomeVariablesAndHelpersKeepThePcKnown) {
   EXPECT_EQ(sum.count(Op::ArrayGet) + sum.count(Op::ArraySet) + sum.count(Op::Call), 0U);
   EXPECT_EQ(sum.count(Exit::If), 1U);
   EXPECT_TRUE(sum.is_erased());
-  expect_mentions(sum.remarks(), {"6 versions", "`regs` widened"});
+  expect_mentions(sum.remarks(), {"6 versions", "`regs` is not pinned"});
 }
 
 TEST(Widening, EachHaltKeepsItsOwnOperand) {

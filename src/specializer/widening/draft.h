@@ -41,6 +41,7 @@ enum class Cause : std::uint8_t {
   Input,     ///< A dynamic parameter of the entry.
   Computed,  ///< From `source`.
   Carried,   ///< A copy of `source`, passed to a block or function.
+  Assigned,  ///< Another name for `source`. The residual never defines it.
   Merged,    ///< Paths that meet disagree.
   Widened,   ///< Trips round a loop, or recursive calls, disagree.
   Host,
@@ -54,6 +55,7 @@ struct DraftLocal {
   OriginId origin{};
   Cause cause = Cause::Computed;
   LocalId source = kNo<LocalId>;  ///< A dynamic value that it depends on, if there is one.
+  LocalId holder = kNo<LocalId>;  ///< For Cause::Assigned, the local that holds the value.
 };
 
 struct DraftInstruction {

@@ -103,7 +103,10 @@ void escape(Attempt& attempt, const HeapArray& array, std::string_view reason) {
 }
 
 Operand materialize(Attempt& attempt, const Path& path, const Partial& value, OriginId origin) {
-  if (value.is_hole()) return Operand::local(value.local());
+  if (value.is_hole()) {
+    const DraftLocal& local = attempt.draft.locals[value.local()];
+    return Operand::local(local.cause == Cause::Assigned ? local.holder : value.local());
+  }
   if (attempt.types.holds_tree(value.type)) {
     refuse_dynamic_tree(attempt, value.type, origin, kNo<LocalId>, "it is needed at run time");
   }

@@ -17,6 +17,17 @@ Folded fold_scalar(const Step& step) {
                       : Folded::done(Partial::known(type, result.bits));
 }
 
+/// Records where a dynamic value was assigned, for the chain that explains a refusal.
+Partial assign(const Step& step) {
+  const Partial& value = step.operands[0];
+  const NameId name = step.frame.plan.function.locals[step.instruction.result].name;
+  if (!value.is_hole() || name == NameId{}) return value;
+  const LocalId holder = materialize(step.attempt, step.path, value, {}).local_id();
+  return Partial::hole(value.type,
+                       make_local(step.attempt, {value.type, name, step.instruction.origin,
+                                                 Cause::Assigned, value.local(), holder}));
+}
+
 }  // namespace
 
 Folded fold(const Step& step) {
@@ -28,8 +39,8 @@ Folded fold(const Step& step) {
       if (step.operands[0].has_holes) {
         refuse_not_static(step.attempt, step.operands[0], instruction.origin, "this value");
       }
-      [[fallthrough]];
-    case Op::Use: return Folded::done(step.operands[0]);
+      return Folded::done(step.operands[0]);
+    case Op::Use: return Folded::done(assign(step));
     case Op::Tuple:
     case Op::Construct:
       return Folded::done(make_aggregate(step.attempt, step.result_type(),

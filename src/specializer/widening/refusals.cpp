@@ -57,6 +57,7 @@ std::string describe_link(const Attempt& attempt, const DraftLocal& local) {
   switch (is_copy ? Cause::Carried : local.cause) {
     case Cause::Input: return name + " is a dynamic parameter";
     case Cause::Computed: return name + " is computed from a dynamic value";
+    case Cause::Assigned:
     case Cause::Carried: return name + " takes a dynamic value";
     case Cause::Merged: return name + " differs between the sides of a dynamic branch";
     case Cause::Widened:

@@ -24,13 +24,11 @@ std::vector<Remark> make_remarks(const Attempt& attempt, const Survey& survey) {
   }
   for (const auto& [origin, name] : survey.widened) {
     add(Remark::Kind::Widened, origin,
-        called(name, "a value") +
-            " widened: it is not pinned, and changes from one trip or call to the next");
+        called(name, "a value") + " is not pinned, and changes from one trip or call to the next");
   }
   for (const auto& [origin, name] : survey.merged) {
     add(Remark::Kind::Widened, origin,
-        called(name, "a value") +
-            " widened: the sides of a dynamic branch give it different values");
+        called(name, "a value") + " differs between the sides of a dynamic branch");
   }
   for (const auto& [origin, stayed] : attempt.not_folded) {
     add(Remark::Kind::NotFolded, origin,

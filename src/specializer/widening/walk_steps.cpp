@@ -180,7 +180,7 @@ Walk::Next Walk::split(const Block& block) {
   if (value.is_hole() && count > 0) {
     if (count > attempt_.job.allowances.split_cases)
       refuse_wide_split(attempt_, count, instruction.origin);
-    std::vector<Operand> operands{Operand::local(value.local())};
+    std::vector<Operand> operands{materialize(attempt_, path_, value, instruction.origin)};
     for (Bits at = 0; at < count; ++at)
       operands.push_back(Operand::literal(value.type, low.bits + at));
     std::vector<Path> paths = fork(Exit::Switch, instruction.origin, operands,
@@ -234,7 +234,7 @@ Walk::Next Walk::choose(const Terminator& exit) {
     }
   }
   std::vector<Operand> operands = exit.operands;
-  operands[0] = Operand::local(value.local());
+  operands[0] = materialize(attempt_, path_, value, exit.origin);
   std::vector<Path> paths = fork(exit.kind, exit.origin, operands, parameters);
   for (std::size_t at = 0; at < paths.size(); ++at) {
     queue(exit.targets[at], fields[at], std::move(paths[at]), exit.origin);
