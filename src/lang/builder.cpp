@@ -58,6 +58,13 @@ void Builder::label(const Operand& operand, const std::string& name, bool is_pin
   if (is_pinned && pinnable_.contains(operand.local_id())) draft_.pinned.insert(operand.local_id());
 }
 
+Operand Builder::unnamed(const Operand& operand, Span span) {
+  if (!operand.is_local()) return operand;
+  const Local local = draft_.function.locals[operand.local_id()];
+  if (local.name == NameId{} || !is_scalar(local.type)) return operand;
+  return emit(Op::Use, {operand}, local.type, span);
+}
+
 void Builder::terminate(BlockId block, Terminator terminator, Span span) {
   terminator.origin = module_.origin(span);
   draft_.function.blocks[block].terminator = std::move(terminator);

@@ -70,8 +70,9 @@ void Checker::declare_types() {
   const Components layers = strong_components(Digraph(items.size(), mentions));
   std::vector<std::uint32_t> order(items.size());
   std::iota(order.begin(), order.end(), 0U);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](auto a, auto b) { return layers.of_node[a] < layers.of_node[b]; });
+  std::sort(order.begin(), order.end(), [&](auto a, auto b) {
+    return std::pair(layers.of_node[a], a) < std::pair(layers.of_node[b], b);
+  });
   for (const std::uint32_t i : order) {
     if (!layers.is_cyclic[layers.of_node[i]]) {
       define_type(i);

@@ -72,7 +72,8 @@ class ErrorFlow {
 };
 
 bool only_repackages(Op op) {
-  return op == Op::Tuple || op == Op::Project || op == Op::Construct || op == Op::ArrayView;
+  return op == Op::Tuple || op == Op::Project || op == Op::Construct || op == Op::ArrayView ||
+         op == Op::Use;
 }
 
 /// Every use comes after its definition in reverse postorder, so one pass backwards is enough.

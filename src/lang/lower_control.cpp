@@ -78,7 +78,7 @@ void Lowering::let(const Expr& declaration) {
   }
   const bool is_mutable = semantics_.variables[pattern.variable].is_mutable;
   const Operand operand = is_mutable ? owned(initial) : value(initial);
-  bind(pattern.variable, operand, node(initial).span);
+  bind(pattern.variable, builder_.unnamed(operand, declaration.span), node(initial).span);
 }
 
 void Lowering::bind_pattern(PatternId pattern, const Operand& subject) {

@@ -117,7 +117,7 @@ void Lowering::assign(const Expr& assignment) {
   if (!assignment.operators.empty()) {
     operand = operate(assignment.operators[0], load(path), operand, assignment.span);
   }
-  store(path, operand, true);
+  store(path, builder_.unnamed(operand, assignment.span), true);
 }
 
 }  // namespace stagecraft::lang
