@@ -1,5 +1,6 @@
 // Copies a callee into its caller. Under a Try, the callee's errors become jumps to the handlers.
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "residual/editing.h"
@@ -18,10 +19,18 @@ bool makes_calls(const Function& function) {
   return false;
 }
 
+/// A function that calls itself at several places and is this small spends its time on the calls.
+constexpr std::size_t kSmallRecursion = 40;
+constexpr std::size_t kMaxOwnCalls = 3;
+constexpr int kRecursionLevels = 2;
+
 class Inliner {
  public:
-  Inliner(Module& module, FunctionId caller, const IdVector<FunctionId, bool>& is_wanted)
-      : module_(module), caller_(module.functions[caller]), is_wanted_(is_wanted) {}
+  /// Gives the body to put in place of a call, or null to keep the call.
+  using Choose = std::function<const Function*(FunctionId callee, bool is_protected)>;
+
+  Inliner(Module& module, FunctionId caller, Choose choose)
+      : module_(module), caller_(module.functions[caller]), choose_(std::move(choose)) {}
 
   bool run() {
     bool changed = false;
@@ -31,10 +40,9 @@ class Inliner {
         const ValueId call = caller_.blocks[block].instructions[i];
         const Instruction& instruction = caller_.values[call];
         if (instruction.kind != Kind::Call) continue;
-        const auto callee = id_at<FunctionId>(instruction.index);
-        if (!is_wanted_[callee]) continue;
-        if (protects(block, call) && makes_calls(module_.functions[callee])) continue;
-        inline_call(block, i, module_.functions[callee]);
+        const Function* body = choose_(id_at<FunctionId>(instruction.index), protects(block, call));
+        if (body == nullptr) continue;
+        inline_call(block, i, *body);
         changed = true;
       }
     }
@@ -62,7 +70,7 @@ class Inliner {
     edge_at(caller_, {block, 0}) = {entry, caller_.argument_lists[caller_.values[call].bits]};
     for (std::size_t i = first_copy; i < caller_.blocks.size(); ++i) {
       const auto copy = id_at<BlockId>(i);
-      if (!handlers_.empty()) catch_first_check(copy);
+      if (!handlers_.empty()) catch_first_error(copy);
       Terminator& end = caller_.blocks[copy].terminator;
       if (end.kind == Exit::Return) end = jump_along({rest, end.operands});
       if (end.kind == Exit::Raise && handler_of(index_of(end.error)) != kNoBlock) {
@@ -100,21 +108,47 @@ class Inliner {
     });
   }
 
-  /// Ends the block with a branch at its first Check that is caught. The rest is a new block.
-  void catch_first_check(BlockId block) {
+  /// Ends the block at its first Check that is caught, or its first call. The rest is a new block.
+  void catch_first_error(BlockId block) {
     for (std::size_t i = 0; i < caller_.blocks[block].instructions.size(); ++i) {
-      const Instruction check = caller_.values[caller_.blocks[block].instructions[i]];
-      if (check.kind != Kind::Check || handler_of(check.index) == kNoBlock) continue;
+      const Instruction first = caller_.values[caller_.blocks[block].instructions[i]];
+      if (first.is_call()) return catch_from_call(block, i);
+      if (first.kind != Kind::Check || handler_of(first.index) == kNoBlock) continue;
       const BlockId rest = split_block(caller_, block, i + 1);
       caller_.blocks[block].instructions.pop_back();
       caller_.blocks[block].terminator =
-          branch_on(check.inputs[0], {rest}, {handler_of(check.index)});
+          branch_on(first.inputs[0], {rest}, {handler_of(first.index)});
+    }
+  }
+
+  /// What the call's own Try does not catch goes to the handlers.
+  void catch_from_call(BlockId block, std::size_t position) {
+    const std::vector<ValueId>& instructions = caller_.blocks[block].instructions;
+    const ValueId call = instructions[position];
+    if (!protects(block, call)) {
+      std::size_t end = position + 1;
+      while (end < instructions.size() && caller_.values[instructions[end]].is_call_output()) ++end;
+      split_block(caller_, block, end);
+      caller_.blocks[block].terminator.kind = Exit::Try;
+      caller_.blocks[block].terminator.operands = {call};
+    }
+    Terminator& end = caller_.blocks[block].terminator;
+    for (const auto& [error, handler] : handlers_) {
+      if (std::find(end.cases.begin(), end.cases.end(), error) != end.cases.end()) continue;
+      Edge edge{handler};
+      for (const TypeId type : module_.errors[error].payload) {
+        const auto leaf = static_cast<std::uint32_t>(edge.arguments.size());
+        const Instruction caught{Kind::Caught, Op::Use, 1, type, {call}, leaf, error};
+        edge.arguments.push_back(append(caller_, block, caught));
+      }
+      end.cases.insert(end.cases.begin(), error);
+      end.edges.insert(end.edges.begin(), std::move(edge));
     }
   }
 
   Module& module_;
   Function& caller_;
-  const IdVector<FunctionId, bool>& is_wanted_;
+  Choose choose_;
   std::vector<std::pair<Bits, BlockId>> handlers_;
   Replacements replacements_;
 };
@@ -122,7 +156,28 @@ class Inliner {
 }  // namespace
 
 bool inline_calls(Module& module, FunctionId caller, const IdVector<FunctionId, bool>& is_wanted) {
-  return Inliner(module, caller, is_wanted).run();
+  const auto choose = [&](FunctionId callee, bool is_protected) {
+    const Function& body = module.functions[callee];
+    return is_wanted[callee] && !(is_protected && makes_calls(body)) ? &body : nullptr;
+  };
+  return Inliner(module, caller, choose).run();
+}
+
+// Engines do this too, but only in modules where many functions are tiny.
+bool inline_own_calls(Module& module, FunctionId function) {
+  if (weight_of(module.functions[function]) > kSmallRecursion) return false;
+  const Function body = module.functions[function];
+  std::size_t own_calls = 0;
+  for (const BlockId block : flow::reachable_blocks(body)) {
+    for (const ValueId value : body.blocks[block].instructions) {
+      const Instruction& call = body.values[value];
+      if (call.kind == Kind::Call && call.index == index_of(function)) ++own_calls;
+    }
+  }
+  if (own_calls < 2 || own_calls > kMaxOwnCalls) return false;
+  const auto choose = [&](FunctionId callee, bool) { return callee == function ? &body : nullptr; };
+  for (int level = 0; level < kRecursionLevels; ++level) Inliner(module, function, choose).run();
+  return true;
 }
 
 }  // namespace stagecraft::residual

@@ -21,6 +21,7 @@ struct NamedPass {
 
 constexpr NamedPass kPasses[] = {
     {"inline"},
+    {"recursion"},
     {"simplify", simplify},
     {"parameters", remove_trivial_parameters},
     {"forward", forward_memory},
@@ -196,6 +197,9 @@ class Optimizer {
       if (passes_.has("inline")) inline_calls(module_, id, is_inlined);
       const Context context = context_of(id);
       Pipeline(module_.functions[id], context, passes_).clean();
+      if (is_recursive(id) && passes_.has("recursion") && inline_own_calls(module_, id)) {
+        Pipeline(module_.functions[id], context, passes_).clean();
+      }
       const std::size_t limit = calls[id] == 1 ? kLargestCallee : kSmallCallee;
       is_inlined[id] = !is_recursive(id) && weight_of(module_.functions[id]) <= limit;
     }

@@ -45,6 +45,8 @@ bool shorten_comparisons(Function& function, const Context& context);
 
 /// Inlines the calls in `caller` of the functions that `is_wanted` marks.
 bool inline_calls(Module& module, FunctionId caller, const IdVector<FunctionId, bool>& is_wanted);
+/// Copies a small function that calls itself at several places into those places.
+bool inline_own_calls(Module& module, FunctionId function);
 
 /// These two add functions to the module.
 bool outline_loops(Module& module, FunctionId function);

@@ -91,6 +91,30 @@ TEST(WasmStructure, TailCallsAmongCalledFunctionsTakeNoStack) {
   }
 }
 
+TEST(WasmStructure, SmallRecursionsKeepTheirHandlersWhenInlinedIntoThemselves) {
+  constexpr std::array kBodies{
+      "f(n - 1) +% f(n - 2)",
+      "(try { f(n - 1) } catch Odd(k) { k }) +% f(n - 2)",
+      "try { f(n - 1) +% ask(n) } catch Host { f(n - 2) }",
+      "(try { f(n - 2) } catch DivisionByZero { 7 }) / f(n - 1)",
+      "try { f(n - 1) ^ f(n - 3) } catch { -1 }",
+  };
+  Comparison comparison;
+  for (const char* body : kBodies) {
+    std::vector<EngineCall> calls = calls_on({0, 1, 2, 3, 4, 5, 6, 9});
+    for (EngineCall& call : calls) call.host.throwing_calls = {1, 2, 5};
+    comparison.add(
+        body,
+        compile_text(fmt::format(
+            "error Odd(i64); host fn ask(n: i64) -> i64; fn main(n: i64) -> i64 {{ f(n) }}\n"
+            "fn f(n: i64) -> i64 {{\n"
+            "  if n == -1 {{ raise Odd(n); }} if n < 1 {{ return ask(n) +% 1; }} ({}) }}",
+            body)),
+        calls, {.exceptions = true});
+  }
+  EXPECT_EQ(comparison.expect_agreement({Engine::Bun}), 2 * 8 * kBodies.size());
+}
+
 TEST(WasmStructure, SwitchesOfEveryDensity) {
   std::vector<std::int64_t> keys{INT64_MIN, -(std::int64_t{1} << 32), std::int64_t{1} << 32,
                                  (std::int64_t{1} << 32) + 2, INT64_MAX};
