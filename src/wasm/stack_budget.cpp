@@ -4,7 +4,6 @@
 #include "wasm/stack_budget.h"
 
 #include <algorithm>
-#include <map>
 
 #include "flow/analysis.h"
 #include "flow/builder.h"
@@ -78,32 +77,53 @@ std::vector<Frame> weigh_frames(const flow::Module& module, const std::vector<st
 class BudgetThreader {
  public:
   BudgetThreader(flow::Function& function, const std::vector<Frame>& frames)
-      : function_(function), frames_(frames), b_(function) {}
+      : function_(function),
+        frames_(frames),
+        b_(function),
+        covered_(function.blocks.size(), UINT32_MAX),
+        edges_to_come_(function.blocks.size()) {}
 
   /// `start` is the budget of `main`; every other function gets its own from its caller.
   void run(std::optional<std::int64_t> start) {
     budget_ = start ? b_.constant(kI32, *start) : b_.add_parameter(flow::kEntry, kI32);
-    for (const BlockId block : flow::reachable_blocks(function_)) rewrite(block);
+    const std::vector<BlockId> order = flow::reachable_blocks(function_);
+    for (const BlockId block : order) {
+      for (const flow::Edge& edge : function_.blocks[block].terminator.edges) {
+        ++edges_to_come_[edge.target];
+      }
+    }
+    covered_[flow::kEntry] = 0;
+    for (const BlockId block : order) rewrite(block);
   }
 
  private:
   void rewrite(BlockId block) {
     const flow::Values original = std::exchange(function_.blocks[block].instructions, {});
     flow::Terminator exit = std::move(function_.blocks[block].terminator);
-    std::map<std::uint32_t, ValueId> left_after;
+    std::uint32_t covered = edges_to_come_[block] == 0 ? covered_[block] : 0;
     b_.move_to(block);
     for (const ValueId value : original) {
       const flow::Instruction call = function_.values[value];
       if (call.kind == flow::Kind::Call && frames_[call.index].is_counted) {
-        const auto [left, is_new] = left_after.try_emplace(frames_[call.index].weight);
-        if (is_new) left->second = charge(left->first, exhaustion_edge(exit, value));
-        function_.argument_lists.push_back(function_.argument_lists[call.bits]);
-        function_.argument_lists.back().push_back(left->second);
-        function_.values[value].bits = function_.argument_lists.size() - 1;
+        const std::uint32_t weight = frames_[call.index].weight;
+        flow::Values arguments = function_.argument_lists[call.bits];
+        arguments.push_back(b_.binary(Op::Sub, budget_, weight));
+        if (weight > covered) check(arguments.back(), exhaustion_edge(exit, value), covered);
+        covered = std::max(covered, weight);
+        function_.values[value].bits = function_.argument_lists.size();
+        function_.argument_lists.push_back(std::move(arguments));
       }
       function_.blocks[b_.block()].instructions.push_back(value);
     }
+    for (const flow::Edge& edge : exit.edges) {
+      --edges_to_come_[edge.target];
+      arrive(edge.target, covered);
+    }
     b_.finish(std::move(exit));
+  }
+
+  void arrive(BlockId block, std::uint32_t covered) {
+    covered_[block] = std::min(covered_[block], covered);
   }
 
   static const flow::Edge* exhaustion_edge(const flow::Terminator& exit, ValueId call) {
@@ -112,18 +132,22 @@ class BudgetThreader {
     return found == exit.cases.end() ? nullptr : &exit.edges[found - exit.cases.begin()];
   }
 
-  ValueId charge(std::uint32_t weight, const flow::Edge* handler) {
-    const ValueId left = b_.binary(Op::Sub, budget_, weight);
-    if (handler != nullptr) b_.set_handler([&](ErrorTag) { return *handler; });
+  void check(ValueId left, const flow::Edge* handler, std::uint32_t covered) {
+    if (handler != nullptr) {
+      arrive(handler->target, covered);
+      b_.set_handler([handler](ErrorTag) { return *handler; });
+    }
     b_.require(b_.binary(Op::Ge, left, 0), ErrorTag::StackExhausted);
     b_.set_handler({});
-    return left;
   }
 
   flow::Function& function_;
   const std::vector<Frame>& frames_;
   flow::Builder b_;
   ValueId budget_{};
+  /// The heaviest frame that is known to fit on every edge into the block so far.
+  IdVector<BlockId, std::uint32_t> covered_;
+  IdVector<BlockId, std::uint32_t> edges_to_come_;
 };
 
 }  // namespace
