@@ -21,8 +21,8 @@ bool makes_calls(const Function& function) {
 
 /// A function that calls itself at several places and is this small spends its time on the calls.
 constexpr std::size_t kSmallRecursion = 40;
-constexpr std::size_t kMaxOwnCalls = 3;
-constexpr int kRecursionLevels = 2;
+/// Whole levels of calls are replaced while the function stays within this size.
+constexpr std::size_t kUnfoldedRecursion = 500;
 
 class Inliner {
  public:
@@ -174,9 +174,13 @@ bool inline_own_calls(Module& module, FunctionId function) {
       if (call.kind == Kind::Call && call.index == index_of(function)) ++own_calls;
     }
   }
-  if (own_calls < 2 || own_calls > kMaxOwnCalls) return false;
+  if (own_calls < 2) return false;
   const auto choose = [&](FunctionId callee, bool) { return callee == function ? &body : nullptr; };
-  for (int level = 0; level < kRecursionLevels; ++level) Inliner(module, function, choose).run();
+  const std::size_t weight = weight_of(body);
+  for (std::size_t copies = own_calls, total = weight;
+       (total += copies * weight) <= kUnfoldedRecursion; copies *= own_calls) {
+    Inliner(module, function, choose).run();
+  }
   return true;
 }
 
