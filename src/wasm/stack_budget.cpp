@@ -74,12 +74,33 @@ std::vector<Frame> weigh_frames(const flow::Module& module, const std::vector<st
   return frames;
 }
 
+/// The last block on the way to all of a function's calls of itself, where one check can serve
+/// them all. Not if it has a handler, which must see the exhaustion of the call that it protects.
+BlockId find_shared_check(const flow::Function& function, std::uint32_t itself) {
+  const DominatorTree dominators(flow::block_graph(function));
+  std::uint32_t shared = kNoNode;
+  std::size_t blocks_with_calls = 0;
+  for (const std::uint32_t node : dominators.preorder()) {
+    const flow::Block& block = function.blocks[id_at<BlockId>(node)];
+    if (block.terminator.kind == flow::Exit::Try) return kNo<BlockId>;
+    const auto is_own_call = [&](ValueId id) {
+      return function.values[id].kind == flow::Kind::Call && function.values[id].index == itself;
+    };
+    if (std::ranges::none_of(block.instructions, is_own_call)) continue;
+    if (blocks_with_calls++ == 0) shared = node;
+    while (!dominators.dominates(shared, node)) shared = dominators.parent(shared);
+  }
+  return blocks_with_calls > 1 ? id_at<BlockId>(shared) : kNo<BlockId>;
+}
+
 class BudgetThreader {
  public:
-  BudgetThreader(flow::Function& function, const std::vector<Frame>& frames)
+  BudgetThreader(flow::Function& function, std::uint32_t id, const std::vector<Frame>& frames)
       : function_(function),
         frames_(frames),
         b_(function),
+        own_weight_(frames[id].weight),
+        shared_check_(find_shared_check(function, id)),
         covered_(function.blocks.size(), UINT32_MAX),
         edges_to_come_(function.blocks.size()) {}
 
@@ -102,6 +123,10 @@ class BudgetThreader {
     flow::Terminator exit = std::move(function_.blocks[block].terminator);
     std::uint32_t covered = edges_to_come_[block] == 0 ? covered_[block] : 0;
     b_.move_to(block);
+    if (block == shared_check_) {
+      check(b_.binary(Op::Sub, budget_, own_weight_), nullptr, covered);
+      covered = std::max(covered, own_weight_);
+    }
     for (const ValueId value : original) {
       const flow::Instruction call = function_.values[value];
       if (call.kind == flow::Kind::Call && frames_[call.index].is_counted) {
@@ -144,6 +169,8 @@ class BudgetThreader {
   flow::Function& function_;
   const std::vector<Frame>& frames_;
   flow::Builder b_;
+  std::uint32_t own_weight_;
+  BlockId shared_check_;
   ValueId budget_{};
   /// The heaviest frame that is known to fit on every edge into the block so far.
   IdVector<BlockId, std::uint32_t> covered_;
@@ -162,7 +189,7 @@ void add_stack_budget(flow::Module& module, std::uint32_t budget) {
   const std::int64_t start = std::min<std::int64_t>(budget, INT32_MAX) - frames[main].weight;
   for (const std::uint32_t id : order) {
     if (!frames[id].is_counted) continue;
-    BudgetThreader(module.functions[id_at<FunctionId>(id)], frames)
+    BudgetThreader(module.functions[id_at<FunctionId>(id)], id, frames)
         .run(id == main ? std::optional(start) : std::nullopt);
   }
 }

@@ -125,6 +125,15 @@ TEST(WasmStack, TheDefaultAllowsThousandsOfSmallFrames) {
   EXPECT_EQ(outcomes[2].value.as_i64(), 3'000);
 }
 
+TEST(WasmStack, OneCheckServesSeveralCallsOfItself) {
+  const auto outcomes = run_text(R"(
+    fn f(n: i64) -> i64 { if n < 2 { n } else if n & 1 == 0 { f(n - 1) ^ 5 } else { f(n - 2) +% 1 } }
+    fn main(n: i64) -> i64 { f(n) })",
+                                 {}, {2'001, kBottomless}, Engine::Node);
+  EXPECT_EQ(outcomes[0].value.as_i64(), 1'001);
+  EXPECT_EQ(outcomes[1].exhausted, "stack");
+}
+
 TEST(WasmStack, OnlyDeepProgramsAreCharged) {
   const auto is_charged = [](const std::string& source) {
     const std::string text = emit_flow_text(compile_text(source), {.disabled_passes = {"all"}});
