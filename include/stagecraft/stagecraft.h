@@ -49,9 +49,10 @@ class [[nodiscard]] Result {
 /// The value of one entry parameter.
 struct StaticValue {
   enum class Form : std::uint8_t {
-    Contents,  ///< Bytes as they are for a bytes parameter; else JSON or canonical value bytes.
-    File,      ///< The path of a file with such contents.
-    Literal,   ///< As typed after `--static NAME=`, where bytes may also be spelled in JSON.
+    Contents,   ///< Bytes as they are for a bytes parameter; else JSON or canonical value bytes.
+    File,       ///< The path of a file with such contents.
+    Literal,    ///< As typed after `--static NAME=`, where bytes may also be spelled in JSON.
+    Canonical,  ///< Canonical value bytes, whatever the parameter's type.
   };
 
   std::string name{};  ///< The parameter's name, or its position from 0.

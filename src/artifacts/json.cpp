@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "artifacts/json_tree.h"
+#include "core/text.h"
 
 namespace stagecraft {
 
@@ -84,15 +85,16 @@ class JsonTree::Builder : public nlohmann::json_sax<nlohmann::json> {
   std::vector<Node> open_;
 };
 
-JsonTree::JsonTree(std::string_view text, std::string file) : text_(text), file_(std::move(file)) {
+JsonTree::JsonTree(std::string_view text, std::string file, std::size_t max_depth)
+    : text_(text), file_(std::move(file)) {
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
   Builder builder(*this);
-  nlohmann::json::sax_parse(scan(), &builder);
+  nlohmann::json::sax_parse(scan(max_depth), &builder);
 }
 
 /// Notes where each value starts, which the library does not tell, and enforces the limits. Gives
 /// the text with every bare word masked as the number 0.
-std::string JsonTree::scan() {
+std::string JsonTree::scan(std::size_t max_depth) {
   constexpr std::string_view kDelimiters = " \t\r\n,:[]{}\"";
   std::string masked(text_);
   std::size_t depth = 0;
@@ -114,8 +116,8 @@ std::string JsonTree::scan() {
       std::fill_n(&masked[start], end - start, ' ');
       masked[start] = '0';
     }
-    if (depth > kMaxJsonDepth) {
-      refuse("NestingTooDeep", fmt::format("JSON may nest at most {} deep", kMaxJsonDepth),
+    if (depth > max_depth) {
+      refuse("NestingTooDeep", fmt::format("JSON may nest at most {} deep", max_depth),
              place_at(start, 1));
     }
     if (nodes_.size() == kMaxJsonValues) {
@@ -152,16 +154,16 @@ Place JsonTree::place(Node node) const {
 }
 
 Place JsonTree::place_at(std::size_t offset, std::size_t length) const {
-  constexpr std::size_t kLongestShownLine = 200;
   const std::string_view before = text_.substr(0, offset);
   const std::size_t line_start = before.rfind('\n') + 1;
   std::string_view line = text_.substr(line_start);
   line = line.substr(0, line.find_first_of("\r\n"));
   return {.file = file_,
           .line = static_cast<std::uint32_t>(std::ranges::count(before, '\n') + 1),
-          .column = static_cast<std::uint32_t>(before.size() - line_start + 1),
+          .column = static_cast<std::uint32_t>(
+              std::ranges::count_if(before.substr(line_start), starts_character) + 1),
           .length = static_cast<std::uint32_t>(length),
-          .line_text = std::string(line.size() <= kLongestShownLine ? line : "")};
+          .line_text = std::string(line)};
 }
 
 }  // namespace stagecraft

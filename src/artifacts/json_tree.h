@@ -21,7 +21,7 @@ class JsonTree {
   static constexpr Node kRoot = 0;
 
   /// `text` must outlive the tree. `file` names it in refusals.
-  JsonTree(std::string_view text, std::string file);
+  JsonTree(std::string_view text, std::string file, std::size_t max_depth = kMaxJsonDepth);
 
   Kind kind(Node node) const { return nodes_[node].kind; }
   /// Of a word or a string.
@@ -39,7 +39,7 @@ class JsonTree {
   };
   class Builder;
 
-  std::string scan();
+  std::string scan(std::size_t max_depth);
   Node next_sibling(Node node) const;
   Place place_at(std::size_t offset, std::size_t length) const;
 

@@ -13,6 +13,10 @@ Command emit_command();
 Command run_command();
 Command show_command();
 Command policies_command();
+Command audit_command();
+Command diff_command();
+Command check_command();
+Command vectors_command();
 Command tasks_command();
 
 }  // namespace stagecraft::cli

@@ -12,7 +12,6 @@
 #include "corevm/machine.h"
 #include "driver/request.h"
 #include "driver/run.h"
-#include "policy/budgets.h"
 
 namespace stagecraft::cli {
 namespace {
@@ -35,8 +34,7 @@ Subject choose_subject(const Arguments& arguments, Input input, const Settings& 
 HostScript read_host(const Arguments& arguments, const Program& program) {
   const bool piped = reads_input(program) && ::isatty(STDIN_FILENO) == 0;
   if (!arguments.has("--input") && !piped) return {};
-  const Bytes input = read_file(arguments.text("--input", "-"));
-  return {.replies = {input.begin(), input.end()}};
+  return host_reading(arguments.text("--input", "-"));
 }
 
 Report run_input(const Arguments& arguments) {
@@ -108,24 +106,12 @@ Report show_input(const Arguments& arguments) {
   return report;
 }
 
-template <class Fields, class Budget>
-void add_upstream_defaults(std::vector<BudgetValue>& all, const std::string& prefix,
-                           const Fields& fields, const Budget& budget) {
-  for (const auto& field : fields) {
-    all.push_back({prefix + std::string(field.name), budget.*field.member});
-  }
-}
-
 Report list_policies(const Arguments&) {
   Report report;
   Json list = Json::array();
   for (const Policy& policy : policies()) {
     const std::vector<BudgetValue> caps = named_counters(policy, policy.caps);
-    std::vector<BudgetValue> defaults = named_counters(policy, policy.defaults.r1);
-    if (policy.strategy == Strategy::Exact) {
-      add_upstream_defaults(defaults, "b0.", kB0Fields, policy.defaults.b0);
-      add_upstream_defaults(defaults, "r0a.", kR0Fields, policy.defaults.r0a);
-    }
+    const std::vector<BudgetValue> defaults = named_budgets(policy, policy.defaults);
     report.text += fmt::format("{}{}  {}\n  {}\n", report.text.empty() ? "" : "\n", policy.name,
                                to_hex(policy_hash(policy)), policy.summary);
     for (std::size_t i = 0; i < defaults.size(); ++i) {

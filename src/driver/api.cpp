@@ -1,4 +1,5 @@
 #include "core/printer.h"
+#include "driver/audit.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
@@ -90,6 +91,14 @@ Result<Bytes> bundle(const Residual& residual, const ModuleSettings& settings) {
     return make_bundle(state.source.state().input, state.derivation, options,
                        emit_residual(state.derivation, options));
   });
+}
+
+AuditReport audit(ByteSpan bundle, const AuditSettings& settings) {
+  // The reader needs its words aligned, which a caller's span may not be.
+  const bool aligned =
+      reinterpret_cast<std::uintptr_t>(bundle.data()) % alignof(std::uint64_t) == 0;
+  if (aligned) return audit_contents(bundle, settings);
+  return audit_contents(Bytes(bundle.begin(), bundle.end()), settings);
 }
 
 std::string_view version() { return STAGECRAFT_VERSION; }

@@ -169,6 +169,11 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy) 
   return load_input(path, std::move(contents), policy, none);
 }
 
+Input load_bundle_file(const std::string& path) {
+  return in_file(path,
+                 [&] { return load_bundle(read_input_file(path), policy_named(kCorePolicy)); });
+}
+
 Input corevm_input(const corevm::Bytecode& bytecode, const Policy* policy) {
   Input input{.policy = policy != nullptr ? policy : &policy_named(kCoreVmPolicy),
               .package = corevm::make_package(bytecode)};

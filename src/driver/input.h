@@ -44,6 +44,8 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy,
                  std::vector<StaticValue>& statics);
 Input load_input(const std::string& path, Bytes contents, const Policy* policy = nullptr);
 
+/// Refuses any other kind of input.
+Input load_bundle_file(const std::string& path);
 Input corevm_input(const corevm::Bytecode& bytecode, const Policy* policy = nullptr);
 
 /// A verified CoreVM0 program from any of its forms.

@@ -8,6 +8,7 @@
 #include "core/names.h"
 #include "driver/request.h"
 #include "lang/compile.h"
+#include "policy/budgets.h"
 #include "residual/erasure.h"
 
 namespace stagecraft {
@@ -114,6 +115,18 @@ std::vector<BudgetValue> named_counters(const Policy& policy, const Counters& co
   std::vector<BudgetValue> named;
   for (const BudgetField& field : policy.budget_fields) {
     named.push_back({std::string(field.name), counters[field.counter]});
+  }
+  return named;
+}
+
+std::vector<BudgetValue> named_budgets(const Policy& policy, const Budgets& budgets) {
+  std::vector<BudgetValue> named = named_counters(policy, budgets.r1);
+  if (policy.strategy != Strategy::Exact) return named;
+  for (const auto& field : kB0Fields) {
+    named.push_back({fmt::format("b0.{}", field.name), budgets.b0.*field.member});
+  }
+  for (const auto& field : kR0Fields) {
+    named.push_back({fmt::format("r0a.{}", field.name), budgets.r0a.*field.member});
   }
   return named;
 }

@@ -6,6 +6,7 @@
 
 #include "artifacts/files.h"
 #include "artifacts/values.h"
+#include "core/codec.h"
 #include "core/printer.h"
 #include "policy/admission.h"
 #include "policy/budgets.h"
@@ -95,6 +96,9 @@ Value read_static(const StaticValue& given, const TypeTable& types, TypeId type)
   if (given.form == StaticValue::Form::Literal) {
     return value_from_literal(given.text, label, types, type);
   }
+  if (given.form == StaticValue::Form::Canonical) {
+    return decode_value(as_bytes(given.text), types, type);
+  }
   if (given.form == StaticValue::Form::File) {
     return value_from_file(read_file(given.text), given.text, types, type);
   }
@@ -165,11 +169,14 @@ std::vector<Value> read_arguments(const Program& program, const std::vector<std:
 std::vector<Value> fill_slots(const Program& program, const Slots& slots,
                               const std::vector<Value>& arguments) {
   std::vector<Value> values;
+  if (std::ranges::count(slots, false, &std::optional<Value>::has_value) != std::ssize(arguments)) {
+    refuse("EntrySlotArity", "the residual does not take the source's dynamic parameters");
+  }
   std::size_t next = 0;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     values.push_back(slots[i]
                          ? *slots[i]
-                         : retype(arguments.at(next++), program.types, parameter_type(program, i)));
+                         : retype(arguments[next++], program.types, parameter_type(program, i)));
   }
   return values;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "artifacts/files.h"
 #include "artifacts/values.h"
 #include "core/text.h"
 
@@ -50,6 +51,11 @@ bool reads_input(const Program& program) {
     }
   }
   return false;
+}
+
+HostScript host_reading(const std::string& path) {
+  const Bytes input = read_file(path);
+  return {.replies = {input.begin(), input.end()}};
 }
 
 std::string output_of(const Outcome& outcome) {

@@ -18,6 +18,8 @@ struct RunSettings {
 
 /// Whether the program calls the host function `getchar`, whose replies are its input.
 bool reads_input(const Program& program);
+/// A host whose replies are the bytes of a file.
+HostScript host_reading(const std::string& path);
 /// What the run passed to `putchar`.
 std::string output_of(const Outcome& outcome);
 

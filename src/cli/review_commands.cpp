@@ -1,0 +1,191 @@
+// The commands that hold results against what they should be: `audit`, `diff`, `check`, `vectors`.
+#include <fmt/format.h>
+
+#include "artifacts/files.h"
+#include "artifacts/values.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "driver/audit_report.h"
+#include "driver/check.h"
+#include "driver/diff.h"
+#include "driver/failure.h"
+#include "driver/outputs.h"
+#include "driver/request.h"
+#include "driver/run.h"
+#include "driver/vectors/vectors.h"
+
+namespace stagecraft::cli {
+namespace {
+
+constexpr std::uint64_t kMostJobs = 1024;
+
+Report audit_files(const Arguments& arguments) {
+  const AuditSettings settings{arguments.list("--source"), arguments.text("--wasm"),
+                               arguments.text("--expect"), arguments.list("--allow-policy")};
+  // An empty hash, as from an unset variable, must not pass for no hash at all.
+  if (arguments.has("--expect") && !digest_from_hex(settings.expected_hash)) {
+    wrong_usage("--expect takes a SHA-256 as 64 hexadecimal digits");
+  }
+  for (const std::string& name : settings.allowed_policies) policy_named(name);
+  const std::vector<AuditedFile> audits =
+      audit_paths(arguments.list("BUNDLE"), settings,
+                  static_cast<unsigned>(arguments.number("--jobs", 0, kMostJobs)));
+  Report report{audits_text(audits), audits_json(audits), audit_failures(audits)};
+  if (arguments.has("--junit")) {
+    std::vector<std::string> read = settings.source_files;
+    read.push_back(settings.module_file);
+    for (const AuditedFile& audit : audits) read.push_back(audit.path);
+    Outputs outputs(read);
+    const std::string xml = audits_junit(audits);
+    outputs.add(arguments.text("--junit"), {xml.begin(), xml.end()});
+    outputs.write();
+    report.output_taken = outputs.uses_standard_output();
+  }
+  return report;
+}
+
+Report diff_files(const Arguments& arguments) {
+  const Bytes left = read_input_file(arguments.text("A"));
+  const Bytes right = read_input_file(arguments.text("B"));
+  const auto left_stages = in_file(arguments.text("A"), [&] { return decode_stages(left); });
+  const auto right_stages = in_file(arguments.text("B"), [&] { return decode_stages(right); });
+  std::vector<Difference> differences;
+  if (left != right) {
+    differences = diff_bundles(left_stages, right_stages);
+    differences.push_back({"bundle", to_hex(sha256(left)), to_hex(sha256(right))});
+  }
+  Report report{differences.empty() ? "the bundles are identical\n" : ""};
+  Json list = Json::array();
+  for (const Difference& each : differences) {
+    report.text += fmt::format("{}\n  - {}\n  + {}\n", each.part, each.left, each.right);
+    list.push(Json::object().set("part", each.part).set("a", each.left).set("b", each.right));
+  }
+  report.json.set("identical", differences.empty()).set("differences", list);
+  if (!differences.empty()) {
+    report.failures = {{"BundlesDiffer", "the first difference is in " + differences[0].part}};
+  }
+  return report;
+}
+
+void add_disagreement(Report& report, const Program& program, const Disagreement& smallest) {
+  Json values = Json::array();
+  Json replies = Json::array();
+  Json outcomes = Json::object();
+  for (const Value& value : smallest.call.arguments)
+    values.push(value_to_json(program.types, value));
+  for (const std::int64_t reply : smallest.call.host.replies) replies.push(reply);
+  report.text = row("arguments", values.text());
+  if (!smallest.call.host.replies.empty()) report.text += row("replies", replies.text());
+  for (const auto& [name, text] : smallest.outcomes) {
+    report.text += row(name, text);
+    outcomes.set(name, text);
+  }
+  report.json.set("arguments", values).set("replies", replies).set("outcomes", outcomes);
+  report.failures = {{"CheckFailed", "the runs disagree on the arguments " + values.text()}};
+}
+
+Report check_file(const Arguments& arguments) {
+  const bool given = arguments.has("--arg") || arguments.has("--input");
+  CheckSettings settings;
+  settings.cases = arguments.number("--cases", settings.cases);
+  settings.seed = arguments.number("--seed", settings.seed);
+  const std::string path = arguments.text("BUNDLE");
+  const Input input = load_bundle_file(path);
+  const Program& program = input.program();
+  // With nothing to vary, one long run says more than many short ones.
+  if (given || (entry_of(program).parameters().empty() && !reads_input(program))) {
+    settings.arguments = read_arguments(program, arguments.list("--arg"));
+    settings.steps = EvaluationLimits{}.steps;
+  }
+  if (arguments.has("--input")) settings.host = host_reading(arguments.text("--input"));
+  settings.steps = arguments.number("--steps", settings.steps);
+  settings.engine =
+      arguments.has("--engine") ? read_engine(arguments) : default_engine(input.stages.back());
+
+  const CheckResult result = in_file(path, [&] { return check_bundle(input, settings); });
+  const std::string_view engine = settings.engine ? engine_name(*settings.engine) : "eval";
+  const std::string_view verdict =
+      result.smallest ? "disagree" : (result.agreed > 0 ? "agree" : "inconclusive");
+  Report report{fmt::format("{}: {} agreed, {} inconclusive\n",
+                            settings.engine
+                                ? fmt::format("source, residual and module on {}", engine)
+                                : "source and residual",
+                            result.agreed, result.inconclusive)};
+  report.json.set("verdict", verdict)
+      .set("engine", engine)
+      .set("agreed", result.agreed)
+      .set("inconclusive", result.inconclusive);
+  if (result.smallest) add_disagreement(report, program, *result.smallest);
+  return report;
+}
+
+Report run_vector_files(const Arguments& arguments) {
+  Report report;
+  Json files = Json::array();
+  std::size_t passed = 0;
+  for (const VectorFileResult& file :
+       run_vectors(arguments.list("PATH"), arguments.has("--record"))) {
+    report.text += fmt::format(
+        "{}: {} passed, {} failed{}\n", printable(file.path), file.passed, file.failures.size(),
+        file.recorded > 0 ? fmt::format(", {} recorded", file.recorded) : "");
+    files.push(Json::object()
+                   .set("file", file.path)
+                   .set("passed", file.passed)
+                   .set("failed", file.failures.size())
+                   .set("recorded", file.recorded));
+    passed += file.passed;
+    report.failures.insert(report.failures.end(), file.failures.begin(), file.failures.end());
+  }
+  report.json.set("passed", passed).set("failed", report.failures.size()).set("files", files);
+  return report;
+}
+
+}  // namespace
+
+Command audit_command() {
+  using Count = Option::Count;
+  return {
+      "audit",
+      "Derive bundles again, and compare every link of their chains",
+      "specialize audit examples/bundles\n"
+      "specialize audit vm.bundle --source vm.stage --wasm deployed.wasm",
+      {{"BUNDLE", "", "Bundles, witnesses, or folders of them", Count::AtLeastOne},
+       {"--wasm", "FILE", "A deployed module, which must be the bundle's"},
+       {"--source", "FILE", "Must be the bundle's program, a static value or a parent", Count::Any},
+       {"--expect", "HASH", "The SHA-256 that the bundle must have"},
+       {"--allow-policy", "POLICY", "Fail any stage under another policy", Count::Any},
+       {"--junit", "FILE", "Write the results as JUnit XML, also on failure"},
+       {"--jobs", "N", "Files to audit at once; by default one for each core"}},
+      audit_files};
+}
+
+Command diff_command() {
+  return {"diff",
+          "Say which inputs and residual functions differ between two bundles",
+          "specialize diff old.bundle new.bundle",
+          {{"A", "", "A bundle", Option::Count::Required},
+           {"B", "", "Another bundle", Option::Count::Required}},
+          diff_files};
+}
+
+Command check_command() {
+  return {"check", "Run a bundle's source, residual and module, which must agree",
+          "specialize check examples/bundles/branch_mix.bundle --cases 500",
+          join_options({{{"BUNDLE", "", "A bundle", Option::Count::Required}},
+                        execution_options("the first one installed"),
+                        {{"--input", "FILE", "What getchar reads"},
+                         {"--cases", "N", "Random cases to try without --arg; by default 100"},
+                         {"--seed", "N", "Of the random cases; by default 1"}}}),
+          check_file};
+}
+
+Command vectors_command() {
+  return {"vectors",
+          "Check that this build gives the locked hashes, usage and refusals",
+          "specialize vectors vectors",
+          {{"PATH", "", "Vector files, or folders of them", Option::Count::AtLeastOne},
+           {"--record", "", "Add the expectations that are missing; none is ever replaced"}},
+          run_vector_files};
+}
+
+}  // namespace stagecraft::cli
