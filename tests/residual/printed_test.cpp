@@ -28,7 +28,8 @@ std::string printed_main(const std::string& module) {
 TEST(Passes, EachDoesItsJob) {
   const std::string marker = "/* Becomes:\n";
   for (const std::string_view name : residual::pass_names()) {
-    if (name == "split") continue;  // It needs a large program.
+    if (name == "split") continue;      // It needs a large program.
+    if (name == "recursion") continue;  // It never changes `main`.
     const std::string path = source_path("tests/residual/cases/" + std::string(name) + ".stage");
     const std::string text = read_text(path);
     const std::string source = text.substr(0, text.find(marker));
