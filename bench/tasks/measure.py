@@ -54,24 +54,23 @@ def count_states(output: str) -> int:
     return int(found[1])
 
 
-def build_verifiers(folder: Path) -> dict[str, list[str]]:
+def build_verifier(folder: Path) -> dict[str, list[str]]:
     if shutil.which("spin") is None:
         print("SPIN is not installed, so it is left out.\n")
         return {}
     shutil.copy(HERE / "bakery.pml", folder)
-    generate = measure(["spin", "-a", "bakery.pml"], folder)
-    compile_pan = ["cc", "-O2", "-w", "-DSAFETY", "pan.c", "-o"]
-    compiled = measure([*compile_pan, "pan"], folder)
-    measure([*compile_pan, "pan_full", "-DNOREDUCE"], folder)
+    # Without -o2, SPIN leaves `turns` out of the state, because nothing reads it.
+    generate = measure(["spin", "-o2", "-a", "bakery.pml"], folder)
+    compiled = measure(["cc", "-O2", "-w", "-DSAFETY", "pan.c", "-o", "pan"], folder)
     build_seconds = generate.seconds + compiled.seconds
     print(f"SPIN's times leave out the {build_seconds:.1f} s it takes to build a verifier.\n")
     # A table of 2^20 slots fits this model; the default one would only add to SPIN's memory.
-    return {"SPIN": ["./pan", "-w20"], "SPIN, no reduction": ["./pan_full", "-w20"]}
+    return {"SPIN": ["./pan", "-w20"]}
 
 
 def compare_explorers(specialize: str, rounds: int, folder: Path) -> bool:
     commands = {"specialize": [specialize, "tasks", "explore", *BAKERY, "--json"]}
-    commands |= build_verifiers(folder)
+    commands |= build_verifier(folder)
     results: dict[str, list[Measured]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
@@ -85,6 +84,8 @@ def compare_explorers(specialize: str, rounds: int, folder: Path) -> bool:
         peak = max(run.mib for run in runs)
         states = count_states(runs[0].output)
         print(f"| {name} | {states:,} | {seconds} | {peak:.0f} | {spread(ratios, 2)} |")
+    if len({count_states(runs[0].output) for runs in results.values()}) != 1:
+        sys.exit("The explorers disagree on the number of states.")
     fast = statistics.median(run.seconds for run in ours) < MAX_SECONDS
     return fast and max(run.mib for run in ours) < MAX_MIB
 

@@ -11,8 +11,8 @@ const FORWARD = 1n;
 const INVERSE = 3n;
 const CANONICAL = 0n;
 // Each timed span covers this many runs, each on arrays of its own.
-const RUNS_PER_SPAN = 64;
-const SPANS_PER_SAMPLE = 50;
+const RUNS_PER_SPAN = 16;
+const SPANS_PER_SAMPLE = 201;
 const WARM_UP_SAMPLES = 10;
 
 /**
@@ -36,17 +36,16 @@ function samplerOf(path, layout) {
       const reply = main(action, CANONICAL, 0n, 0, 0, at[0], state, at[1], witness, at[2], logs);
       if (reply[0] !== 0n || reply[2] !== 0n) throw new Error(`${path} replied ${reply}`);
     }
-    return ((performance.now() - start) * 1e6) / RUNS_PER_SPAN / SPANS_PER_SAMPLE;
+    return ((performance.now() - start) * 1e6) / RUNS_PER_SPAN;
   }
 
   time(PREPARE);
   return () => {
-    const sample = { forward: 0, inverse: 0 };
-    for (let span = 0; span < SPANS_PER_SAMPLE; span++) {
-      sample.forward += time(FORWARD);
-      sample.inverse += time(INVERSE);
-    }
-    return sample;
+    const spans = Array.from({ length: SPANS_PER_SAMPLE }, () => [time(FORWARD), time(INVERSE)]);
+    /** @param {number} direction */
+    const median = (direction) =>
+      spans.map((span) => span[direction]).sort((a, b) => a - b)[SPANS_PER_SAMPLE >> 1];
+    return { forward: median(0), inverse: median(1) };
   };
 }
 

@@ -77,10 +77,11 @@ TEST(TaskAcceptance, P15_ExplorationGivesTheExactCounts) {
   EXPECT_EQ(three.longest, 52U);
   EXPECT_EQ(three.schedules, "4597700904331734");
   EXPECT_EQ(three.classes, "254");
-  EXPECT_EQ(three.states, 8125U);
+  EXPECT_EQ(three.states, 7628U);
 
   const Exploration hasty = explore_zero(example("bakery_no_choosing", {2}));
   EXPECT_EQ(hasty.verdict, Verdict::Fails);
+  EXPECT_EQ(hasty.states, 243U);
   EXPECT_EQ(hasty.longest, 27U);
   EXPECT_EQ(hasty.schedules, "238397");
   EXPECT_EQ(hasty.faulting, "2016");
@@ -88,6 +89,7 @@ TEST(TaskAcceptance, P15_ExplorationGivesTheExactCounts) {
   EXPECT_EQ(hasty.failure->tasks.size(), 19U);
 
   const Exploration tied = explore_zero(example("bakery_no_tie_break", {2}));
+  EXPECT_EQ(tied.states, 231U);
   EXPECT_EQ(tied.longest, 29U);
   EXPECT_EQ(tied.schedules, "162129");
   EXPECT_EQ(tied.faulting, "0");

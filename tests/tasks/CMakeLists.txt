@@ -1,0 +1,1 @@
+stagecraft_tests(tasks stagecraft_driver)
