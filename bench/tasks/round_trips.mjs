@@ -3,13 +3,14 @@
 import { readFileSync } from "node:fs";
 import process from "node:process";
 
-/** @typedef {{state_words: number, witness_words: number, log_words: number}} Layout */
+/** @typedef {{state_words: number, witness_words: number, entries: number, log_words: number}} Layout */
 /** @typedef {{forward: number, inverse: number}} Sample */
 
-const PREPARE = 0n;
-const FORWARD = 1n;
-const INVERSE = 3n;
-const CANONICAL = 0n;
+const PREPARE = 0;
+const FORWARD = 1;
+const INVERSE = 3;
+const CANONICAL = 0;
+const ENTRY_WORDS = 8;
 // Each timed span covers this many runs, each on arrays of its own.
 const RUNS_PER_SPAN = 16;
 const SPANS_PER_SAMPLE = 201;
@@ -23,18 +24,20 @@ const WARM_UP_SAMPLES = 10;
 function samplerOf(path, layout) {
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(readFileSync(path)), {});
   const alloc = /** @type {(bytes: number) => number} */ (exports.alloc);
-  const main = /** @type {(...values: (bigint | number)[]) => bigint[]} */ (exports.main);
-  const { state_words: state, witness_words: witness, log_words: logs } = layout;
+  const main = /** @type {(...values: (bigint | number)[]) => number[]} */ (exports.main);
+  const { state_words: state, witness_words: witness, entries, log_words: logs } = layout;
   const runs = Array.from({ length: RUNS_PER_SPAN }, () =>
-    [state, witness, logs].map((words) => alloc(8 * words)),
+    [state, witness, ENTRY_WORDS * entries, logs].map((words) => alloc(8 * words)),
   );
 
-  /** @param {bigint} action */
+  /** @param {number} action */
   function time(action) {
     const start = performance.now();
     for (const at of runs) {
-      const reply = main(action, CANONICAL, 0n, 0, 0, at[0], state, at[1], witness, at[2], logs);
-      if (reply[0] !== 0n || reply[2] !== 0n) throw new Error(`${path} replied ${reply}`);
+      const reply = main(
+        action, CANONICAL, 0n, 0, 0, at[0], state, at[1], witness, at[2], entries, at[3], logs,
+      );
+      if (reply[0] !== 0 || reply[2] !== 0) throw new Error(`${path} replied ${reply}`);
     }
     return ((performance.now() - start) * 1e6) / RUNS_PER_SPAN;
   }

@@ -24,7 +24,7 @@ tasks::MachineReply perform(const Scope& scope, const tasks::MachineCall& call,
   tasks::MachineReply reply;
   if (backend.compiled) {
     const Program residual = tasks::compile_scope(scope).residual;
-    const std::vector<Value> arguments = tasks::arguments_of(residual, call);
+    const std::vector<Value> arguments = tasks::arguments_of(scope, residual, call);
     if (backend.engine) {
       const Bytes module = emit_runnable(residual, {});
       reply = tasks::reply_of(
@@ -248,7 +248,8 @@ TaskReport show_scope(const Scope& scope) {
   add_line(report, "scope id", to_hex(scope.id()));
   add_fact(report, "max_events", scope.shape().max_events);
   add_fact(report, "state_words", run.state.size());
-  add_fact(report, "witness_words", run.witness.size());
+  add_fact(report, "witness_words", tasks::WitnessLayout(scope).entries);
+  add_fact(report, "entries", image.disjoint ? 0 : scope.shape().max_events);
   add_fact(report, "log_words", run.logs.size());
   Json task_list = Json::array();
   for (tasks::TaskId task = 0; task < scope.task_count(); ++task) {

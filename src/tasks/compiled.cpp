@@ -64,10 +64,15 @@ TypeId entry_parameter_type(const Program& program, std::size_t position) {
   return entry.locals[entry.parameters()[position]].type;
 }
 
-Words words_of(const Value& array) {
-  Words words(array.length());
-  for (std::size_t i = 0; i < words.size(); ++i) words[i] = array.element(i).as_i64();
-  return words;
+void append_words(const Value& array, Words& words) {
+  for (std::size_t i = 0; i < array.length(); ++i) {
+    const Value element = array.element(i);
+    if (element.type() == kI64) {
+      words.push_back(element.as_i64());
+    } else {
+      for (const Value& field : element.fields()) words.push_back(field.as_i64());
+    }
+  }
 }
 
 }  // namespace
@@ -132,15 +137,19 @@ MachineReply call_reference(const Scope& scope, const MachineCall& call) {
   return {result, machine.run()};
 }
 
-std::vector<Value> arguments_of(const Program& machine, const MachineCall& call) {
+std::vector<Value> arguments_of(const Scope& scope, const Program& machine, const MachineCall& call) {
   const bool backwards = call.action == Action::Inverse || call.action == Action::Unwind;
-  std::vector<Value> arguments = {
-      Value::i64(static_cast<Word>(call.action)), Value::i64(static_cast<Word>(call.plan.kind)),
-      Value::i64(backwards ? call.keep : static_cast<Word>(call.plan.seed))};
-  for (const Words* words :
-       {&call.plan.tasks, &call.run.state, &call.run.witness, &call.run.logs}) {
-    arguments.push_back(
-        words_value(machine.types, entry_parameter_type(machine, arguments.size()), *words));
+  std::vector<Value> arguments = {{kI32, static_cast<Bits>(call.action)},
+                                  {kI32, static_cast<Bits>(call.plan.kind)},
+                                  {kI64, backwards ? static_cast<Bits>(call.keep) : call.plan.seed}};
+  // The machine takes a witness's entries as an array of their own.
+  const std::span<const Word> witness = call.run.witness;
+  const std::size_t beyond = witness.size() - std::min(witness.size(), WitnessLayout(scope).entries);
+  const std::size_t entry_words = beyond - beyond % kEntryWords;
+  for (const std::span<const Word> words :
+       {std::span(call.plan.tasks), std::span(call.run.state), witness.first(witness.size() - entry_words),
+        witness.last(entry_words), std::span(call.run.logs)}) {
+    arguments.push_back(array_value(machine.types, entry_parameter_type(machine, arguments.size()), words));
   }
   return arguments;
 }
@@ -150,10 +159,12 @@ MachineReply reply_of(const Outcome& outcome) {
     refuse("MachineFailed", "the machine ended without a result " + outcome.exhausted);
   }
   const std::span<const Value> fields = outcome.value.fields();
-  const std::vector<Value>& arrays = outcome.written_arrays;
-  return {{static_cast<Trap>(fields[0].bits()), fields[1].as_i64(),
-           static_cast<Stop>(fields[2].bits())},
-          {words_of(arrays[0]), words_of(arrays[1]), words_of(arrays[2])}};
+  MachineReply reply{{static_cast<Trap>(fields[0].bits()), fields[1].as_i64(), static_cast<Stop>(fields[2].bits())}};
+  auto array = outcome.written_arrays.begin();
+  for (Words* words : {&reply.run.state, &reply.run.witness, &reply.run.witness, &reply.run.logs}) {
+    append_words(*array++, *words);
+  }
+  return reply;
 }
 
 }  // namespace stagecraft::tasks

@@ -102,7 +102,8 @@ Result Machine::resume(const Plan& plan) {
 Result Machine::fill(const Plan& plan, std::vector<PathStep>* path) {
   set_status(Status::Filling);
   const bool disjoint = scope_.image().disjoint;
-  Word previous = disjoint || run_.events() == 0 ? -1 : newest_task() & 63;
+  Word previous = disjoint || run_.events() == 0 ? -1 : newest_task();
+  if (previous < 0 || previous >= scope_.task_count()) previous = -1;
   while (true) {
     const std::uint64_t enabled = stepper_.enabled();
     const bool listed = plan.kind == Plan::Kind::Explicit;

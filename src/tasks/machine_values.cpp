@@ -3,6 +3,7 @@
 namespace stagecraft::tasks {
 namespace {
 
+/// The words of an array of structs, one row for each element.
 using Rows = std::vector<Words>;
 
 /// Takes one word for each leaf of the type, in order. An enum is the number of its variant.
@@ -28,12 +29,9 @@ Value struct_value(const TypeTable& types, TypeId type, const std::vector<Rows>&
       fields.push_back(take_value(types, field.type, scalar));
       continue;
     }
-    std::vector<Value> elements;
-    for (const Words& row : *table++) {
-      const Word* word = row.data();
-      elements.push_back(take_value(types, types[field.type].element, word));
-    }
-    fields.push_back(Value::array(types, field.type, std::move(elements)));
+    Words words;
+    for (const Words& row : *table++) words.insert(words.end(), row.begin(), row.end());
+    fields.push_back(array_value(types, field.type, words));
   }
   return Value::aggregate(type, 0, std::move(fields));
 }
@@ -59,23 +57,23 @@ Rows code_rows(const Scope& scope) {
 Rows region_rows(const Scope& scope) {
   Rows rows;
   Word first = 0;
-  const auto add = [&](Word length, Word low, Word high) {
-    const bool continues = !rows.empty() && rows.back() == Words{rows.back()[0], first, low, high};
-    if (!continues) rows.push_back({first, first, low, high});
+  const auto add = [&](Word length, Word bits, Word mask = -1) {
+    const bool continues = !rows.empty() && rows.back() == Words{rows.back()[0], first, mask, bits};
+    if (!continues) rows.push_back({first, first, mask, bits});
     rows.back()[1] = first += length;
   };
   for (const Variable& parameter : scope.image().parameters) {
     if (parameter.is_bool) {
-      add(parameter.length, 0, 1);
+      add(parameter.length, 0, ~Word{1});
     } else {
       first += parameter.length;
     }
   }
-  for (const Variable& cell : scope.image().cells) add(cell.length, cell.start, cell.start);
-  add(scope.shape().locals.length, 0, 0);
+  for (const Variable& cell : scope.image().cells) add(cell.length, cell.start);
+  add(scope.shape().locals.length, 0);
   const Position root = scope.shape().tasks.front().start;
-  add(1, root, root);
-  add(scope.task_count() - 1, kAbsent, kAbsent);
+  add(1, root);
+  add(scope.task_count() - 1, kAbsent);
   return rows;
 }
 
@@ -108,9 +106,11 @@ Value path_value(const TypeTable& types, TypeId type, const std::vector<PathStep
   return struct_value(types, type, {events, steps}, {path != nullptr});
 }
 
-Value words_value(const TypeTable& types, TypeId type, std::span<const Word> words) {
+Value array_value(const TypeTable& types, TypeId type, std::span<const Word> words) {
   std::vector<Value> elements;
-  for (const Word word : words) elements.push_back(Value::i64(word));
+  for (const Word* next = words.data(); next != words.data() + words.size();) {
+    elements.push_back(take_value(types, types[type].element, next));
+  }
   return Value::array(types, type, std::move(elements));
 }
 

@@ -1,4 +1,4 @@
-// The static arguments of the Core machine, as values of the types in core_machine/.
+// The arguments of the Core machine, as values of the types in core_machine/.
 #pragma once
 
 #include <span>
@@ -11,6 +11,7 @@ namespace stagecraft::tasks {
 Value image_value(const TypeTable& types, TypeId type, const Scope& scope);
 /// Without a path, the value says that there is none.
 Value path_value(const TypeTable& types, TypeId type, const std::vector<PathStep>* path);
-Value words_value(const TypeTable& types, TypeId type, std::span<const Word> words);
+/// An array of words, or of structs of words.
+Value array_value(const TypeTable& types, TypeId type, std::span<const Word> words);
 
 }  // namespace stagecraft::tasks

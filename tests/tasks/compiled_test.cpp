@@ -91,7 +91,7 @@ TEST(TaskAcceptance, P16_BrokenBakeriesReplayAndUnwindNativelyAndInWasm) {
     const Program residual = compile_scope(file.scope).residual;
     const EngineJob job{&residual,
                         emit_module(residual),
-                        {{arguments_of(residual, calls[0])}, {arguments_of(residual, calls[1])}}};
+                        {{arguments_of(file.scope, residual, calls[0])}, {arguments_of(file.scope, residual, calls[1])}}};
     for (const Engine engine : testing::engines()) {
       const std::vector<Outcome> outcomes = run_on_engine(engine, {job}).front();
       EXPECT_EQ(reply_of(outcomes[0]), expected[0]) << engine_name(engine);
@@ -107,7 +107,7 @@ TEST(TaskAcceptance, P18_InCoreARoundTripLeavesTheVerdictTheInputAndACleanWitnes
   const ScopeRun start = clean_run(scope, Words{42});
   std::set<Stop> verdicts;
   for_each_schedule(scope, [&](const Plan& plan, const ScopeRun& end) {
-    EXPECT_EQ(call_in_core(machine, {Action::RoundTrip, start, plan}),
+    EXPECT_EQ(call_in_core(scope, machine, {Action::RoundTrip, start, plan}),
               (MachineReply{{Trap::None, end.events(), end.stop()}, start}));
     verdicts.insert(end.stop());
   });
@@ -188,7 +188,7 @@ TEST(TaskAcceptance, P21_APathResidualHasNoSchedulerAndTrapsOffItsPath) {
       {{Trap::None, 3, Stop::Paused}, clean_run(scope, Words{9, 7})},
       {{Trap::OffPath, 7, Stop::Deadlock}, blocked},
       {{Trap::OffPath, 5}, call_reference(scope, {Action::Inverse, other_branch, {}, 6}).run}};
-  EXPECT_EQ(call_in_wasm(residual, calls), expected);
+  EXPECT_EQ(call_in_wasm(scope, residual, calls), expected);
 }
 
 TEST(TaskCompiled, APathThatEndsInAFaultRunsBothWays) {
@@ -196,9 +196,9 @@ TEST(TaskCompiled, APathThatEndsInAFaultRunsBothWays) {
   const ScopeRun failure = failing_run(scope);
   const Path path = path_of(scope, failure);
   const Program residual = compile_scope(scope, &path).residual;
-  EXPECT_EQ(call_in_core(residual, {Action::Forward, zero_run(scope)}).run, failure);
-  EXPECT_EQ(call_in_core(residual, {Action::Unwind, failure}).run, zero_run(scope));
-  EXPECT_EQ(call_in_core(residual, {Action::Resume, failure}).result.trap, Trap::WrongRequest);
+  EXPECT_EQ(call_in_core(scope, residual, {Action::Forward, zero_run(scope)}).run, failure);
+  EXPECT_EQ(call_in_core(scope, residual, {Action::Unwind, failure}).run, zero_run(scope));
+  EXPECT_EQ(call_in_core(scope, residual, {Action::Resume, failure}).result.trap, Trap::WrongRequest);
 }
 
 }  // namespace

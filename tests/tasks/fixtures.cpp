@@ -38,9 +38,9 @@ void enumerate(Stepper& stepper, Run& run, Plan& plan,
   }
 }
 
-EngineJob job_of(const Program& machine, const std::vector<MachineCall>& calls) {
+EngineJob job_of(const Scope& scope, const Program& machine, const std::vector<MachineCall>& calls) {
   EngineJob job{&machine, emit_module(machine, {.exceptions = true})};
-  for (const MachineCall& call : calls) job.calls.push_back({arguments_of(machine, call)});
+  for (const MachineCall& call : calls) job.calls.push_back({arguments_of(scope, machine, call)});
   return job;
 }
 
@@ -108,13 +108,13 @@ Program interpreter_of(const Scope& scope) {
   return apply_slots(std::move(linked.unit.program), linked.slots);
 }
 
-MachineReply call_in_core(const Program& machine, const MachineCall& call) {
-  return reply_of(evaluate(machine, arguments_of(machine, call)));
+MachineReply call_in_core(const Scope& scope, const Program& machine, const MachineCall& call) {
+  return reply_of(evaluate(machine, arguments_of(scope, machine, call)));
 }
 
-std::vector<MachineReply> call_in_wasm(const Program& machine,
+std::vector<MachineReply> call_in_wasm(const Scope& scope, const Program& machine,
                                        const std::vector<MachineCall>& calls) {
-  const auto outcomes = run_on_engine(Engine::Deno, {job_of(machine, calls)});
+  const auto outcomes = run_on_engine(Engine::Deno, {job_of(scope, machine, calls)});
   std::vector<MachineReply> replies;
   for (const Outcome& outcome : outcomes.front()) replies.push_back(reply_of(outcome));
   return replies;
@@ -124,16 +124,16 @@ void expect_machines_agree(const Scope& scope, const std::vector<MachineCall>& c
   const Program interpreter = interpreter_of(scope);
   const Program residual = compile_scope(scope).residual;
   const auto in_wasm =
-      run_on_engine(Engine::Deno, {job_of(residual, calls), job_of(interpreter, calls)});
+      run_on_engine(Engine::Deno, {job_of(scope, residual, calls), job_of(scope, interpreter, calls)});
   // The evaluator is slow on the interpreter, so that one gets an even sample.
   const std::size_t stride = calls.size() / 24 + 1;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     SCOPED_TRACE(fmt::format("call {}, action {}", i, static_cast<int>(calls[i].action)));
     const MachineReply expected = call_reference(scope, calls[i]);
     if (i % stride == 0) {
-      ASSERT_EQ(call_in_core(interpreter, calls[i]), expected) << "the interpreter";
+      ASSERT_EQ(call_in_core(scope, interpreter, calls[i]), expected) << "the interpreter";
     }
-    ASSERT_EQ(call_in_core(residual, calls[i]), expected) << "the residual";
+    ASSERT_EQ(call_in_core(scope, residual, calls[i]), expected) << "the residual";
     ASSERT_EQ(reply_of(in_wasm[0][i]), expected) << "the residual as Wasm";
     ASSERT_EQ(reply_of(in_wasm[1][i]), expected) << "the interpreter as Wasm";
   }

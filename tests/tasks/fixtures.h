@@ -44,9 +44,9 @@ Word& entry_word(const Scope& scope, Run& run, std::size_t event, std::size_t by
 /// Expects the reference machine's replies from the residual, on the evaluator and as Wasm, and
 /// from the interpreted Core machine.
 void expect_machines_agree(const Scope& scope, const std::vector<MachineCall>& calls);
-std::vector<MachineReply> call_in_wasm(const Program& machine,
+std::vector<MachineReply> call_in_wasm(const Scope& scope, const Program& machine,
                                        const std::vector<MachineCall>& calls);
-MachineReply call_in_core(const Program& machine, const MachineCall& call);
+MachineReply call_in_core(const Scope& scope, const Program& machine, const MachineCall& call);
 Program interpreter_of(const Scope& scope);
 
 void PrintTo(const Result& result, std::ostream* out);
