@@ -22,7 +22,8 @@ bool has_layout(const Scope& scope, const Run& run) {
   const std::size_t fixed = WitnessLayout(scope).entries;
   return run.state.size() == scope.shape().positions.end() &&
          run.logs.size() == scope.shape().log_words && run.witness.size() >= fixed &&
-         (run.witness.size() - fixed) % kEntryWords == 0 && (run.witness.size() == fixed || !scope.image().disjoint);
+         (run.witness.size() - fixed) % kEntryWords == 0 &&
+         (run.witness.size() == fixed || !scope.image().disjoint);
 }
 
 Trap check_identity(const Scope& scope, const Run& run) {

@@ -137,19 +137,23 @@ MachineReply call_reference(const Scope& scope, const MachineCall& call) {
   return {result, machine.run()};
 }
 
-std::vector<Value> arguments_of(const Scope& scope, const Program& machine, const MachineCall& call) {
+std::vector<Value> arguments_of(const Scope& scope, const Program& machine,
+                                const MachineCall& call) {
   const bool backwards = call.action == Action::Inverse || call.action == Action::Unwind;
-  std::vector<Value> arguments = {{kI32, static_cast<Bits>(call.action)},
-                                  {kI32, static_cast<Bits>(call.plan.kind)},
-                                  {kI64, backwards ? static_cast<Bits>(call.keep) : call.plan.seed}};
+  std::vector<Value> arguments = {
+      {kI32, static_cast<Bits>(call.action)},
+      {kI32, static_cast<Bits>(call.plan.kind)},
+      {kI64, backwards ? static_cast<Bits>(call.keep) : call.plan.seed}};
   // The machine takes a witness's entries as an array of their own.
   const std::span<const Word> witness = call.run.witness;
-  const std::size_t beyond = witness.size() - std::min(witness.size(), WitnessLayout(scope).entries);
+  const std::size_t beyond =
+      witness.size() - std::min(witness.size(), WitnessLayout(scope).entries);
   const std::size_t entry_words = beyond - beyond % kEntryWords;
-  for (const std::span<const Word> words :
-       {std::span(call.plan.tasks), std::span(call.run.state), witness.first(witness.size() - entry_words),
-        witness.last(entry_words), std::span(call.run.logs)}) {
-    arguments.push_back(array_value(machine.types, entry_parameter_type(machine, arguments.size()), words));
+  for (const std::span<const Word> words : {std::span(call.plan.tasks), std::span(call.run.state),
+                                            witness.first(witness.size() - entry_words),
+                                            witness.last(entry_words), std::span(call.run.logs)}) {
+    arguments.push_back(
+        array_value(machine.types, entry_parameter_type(machine, arguments.size()), words));
   }
   return arguments;
 }
@@ -159,7 +163,8 @@ MachineReply reply_of(const Outcome& outcome) {
     refuse("MachineFailed", "the machine ended without a result " + outcome.exhausted);
   }
   const std::span<const Value> fields = outcome.value.fields();
-  MachineReply reply{{static_cast<Trap>(fields[0].bits()), fields[1].as_i64(), static_cast<Stop>(fields[2].bits())}};
+  MachineReply reply{{static_cast<Trap>(fields[0].bits()), fields[1].as_i64(),
+                      static_cast<Stop>(fields[2].bits())}};
   auto array = outcome.written_arrays.begin();
   for (Words* words : {&reply.run.state, &reply.run.witness, &reply.run.witness, &reply.run.logs}) {
     append_words(*array++, *words);

@@ -66,7 +66,8 @@ struct MachineReply {
 /// What the reference machine does with a call.
 MachineReply call_reference(const Scope& scope, const MachineCall& call);
 
-std::vector<Value> arguments_of(const Scope& scope, const Program& machine, const MachineCall& call);
+std::vector<Value> arguments_of(const Scope& scope, const Program& machine,
+                                const MachineCall& call);
 /// Refuses if the call did not return, which takes a lack of steps or memory.
 MachineReply reply_of(const Outcome& outcome);
 

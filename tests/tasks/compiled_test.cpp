@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-
 #include <random>
 #include <set>
 
@@ -91,7 +90,8 @@ TEST(TaskAcceptance, P16_BrokenBakeriesReplayAndUnwindNativelyAndInWasm) {
     const Program residual = compile_scope(file.scope).residual;
     const EngineJob job{&residual,
                         emit_module(residual),
-                        {{arguments_of(file.scope, residual, calls[0])}, {arguments_of(file.scope, residual, calls[1])}}};
+                        {{arguments_of(file.scope, residual, calls[0])},
+                         {arguments_of(file.scope, residual, calls[1])}}};
     for (const Engine engine : testing::engines()) {
       const std::vector<Outcome> outcomes = run_on_engine(engine, {job}).front();
       EXPECT_EQ(reply_of(outcomes[0]), expected[0]) << engine_name(engine);
@@ -198,7 +198,8 @@ TEST(TaskCompiled, APathThatEndsInAFaultRunsBothWays) {
   const Program residual = compile_scope(scope, &path).residual;
   EXPECT_EQ(call_in_core(scope, residual, {Action::Forward, zero_run(scope)}).run, failure);
   EXPECT_EQ(call_in_core(scope, residual, {Action::Unwind, failure}).run, zero_run(scope));
-  EXPECT_EQ(call_in_core(scope, residual, {Action::Resume, failure}).result.trap, Trap::WrongRequest);
+  EXPECT_EQ(call_in_core(scope, residual, {Action::Resume, failure}).result.trap,
+            Trap::WrongRequest);
 }
 
 }  // namespace

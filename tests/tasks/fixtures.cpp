@@ -38,7 +38,8 @@ void enumerate(Stepper& stepper, Run& run, Plan& plan,
   }
 }
 
-EngineJob job_of(const Scope& scope, const Program& machine, const std::vector<MachineCall>& calls) {
+EngineJob job_of(const Scope& scope, const Program& machine,
+                 const std::vector<MachineCall>& calls) {
   EngineJob job{&machine, emit_module(machine, {.exceptions = true})};
   for (const MachineCall& call : calls) job.calls.push_back({arguments_of(scope, machine, call)});
   return job;
@@ -123,8 +124,8 @@ std::vector<MachineReply> call_in_wasm(const Scope& scope, const Program& machin
 void expect_machines_agree(const Scope& scope, const std::vector<MachineCall>& calls) {
   const Program interpreter = interpreter_of(scope);
   const Program residual = compile_scope(scope).residual;
-  const auto in_wasm =
-      run_on_engine(Engine::Deno, {job_of(scope, residual, calls), job_of(scope, interpreter, calls)});
+  const auto in_wasm = run_on_engine(
+      Engine::Deno, {job_of(scope, residual, calls), job_of(scope, interpreter, calls)});
   // The evaluator is slow on the interpreter, so that one gets an even sample.
   const std::size_t stride = calls.size() / 24 + 1;
   for (std::size_t i = 0; i < calls.size(); ++i) {

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-
 #include <cstddef>
 
 #include "artifacts/witness_file.h"
