@@ -98,7 +98,7 @@ TEST(WasmStructure, SmallRecursionsKeepTheirHandlersWhenInlinedIntoThemselves) {
   constexpr std::array kBodies{
       "f(n - 1) +% f(n - 2)",
       "(try { f(n - 1) } catch Odd(k) { k }) +% f(n - 2)",
-      "try { f(n -% 1) } catch Host { f(n -% 2) }",
+      "try { f(n -% 1) } catch Host { f(n -% 2) ^ 3 }",
       "(try { f(n - 2) } catch DivisionByZero { 7 }) / f(n - 1)",
       "try { f(n - 1) ^ f(n - 3) } catch { -1 }",
   };
