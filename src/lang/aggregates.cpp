@@ -1,5 +1,7 @@
 #include "lang/aggregates.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace stagecraft::lang {
@@ -207,9 +209,12 @@ Operand Aggregates::own(const Operand& operand, Span span) {
                      parts->constructor, std::move(fields), span);
   }
   if (operand.is_local() || !module_.literal_constants.contains(operand.bits)) {
-    module_.syntax.sources.error("ImplicitCopy",
-                                 "this needs an array of its own, but has only a read-only one",
-                                 span, "copies are explicit: write `copy(...)` around the array");
+    const std::string name = builder_.name_of(operand);
+    module_.syntax.sources.error(
+        "ImplicitCopy",
+        fmt::format("this needs an array of its own, but {} is read-only",
+                    name.empty() ? "the one given" : "`" + name + "`"),
+        span, fmt::format("copies are explicit: write `copy({})`", name.empty() ? "..." : name));
   }
   return copy(operand, span);
 }

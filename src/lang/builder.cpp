@@ -58,11 +58,14 @@ void Builder::label(const Operand& operand, const std::string& name, bool is_pin
   if (is_pinned && pinnable_.contains(operand.local_id())) draft_.pinned.insert(operand.local_id());
 }
 
+std::string Builder::name_of(const Operand& operand) const {
+  if (!operand.is_local()) return {};
+  return module_.program.debug.names[draft_.function.locals[operand.local_id()].name];
+}
+
 Operand Builder::unnamed(const Operand& operand, Span span) {
-  if (!operand.is_local()) return operand;
-  const Local local = draft_.function.locals[operand.local_id()];
-  if (local.name == NameId{} || !is_scalar(local.type)) return operand;
-  return emit(Op::Use, {operand}, local.type, span);
+  if (name_of(operand).empty() || !is_scalar(type_of(operand))) return operand;
+  return emit(Op::Use, {operand}, type_of(operand), span);
 }
 
 void Builder::terminate(BlockId block, Terminator terminator, Span span) {

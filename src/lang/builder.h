@@ -61,6 +61,7 @@ class Builder {
   Operand add_parameter(TypeId type, Span span);
   /// Names a local that has no name yet. If it is a parameter, it may be pinned too.
   void label(const Operand& operand, const std::string& name, bool is_pinned = false);
+  std::string name_of(const Operand& operand) const;
   /// A scalar that has a name gets a new local, so that explanations can show the copy.
   Operand unnamed(const Operand& operand, Span span);
 

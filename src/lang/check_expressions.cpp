@@ -33,13 +33,7 @@ Ty Checker::infer(ExprId id, Ty wanted) {
   const std::vector<ExprId>& children = expression.children;
   switch (expression.kind) {
     case ExprKind::Integer:
-    case ExprKind::Character:
-      literals_.push_back(id);
-      if (expression.suffix != kUnit) return leaf(expression.suffix);
-      if (wanted != kAny && types_.is_integer(wanted) && expression.kind == ExprKind::Integer) {
-        return wanted;
-      }
-      return types_.unknown_integer(expression.kind == ExprKind::Character ? kU8 : kI64);
+    case ExprKind::Character: return check_literal(id, wanted);
     case ExprKind::Float:
       facts(id).literal = expression.bits | (expression.is_negative ? Bits{1} << 63 : 0);
       return leaf(kF64);
@@ -91,6 +85,16 @@ Ty Checker::infer(ExprId id, Ty wanted) {
     case ExprKind::Atomically: return check_atomically(expression, wanted);
   }
   return kPoison;
+}
+
+Ty Checker::check_literal(ExprId id, Ty wanted) {
+  const Expr& literal = node(id);
+  literals_.push_back(id);
+  if (literal.suffix != kUnit) return leaf(literal.suffix);
+  if (literal.kind == ExprKind::Character) return types_.unknown_integer(kU8);
+  if (!literal.is_negative && literal.bits > largest_integer(kI64))
+    return types_.unknown_integer(kU64);
+  return wanted != kAny && types_.is_integer(wanted) ? wanted : types_.unknown_integer(kI64);
 }
 
 Ty Checker::check_integer(ExprId id) {

@@ -98,6 +98,7 @@ class Checker {
   Ty check(ExprId id, Ty wanted = kAny);
   Ty infer(ExprId id, Ty wanted);
   bool require(Ty found, Ty wanted, Span span);
+  Ty check_literal(ExprId id, Ty wanted);
   Ty check_integer(ExprId id);
   Ty check_name(ExprId id);
   std::string remedy_for_unknown(const std::string& name) const;

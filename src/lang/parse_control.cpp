@@ -22,20 +22,24 @@ ExprId Parser::block_like() {
   return add(std::move(node));
 }
 
+bool Parser::lacks_closing_brace() const {
+  return peek().kind == TokenKind::End || (at_item() && !at("const"));
+}
+
 ExprId Parser::block() {
   const Nested nested(*this);
   allows_record_ = true;
   Expr node = start(ExprKind::Block);
   expect("{");
   while (!accept("}")) {
-    if (peek().kind == TokenKind::End || at_item()) {
+    if (lacks_closing_brace()) {
       fail("`}`", at_item() ? "items stand only at the top level of a file" : "");
     }
     const std::size_t from = position_;
     try {
       statement(node);
     } catch (const SyntaxError&) {
-      if (peek().kind == TokenKind::End || at_item()) throw;
+      if (lacks_closing_brace()) throw;
       skip_statement(from);
     }
   }
@@ -44,6 +48,7 @@ ExprId Parser::block() {
 
 void Parser::statement(Expr& parent) {
   if (accept(";")) return;
+  if (at("const")) fail("a statement", "write `let`, or move the constant to the top level");
   if (at("let")) return parent.children.push_back(let());
   const bool ends_itself = at_block_like();
   parent.children.push_back(ends_itself ? block_like() : expression());

@@ -96,6 +96,7 @@ class Parser {
   // parse_control.cpp
   bool at_block_like() const;
   ExprId block_like();
+  bool lacks_closing_brace() const;
   ExprId block();
   void statement(Expr& parent);
   void skip_statement(std::size_t from);

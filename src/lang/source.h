@@ -12,7 +12,7 @@ namespace stagecraft::lang {
 
 using Span = Origin;
 
-inline constexpr std::size_t kMaxSourceBytes = std::size_t{4} << 20;  ///< Of all files together.
+inline constexpr std::size_t kMaxSourceBytes = std::size_t{2} << 20;  ///< Of all files together.
 inline constexpr std::size_t kMaxFiles = 256;
 inline constexpr std::size_t kMaxNesting = 256;  ///< Of expressions, patterns and types.
 inline constexpr std::size_t kMaxErrors = 20;
