@@ -20,6 +20,7 @@ struct Witness {
   taskNames @9 :List(Text);
   places @10 :List(SourcePlace);
   placeOfStatement @11 :Data;  # Words.
+  statics @12 :Text;           # Such as "n=2 fair=true".
 }
 
 struct SourcePlace {

@@ -54,6 +54,7 @@ std::vector<std::string> read_names(capnp::List<capnp::Text>::Reader list, std::
 
 void write_labels(schema::Witness::Builder out, const tasks::Labels& labels) {
   out.setScopeName(labels.scope);
+  out.setStatics(labels.statics);
   write_names(out.initParameterNames(list_length(labels.parameters)), labels.parameters);
   write_names(out.initCellNames(list_length(labels.cells)), labels.cells);
   write_names(out.initTaskNames(list_length(labels.tasks)), labels.tasks);
@@ -70,7 +71,7 @@ void write_labels(schema::Witness::Builder out, const tasks::Labels& labels) {
 }
 
 tasks::Labels read_labels(schema::Witness::Reader in, const tasks::Image& image) {
-  tasks::Labels labels{read_label(in.getScopeName()),
+  tasks::Labels labels{read_label(in.getScopeName()), read_label(in.getStatics()),
                        read_names(in.getParameterNames(), image.parameters.size()),
                        read_names(in.getCellNames(), image.cells.size()),
                        read_names(in.getTaskNames(), image.tasks.size())};

@@ -12,11 +12,12 @@
 namespace stagecraft::cli {
 namespace {
 
-/// With --source, the static values belong to that file, whose scope replaces the witness's own.
+/// The scope of --source replaces the witness's own, and by default takes the same static values.
 TaskInput read_task_input(const Arguments& arguments) {
-  const std::vector<StaticValue> statics = read_settings(arguments).statics;
+  std::vector<StaticValue> statics = read_settings(arguments).statics;
   if (!arguments.has("--source")) return load_task_input(arguments.text("INPUT"), statics);
   TaskInput input = load_task_input(arguments.text("INPUT"), {});
+  if (statics.empty()) statics = recorded_statics(input.scope.image().labels.statics);
   input.scope = load_task_input(arguments.text("--source"), statics).scope;
   return input;
 }

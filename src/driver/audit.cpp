@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "artifacts/files.h"
+#include "artifacts/witness_file.h"
 #include "core/codec.h"
 #include "core/names.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
+#include "driver/witness_audit.h"
 
 namespace stagecraft {
 namespace {
@@ -38,6 +40,7 @@ class Auditor {
       compare("this is not the expected bundle",
               expected ? to_hex(*expected) : settings_.expected_hash, report_.hash);
     }
+    if (has_magic(file, kWitnessFile)) return audit_witness(file, settings_, report_, link_);
     enter("file");
     const std::vector<Bundle> stages = decode_stages(file);
     report_.policy = stages.back().policy;

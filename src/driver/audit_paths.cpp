@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "artifacts/files.h"
+#include "artifacts/witness_file.h"
 #include "driver/audit.h"
 #include "driver/failure.h"
 #include "driver/input.h"
@@ -11,7 +12,9 @@
 namespace stagecraft {
 namespace {
 
-bool is_auditable(ByteSpan head) { return has_magic(head, kBundleFile); }
+bool is_auditable(ByteSpan head) {
+  return has_magic(head, kBundleFile) || has_magic(head, kWitnessFile);
+}
 
 std::string extension_of(const std::string& path) {
   const std::size_t last = path.find_last_of("./");

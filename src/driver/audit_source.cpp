@@ -9,6 +9,8 @@
 #include "driver/audit.h"
 #include "driver/failure.h"
 #include "driver/request.h"
+#include "driver/task_input.h"
+#include "tasks/machine_values.h"
 
 namespace stagecraft {
 namespace {
@@ -40,6 +42,29 @@ Finding compare_texts(const Bundle& first, const std::string& name, const Input&
   return std::nullopt;
 }
 
+/// A scope is compiled to static values of the task machine, so those are part of its program.
+Finding compare_bound_values(const Bundle& first, const std::string& name, const Input& input) {
+  for (const Bundle::Static& given : first.statics) {
+    if (given.position >= input.bound.size() || !input.bound[given.position]) continue;
+    const Bytes value = encode_value(input.program().types, *input.bound[given.position]);
+    if (Finding found = differing(name + " gives another scope or path than the bundle has",
+                                  sha256(given.value), sha256(value))) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The static arguments of the scope that the bundle was made from, if it was.
+std::vector<StaticValue> scope_statics(const Bundle& first) {
+  if (first.binding || first.statics.empty()) return {};
+  const Program source = restore_program(first.source);
+  const Bundle::Static& image = first.statics.front();
+  const Value value =
+      decode_value(image.value, source.types, parameter_type(source, image.position));
+  return recorded_statics(tasks::statics_in(source.types, value));
+}
+
 Finding compare_program(const Bundle& first, const std::string& name, const Input& input) {
   if (first.binding && input.package) {
     return differing(name + " is another CoreVM0 program", first.binding->program_hash,
@@ -51,6 +76,7 @@ Finding compare_program(const Bundle& first, const std::string& name, const Inpu
     return found;
   }
   if (input.package) return BrokenLink{"source file", "the bundle has no CoreVM0 binding"};
+  if (Finding found = compare_bound_values(first, name, input)) return found;
   if (!std::ranges::includes(first.pins, input.unit().pins)) {
     return BrokenLink{"source file", "the bundle lacks a pin that " + name + " sets"};
   }
@@ -92,7 +118,9 @@ Finding compare_source_file(const std::vector<Bundle>& stages, const std::string
   const Bundle& first = stages.front();
   Finding as_program;
   const std::vector<Diagnostic> faults = attempt([&] {
-    as_program = compare_program(first, name, load_input(path, file, &policy_named(first.policy)));
+    std::vector<StaticValue> statics = scope_statics(first);
+    as_program =
+        compare_program(first, name, load_input(path, file, &policy_named(first.policy), statics));
   });
   if (faults.empty() && !as_program) return std::nullopt;
   if (!faults.empty() && !is_input(path, file)) return compare_statics(stages, path, file);

@@ -195,9 +195,9 @@ corevm::Bytecode load_bytecode(const std::string& path, ByteSpan contents) {
 }
 
 bool is_input(const std::string& path, ByteSpan contents) {
-  return has_magic(contents, kBundleFile) || looks_like_program(contents) ||
-         is_binary_bytecode(contents) || has_extension(path, ".stage") ||
-         has_extension(path, ".cvm");
+  return has_magic(contents, kBundleFile) || has_magic(contents, kWitnessFile) ||
+         looks_like_program(contents) || is_binary_bytecode(contents) ||
+         has_extension(path, ".stage") || has_extension(path, ".cvm");
 }
 
 bool is_wasm_module(ByteSpan contents) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "artifacts/files.h"
 #include "artifacts/values.h"
@@ -40,6 +41,15 @@ tasks::Scope apply_statics(const tasks::ScopeSource& source,
     words.push_back(*values[words.size()]);
   }
   return source.apply(words);
+}
+
+std::vector<StaticValue> recorded_statics(const std::string& label) {
+  std::vector<StaticValue> statics;
+  std::istringstream items(label);
+  for (std::string name, value; std::getline(items >> std::ws, name, '=') >> value;) {
+    statics.push_back({name, value});
+  }
+  return statics;
 }
 
 TaskInput load_task_input(const std::string& path, const std::vector<StaticValue>& statics) {

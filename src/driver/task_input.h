@@ -15,6 +15,9 @@ namespace stagecraft {
 tasks::Scope apply_statics(const tasks::ScopeSource& source,
                            const std::vector<StaticValue>& statics);
 
+/// The static arguments that an image's labels record.
+std::vector<StaticValue> recorded_statics(const std::string& label);
+
 /// A `.stage` file with a scope, or a witness file, which also has a run.
 struct TaskInput {
   tasks::Scope scope;

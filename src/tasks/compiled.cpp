@@ -111,11 +111,13 @@ CompiledScope compile_scope(const Scope& scope, const Path* path) {
           {scope.id(), done.identity.policy, done.identity.request, done.residual_hash}};
 }
 
-void check_binding(const Binding& claimed, const Scope& scope, const Path* path) {
-  if (claimed != compile_scope(scope, path).binding) {
-    refuse("ForgedBinding",
-           "compiling this scope does not give the hashes that are claimed for it");
+CompiledScope check_binding(const Binding& claimed, const Scope& scope, const Run& run) {
+  const Path path = path_of(scope, run);
+  for (const Path* fixed : {static_cast<const Path*>(nullptr), &path}) {
+    CompiledScope compiled = compile_scope(scope, fixed);
+    if (compiled.binding == claimed) return compiled;
   }
+  refuse("ForgedBinding", "compiling this scope does not give the hashes that are claimed for it");
 }
 
 MachineReply call_reference(const Scope& scope, const MachineCall& call) {

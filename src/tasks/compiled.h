@@ -43,8 +43,9 @@ struct CompiledScope {
 
 CompiledScope compile_scope(const Scope& scope, const Path* path = nullptr);
 
-/// Compiles the scope again, and refuses with ForgedBinding unless that gives this record.
-void check_binding(const Binding& claimed, const Scope& scope, const Path* path = nullptr);
+/// Compiles the scope again, for any schedule and then for the path of `run`, and gives the one
+/// that has this record. Refuses with ForgedBinding if neither has.
+CompiledScope check_binding(const Binding& claimed, const Scope& scope, const Run& run);
 
 enum class Action : std::uint8_t { Prepare, Forward, Resume, Inverse, Unwind, RoundTrip };
 

@@ -11,13 +11,9 @@
 namespace stagecraft::tasks {
 namespace {
 
-std::string print_word(const Variable& variable, Word word) {
-  return variable.is_bool ? fmt::format("{}", word != 0) : fmt::format("{}", word);
-}
-
 struct CellName {
   std::string text;
-  const Variable* variable;
+  bool is_bool;
 };
 
 CellName name_cell(const Image& image, Word object) {
@@ -25,7 +21,7 @@ CellName name_cell(const Image& image, Word object) {
   for (; object >= image.cells[cell].length; ++cell) object -= image.cells[cell].length;
   const std::string& name = image.labels.cells[cell];
   return {image.cells[cell].is_array ? fmt::format("{}[{}]", name, object) : name,
-          &image.cells[cell]};
+          image.cells[cell].is_bool};
 }
 
 std::string_view verb_of(Opcode opcode) {
@@ -73,7 +69,7 @@ Diagnostic describe_deadlock(const Scope& scope, Run run) {
       const std::uint32_t word = stepper.cell_at(task);
       const CellName cell = name_cell(image, word - scope.shape().cells.first);
       wait = fmt::format("awaits {}, which is {}", cell.text,
-                         print_word(*cell.variable, run.state[word]));
+                         print_word(cell.is_bool, run.state[word]));
     } else {
       continue;
     }
@@ -85,6 +81,10 @@ Diagnostic describe_deadlock(const Scope& scope, Run run) {
 
 }  // namespace
 
+std::string print_word(bool is_bool, Word word) {
+  return is_bool ? fmt::format("{}", word != 0) : fmt::format("{}", word);
+}
+
 std::string print_signature(const Scope& scope) {
   const Image& image = scope.image();
   std::vector<std::string> parameters;
@@ -94,14 +94,17 @@ std::string print_signature(const Scope& scope) {
     parameters.push_back(fmt::format("{}{}: {}", parameter.writable ? "inout " : "",
                                      image.labels.parameters[parameters.size()], type));
   }
-  return fmt::format("scope {}({}): {}, tasks {}, logged forms {}", image.labels.scope,
-                     fmt::join(parameters, ", "), image.disjoint ? "disjoint" : "witnessed",
-                     scope.task_count(), scope.shape().logged_forms);
+  return fmt::format("scope {}({}){}: {}, tasks {}, logged forms {}", image.labels.scope,
+                     fmt::join(parameters, ", "),
+                     image.labels.statics.empty() ? "" : " with " + image.labels.statics,
+                     image.disjoint ? "disjoint" : "witnessed", scope.task_count(),
+                     scope.shape().logged_forms);
 }
 
 std::string print_variable(const Variable& variable, std::span<const Word> words) {
   std::vector<std::string> items;
-  for (const Word word : words.first(variable.length)) items.push_back(print_word(variable, word));
+  for (const Word word : words.first(variable.length))
+    items.push_back(print_word(variable.is_bool, word));
   return variable.is_array ? fmt::format("[{}]", fmt::join(items, ", ")) : items.front();
 }
 
@@ -132,10 +135,10 @@ std::vector<std::string> describe_events(const Scope& scope, const Run& run) {
     text += " " + cell.text;
     if (opcode != Opcode::Store) {
       text +=
-          fmt::format(": {} ({})", print_word(*cell.variable, entry.value), sources[entry.source]);
+          fmt::format(": {} ({})", print_word(cell.is_bool, entry.value), sources[entry.source]);
     }
     if (opcode != Opcode::Load && opcode != Opcode::Await) {
-      text += " -> " + print_word(*cell.variable, after[entry.index]);
+      text += " -> " + print_word(cell.is_bool, after[entry.index]);
     }
   }
   return texts;

@@ -9,7 +9,9 @@
 
 namespace stagecraft::tasks {
 
-/// Such as `scope bakery(inout turns: [i64; 2]): witnessed, tasks 3, logged forms 14`.
+std::string print_word(bool is_bool, Word word);
+
+/// The parameters, the static arguments, the profile, and the counts of tasks and logged forms.
 std::string print_signature(const Scope& scope);
 
 /// The words of one parameter or cell, as JSON.

@@ -139,6 +139,7 @@ struct Variable {
 /// Names and source lines, for reading only. The scope id does not cover them.
 struct Labels {
   std::string scope{};
+  std::string statics{};  ///< Such as "n=2 fair=true".
   std::vector<std::string> parameters{};
   std::vector<std::string> cells{};
   std::vector<std::string> tasks{};

@@ -3,7 +3,7 @@
 namespace stagecraft::tasks {
 namespace {
 
-/// The words of an array of structs, one row for each element.
+/// The words of an array of structs, in rows of any length.
 using Rows = std::vector<Words>;
 
 /// Takes one word for each leaf of the type, in order. An enum is the number of its variant.
@@ -86,11 +86,23 @@ Value image_value(const TypeTable& types, TypeId type, const Scope& scope) {
     tasks.push_back({task.start, task.end, task.parent, task.spawn, task.join, task.log.first,
                      task.log.length});
   }
-  Rows identity;
-  for (const Word word : scope.identity()) identity.push_back({word});
-  return struct_value(types, type, {code_rows(scope), tasks, region_rows(scope), identity},
+  const Rows identity{Words(scope.identity().begin(), scope.identity().end())};
+  const ByteSpan statics = as_bytes(scope.image().labels.statics);
+  return struct_value(types, type,
+                      {{Words(statics.begin(), statics.end())},
+                       code_rows(scope),
+                       tasks,
+                       region_rows(scope),
+                       identity},
                       {scope.image().disjoint, shape.cells.first, shape.cells.length,
                        shape.positions.first, shape.log_words, shape.max_events});
+}
+
+std::string statics_in(const TypeTable& types, const Value& value) {
+  const std::vector<Field>& fields = types[value.type()].fields;
+  const bool is_image =
+      !fields.empty() && fields[0].name == "statics" && types[fields[0].type].element == kU8;
+  return is_image ? std::string(as_text(value.fields()[0].packed())) : "";
 }
 
 Value path_value(const TypeTable& types, TypeId type, const std::vector<PathStep>* path) {

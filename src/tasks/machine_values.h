@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "tasks/stepper.h"
@@ -9,6 +10,8 @@
 namespace stagecraft::tasks {
 
 Value image_value(const TypeTable& types, TypeId type, const Scope& scope);
+/// The Labels::statics of such a value, and nothing for any other.
+std::string statics_in(const TypeTable& types, const Value& value);
 /// Without a path, the value says that there is none.
 Value path_value(const TypeTable& types, TypeId type, const std::vector<PathStep>* path);
 /// An array of words, or of structs of words.

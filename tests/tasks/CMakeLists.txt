@@ -1,1 +1,2 @@
 stagecraft_tests(tasks stagecraft_driver)
+add_dependencies(tasks_tests specialize)

@@ -65,11 +65,12 @@ bool reads_parameter(const Program& program, std::size_t position) {
 TEST(TaskAcceptance, P08_AForgedBindingIsRefused) {
   const Scope scope = example("lost_update");
   const Binding binding = compile_scope(scope).binding;
-  EXPECT_EQ(refusal_of([&] { check_binding(binding, scope); }).code, "");
+  EXPECT_EQ(refusal_of([&] { check_binding(binding, scope, finished_run(scope)); }).code, "");
   Binding foreign = compile_scope(example("lost_update_fixed")).binding;
   foreign.scope = scope.id();
   EXPECT_NE(hash_binding(foreign), hash_binding(binding));
-  EXPECT_EQ(refusal_of([&] { check_binding(foreign, scope); }).code, "ForgedBinding");
+  EXPECT_EQ(refusal_of([&] { check_binding(foreign, scope, finished_run(scope)); }).code,
+            "ForgedBinding");
 }
 
 TEST(TaskAcceptance, P16_BrokenBakeriesReplayAndUnwindNativelyAndInWasm) {
@@ -131,6 +132,7 @@ TEST(TaskAcceptance, P20_AllMachinesAgreeOnADisjointScope) {
 }
 
 TEST(TaskAcceptance, P20_AllMachinesAgreeOnGeneratedScopes) {
+  std::set<Stop> stops;
   for (std::uint32_t seed = 0; seed < 3; ++seed) {
     const std::string text = generate_scope(seed);
     SCOPED_TRACE(text);
@@ -141,7 +143,12 @@ TEST(TaskAcceptance, P20_AllMachinesAgreeOnGeneratedScopes) {
     std::vector<Words> inputs;
     for (const Word k : {0, 1, 2, 3, 9, -7}) inputs.push_back({1, k, -2, 3, 0, 1, k});
     expect_machines_agree(scope, varied_calls(scope, inputs, 24));
+    for (const Words& input : inputs) {
+      stops.insert(call_reference(scope, {Action::Forward, clean_run(scope, input)}).result.stop);
+    }
   }
+  EXPECT_TRUE(stops.contains(Stop::None)) << "no run reached its end";
+  EXPECT_GE(stops.size(), 3U);
 }
 
 TEST(TaskAcceptance, P21_TheResidualHoldsNoImageAndGrowsLinearly) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tasks/describe.h"
 #include "tasks/link.h"
 
 namespace stagecraft::tasks {
@@ -48,16 +49,21 @@ Image ImageBuilder::build(const Routine& scope, const Words& statics) {
   image_.disjoint = scope.is_disjoint;
   image_.labels.scope = scope.name.text;
   Frame frame{&scope};
+  std::vector<std::string> assignments;
   auto next_static = statics.begin();
   for (std::size_t index = 0; index < scope.parameter_count; ++index) {
     const auto id = id_at<SymbolId>(index);
     if (scope.symbols[id].role == Role::Constant) {
-      frame.bindings[id] = {*next_static++};
+      const Word value = *next_static++;
+      frame.bindings[id] = {value};
+      assignments.push_back(scope.symbols[id].name.text + "=" +
+                            print_word(scope.symbols[id].is_bool, value));
     } else {
       image_.parameters.push_back(declare_variable(id, frame));
       image_.labels.parameters.push_back(scope.symbols[id].name.text);
     }
   }
+  image_.labels.statics = fmt::to_string(fmt::join(assignments, " "));
   task_body(frame, "root", scope.name.span);
   assemble();
   image_.functions = reached_functions(compiled_.unit.program, image_.expressions);
