@@ -7,20 +7,24 @@ from .setup import BENCH, BenchError, Setup
 
 PROGRAMS = BENCH / "programs"
 NO_STACK_BUDGET = ["--stack-budget", str(2**32 - 1)]
-FIB_ARGUMENT = 27
+ARGUMENTS = {"fib": 27, "fib_guarded": 27, "calls_in_loop": 50_000}
 
 
 def measure(setup: Setup) -> Findings:
     def contestant(name: str, program: str, *flags: str) -> Contestant:
-        build = specialize(setup, f"fib.{name}", PROGRAMS / f"{program}.stage", *flags)
-        return Contestant(name, build.module, [i64(FIB_ARGUMENT)])
+        build = specialize(setup, f"{program}.{name}", PROGRAMS / f"{program}.stage", *flags)
+        return Contestant(name, build.module, [i64(ARGUMENTS[program])])
 
     pairs = {
-        "Stack budget": [
+        "Stack budget, fib(27)": [
             contestant("counted", "fib"),
             contestant("unchecked", "fib", *NO_STACK_BUDGET),
         ],
-        "Handler in every call": [
+        "One handler around 50,000 calls": [
+            contestant("guarded", "calls_in_loop", "--exceptions", "--static", "guarded=true"),
+            contestant("unguarded", "calls_in_loop", "--exceptions", "--static", "guarded=false"),
+        ],
+        "A handler in every call of fib(27)": [
             contestant("guarded", "fib_guarded", "--exceptions"),
             contestant("unguarded", "fib", "--exceptions"),
         ],
@@ -39,5 +43,5 @@ def measure(setup: Setup) -> Findings:
                 [feature, engine, times(taken), str(ratio(taken, seconds[without_it.name]))]
             )
     found = Findings()
-    found.table(["Feature", "Engine", f"fib({FIB_ARGUMENT})", "With ÷ without"], rows)
+    found.table(["Feature", "Engine", "Run time", "With ÷ without"], rows)
     return found
