@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 #include "artifacts/json_tree.h"
@@ -62,7 +63,9 @@ class JsonTree::Builder : public nlohmann::json_sax<nlohmann::json> {
     if (const std::size_t dash = cause.find(" - "); dash != cause.npos) {
       cause.remove_prefix(dash + 3);
     }
-    refuse("InvalidJson", fmt::format("this is not JSON: {}", cause), tree_.place_at(read - 1, 1));
+    const std::string message = fmt::format("this is not JSON: {}", cause);
+    refuse("InvalidJson", boost::algorithm::replace_first_copy(message, "number literal", "word"),
+           tree_.place_at(read - 1, 1));
   }
 
  private:

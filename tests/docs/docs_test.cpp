@@ -1,4 +1,4 @@
-// Runs the commands that the README and the docs show, each page in a folder of its own.
+// Runs the commands in the README, the docs and tests/cli, each page in a folder of its own.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -17,8 +17,10 @@ namespace fs = std::filesystem;
 
 std::vector<std::string> all_pages() {
   std::vector<std::string> pages{"README.md"};
-  for (const fs::directory_entry& entry : fs::directory_iterator(source_path("docs"))) {
-    if (entry.path().extension() == ".md") pages.push_back("docs" / entry.path().filename());
+  for (const char* folder : {"docs", "tests/cli"}) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(source_path(folder))) {
+      if (entry.path().extension() == ".md") pages.push_back(folder / entry.path().filename());
+    }
   }
   std::sort(pages.begin(), pages.end());
   return pages;

@@ -1,0 +1,1 @@
+stagecraft_tests(artifacts stagecraft_artifacts)

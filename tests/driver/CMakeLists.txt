@@ -1,0 +1,1 @@
+stagecraft_tests(driver stagecraft_driver)

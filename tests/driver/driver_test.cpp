@@ -1,0 +1,191 @@
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "artifacts/files.h"
+#include "driver/audit.h"
+#include "driver/check.h"
+#include "driver/failure.h"
+#include "driver/vectors/vectors.h"
+#include "support/files.h"
+#include "support/scratch.h"
+
+namespace stagecraft {
+namespace {
+
+constexpr std::string_view kClamp =
+    "fn main(limit: i64, x: i64) -> i64 { if x < limit { x } else { 0 } }";
+
+Bytes clamp_bundle(const std::string& limit) {
+  return *bundle(*specialize(*load_contents("clamp.stage", kClamp), {{{"limit", limit}}}));
+}
+
+Bytes corevm_bundle(const std::string& name, std::string_view policy) {
+  return *bundle(*specialize(*load(testing::source_path("examples/corevm/" + name), policy)));
+}
+
+std::string broken_link(const Bundle& forged, const AuditSettings& settings = {},
+                        const Release& release = {}) {
+  const AuditReport report = audit_contents(encode_bundle(forged), settings, release);
+  return report.passed() ? "none" : report.broken->link;
+}
+
+TEST(Audit, EveryChangedByteAndEveryTruncationFails) {
+  Bytes file = clamp_bundle("100");
+  ASSERT_TRUE(audit(file).passed());
+  for (std::size_t i = 0; i < file.size(); ++i) {
+    EXPECT_FALSE(audit(ByteSpan(file).first(i)).passed()) << i;
+    file[i] ^= 1U << (i % 8);
+    EXPECT_FALSE(audit(file).passed()) << i;
+    file[i] ^= 1U << (i % 8);
+  }
+}
+
+struct Forgery {
+  const char* link;
+  void (*forge)(Bundle& ours, const Bundle& other);
+};
+
+const std::vector<Forgery> kForgeries{
+    {"none", [](Bundle&, const Bundle&) {}},
+    {"policy", [](Bundle& ours, const Bundle&) { ours.policy = "R1-S2"; }},
+    {"source", [](Bundle& ours, const Bundle& other) { ours.source = other.source; }},
+    {"binding", [](Bundle& ours, const Bundle& other) { ours.statics = other.statics; }},
+    {"binding", [](Bundle& ours, const Bundle& other) { ours.binding = other.binding; }},
+    {"binding", [](Bundle& ours, const Bundle&) { ours.binding->binding_hash[0] ^= 1; }},
+    {"request", [](Bundle& ours, const Bundle&) { --ours.budgets.r1[Counter::Work]; }},
+    {"residual", [](Bundle& ours, const Bundle& other) { ours.residual = other.residual; }},
+    {"residual",
+     [](Bundle& ours, const Bundle& other) {
+       ours.residual = other.residual;
+       ours.residual_hash = other.residual_hash;
+       ours.usage = other.usage;
+       ours.module = other.module;
+     }},
+    {"usage", [](Bundle& ours, const Bundle& other) { ours.usage = other.usage; }},
+    {"usage", [](Bundle& ours, const Bundle&) { ours.meter_version = 0; }},
+    {"dispatch", [](Bundle& ours, const Bundle&) { ours.dispatch_erased = !ours.dispatch_erased; }},
+    {"module", [](Bundle& ours, const Bundle& other) { ours.module = other.module; }},
+    {"module", [](Bundle& ours, const Bundle&) { ours.options.fuel = 9; }},
+    {"module", [](Bundle& ours, const Bundle&) { ours.emitter_version = 0; }},
+    {"module", [](Bundle& ours, const Bundle&) { ++ours.emitter_version; }}};
+
+TEST(Audit, ASealedForgeryFailsAtItsLink) {
+  for (const std::string_view policy : {"r1-s3", "r1-s4"}) {
+    const Bytes ours = corevm_bundle("branch_mix.cvm", policy);
+    const Bytes other = corevm_bundle("bounds.cvm", policy);
+    for (const Forgery& forgery : kForgeries) {
+      Bundle forged = decode_bundle(ours);
+      forgery.forge(forged, decode_bundle(other));
+      EXPECT_EQ(broken_link(forged), forgery.link) << policy << " " << &forgery - &kForgeries[0];
+    }
+  }
+}
+
+TEST(Audit, FollowsTheChainToAForgedParent) {
+  const Bytes first = clamp_bundle("100");
+  const Bytes second = *bundle(*specialize(*load_contents("a", as_text(first)), {{{"x", "3"}}}));
+  EXPECT_EQ(audit(second).stages, 2U);
+  Bundle child = decode_bundle(second);
+  EXPECT_EQ(broken_link(child), "none");
+  Bundle parent = decode_bundle(first);
+  ++parent.usage[Counter::Work];
+  const Bytes forged = encode_bundle(parent);
+  child.parent = forged;
+  EXPECT_EQ(broken_link(child), "usage");
+  const Bytes stranger = clamp_bundle("2");
+  child.parent = stranger;
+  EXPECT_EQ(broken_link(child), "source");
+}
+
+TEST(Audit, OnlyAnExpectedHashVouchesForAnEarlierEmittersModule) {
+  const Release later{.emitter = kEmitterVersion + 1};
+  const Bytes file = clamp_bundle("100");
+  const AuditReport report = audit_contents(file, {}, later);
+  EXPECT_TRUE(report.passed());
+  EXPECT_FALSE(report.module_rederived);
+  EXPECT_EQ(report.notes.size(), 1U);
+
+  const testing::ScratchFolder folder;
+  Bundle old = decode_bundle(file);
+  AuditSettings settings{.module_file = folder.write("a.wasm", as_text(old.module))};
+  EXPECT_EQ(broken_link(old, settings, later), "deployed module");
+  settings.expected_hash = report.hash;
+  EXPECT_EQ(broken_link(old, settings, later), "none");
+  const Bytes other = clamp_bundle("2");
+  old.module = decode_bundle(other).module;
+  EXPECT_EQ(broken_link(old, settings, later), "expect");
+  EXPECT_EQ(broken_link(old, {}, later), "module");
+}
+
+TEST(Audit, TheExampleBundlesPass) {
+  const auto audits = audit_paths({testing::source_path("examples/bundles")}, {});
+  EXPECT_GE(audits.size(), 4U);
+  for (const AuditedFile& each : audits) {
+    EXPECT_TRUE(each.report.passed()) << each.path << ": " << each.report.broken->message;
+  }
+}
+
+TEST(Check, ShrinksToTheSmallestDisagreement) {
+  const Bytes file = clamp_bundle("1000");
+  const Bytes other = clamp_bundle("7");
+  for (const bool in_module : {false, true}) {
+    Bundle forged = decode_bundle(file);
+    if (in_module) forged.module = decode_bundle(other).module;
+    if (!in_module) forged.residual = decode_bundle(other).residual;
+    const CheckResult result =
+        check_bundle(load_input("forged", encode_bundle(forged)),
+                     {.engine = in_module ? std::optional(Engine::Node) : std::nullopt});
+    ASSERT_TRUE(result.smallest);
+    EXPECT_EQ(result.smallest->call.arguments[0].as_i64(), 7);
+  }
+}
+
+void expect_vectors_pass(const std::string& path) {
+  for (const VectorFileResult& file : run_vectors({path}, false)) {
+    EXPECT_EQ(render_all(file.failures), "");
+    EXPECT_GT(file.passed, 0U);
+  }
+}
+
+// vectors/policies.json makes this fail when a released record is edited, removed or reordered.
+TEST(Vectors, ReleasedPoliciesAndTheirResultsAreUnchanged) {
+  expect_vectors_pass(testing::source_path("vectors"));
+}
+
+TEST(Vectors, TheNauxProjectsFilesPass) {
+  const testing::ScratchFolder folder;
+  for (const std::string name : {"specializer.json", "identities.json"}) {
+    const std::optional<std::string> text = testing::read_shared("vectors/" + name);
+    if (!text) GTEST_SKIP() << name << " is absent";
+    expect_vectors_pass(folder.write(name, *text));
+  }
+}
+
+TEST(Api, ErrorsAreValues) {
+  const Result<Source> source = load_contents("a.stage", "fn main() -> i64 {\n  nothing\n}");
+  ASSERT_FALSE(source);
+  EXPECT_EQ(source.error().file, "a.stage");
+  EXPECT_EQ(source.error().line, 2U);
+  EXPECT_EQ(load("absent.stage").error().code, "CannotRead");
+  EXPECT_EQ(specialize(*load_contents("a.stage", kClamp), {.budgets = {{"work", 0}}}).error().code,
+            "ZeroBudget");
+}
+
+TEST(Api, ThreadsShareASourceAndGetEqualBytes) {
+  const Source source = *load(testing::source_path("examples/brainfuck.stage"));
+  const auto build = [&] { return *bundle(*specialize(source, {{{"program", ",[>+<-]>."}}})); };
+  std::vector<Bytes> results(8);
+  std::vector<std::jthread> threads;
+  for (Bytes& result : results) {
+    threads.emplace_back([&build, into = &result] {
+      *into = build();
+      EXPECT_TRUE(audit(*into).passed());
+    });
+  }
+  threads.clear();
+  for (const Bytes& result : results) EXPECT_EQ(result, build());
+}
+
+}  // namespace
+}  // namespace stagecraft
