@@ -3,6 +3,8 @@ function(stagecraft_compile_options target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                          -Wno-sign-conversion -ffp-contract=off
                          $<$<BOOL:${STAGECRAFT_WERROR}>:-Werror>)
+  # Clang reports a deprecated call inside the std::stable_sort of libstdc++ 12.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 endfunction()
 
 # stagecraft_layer(NAME LIBRARY...) makes the current folder the library stagecraft_NAME.

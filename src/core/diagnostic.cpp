@@ -24,7 +24,9 @@ std::string without_controls(std::string text) {
 }
 
 std::string place_prefix(const Place& place) {
+  // A line break in a file's name must not pass for the start of another diagnostic.
   std::string prefix = place.file;
+  std::ranges::replace(prefix, '\n', '?');
   if (place.line != 0) prefix += fmt::format("{}{}", prefix.empty() ? "line " : ":", place.line);
   if (place.line != 0 && place.column != 0) prefix += fmt::format(":{}", place.column);
   if (!prefix.empty()) prefix += ": ";

@@ -1,0 +1,1 @@
+stagecraft_tests(limits stagecraft_lang nlohmann_json::nlohmann_json)
