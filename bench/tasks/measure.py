@@ -140,7 +140,7 @@ def main() -> None:
         explored = compare_explorers(specialize, rounds, Path(folder))
         compiled = compare_modules(specialize, rounds, Path(folder))
     print(f"\nExplored in under {MAX_SECONDS} s and {MAX_MIB} MiB: {'yes' if explored else 'NO'}")
-    print(f"\nForward and inverse together {MIN_SPEEDUP} times faster: {'yes' if compiled else 'NO'}")
+    print(f"\nBoth directions together {MIN_SPEEDUP} times faster: {'yes' if compiled else 'NO'}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import process from "node:process";
 
-/** @typedef {{state_words: number, witness_words: number, entries: number, log_words: number}} Layout */
+/** @typedef {Record<"state_words" | "witness_words" | "entries" | "log_words", number>} Layout */
 /** @typedef {{forward: number, inverse: number}} Sample */
 
 const PREPARE = 0;

@@ -7,7 +7,6 @@
 #include <bit>
 #include <boost/algorithm/string.hpp>
 #include <charconv>
-#include <numeric>
 #include <set>
 
 #include "hashing/writer.h"
@@ -169,12 +168,14 @@ Run roll_back(const Scope& scope, const Run& run, std::size_t event) {
                       return static_cast<bool>(undone[on]);
                     });
   }
-  EventList order(undone.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto first_undone = std::stable_partition(
-      order.begin(), order.end(), [&](std::size_t index) { return !undone[index]; });
+  EventList order;
+  for (const bool goes : {false, true}) {
+    for (std::size_t index = 0; index < undone.size(); ++index) {
+      if (undone[index] == goes) order.push_back(index);
+    }
+  }
   Machine machine(scope, reorder(scope, run, order));
-  refuse_on_trap(machine.undo({}, first_undone - order.begin()));
+  refuse_on_trap(machine.undo({}, std::count(undone.begin(), undone.end(), false)));
   return machine.run();
 }
 

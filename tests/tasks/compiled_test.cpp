@@ -198,6 +198,29 @@ TEST(TaskAcceptance, P21_APathResidualHasNoSchedulerAndTrapsOffItsPath) {
   EXPECT_EQ(call_in_wasm(scope, residual, calls), expected);
 }
 
+TEST(TaskCompiled, APathModuleGivesTheReferenceRunOrAPrefixOfIt) {
+  const Scope scope = scope_from(generate_scope(1));
+  const auto forward = [&](const Words& input, const Plan& plan) {
+    return call_reference(scope, {Action::Forward, clean_run(scope, input), plan}).run;
+  };
+  const ScopeRun recorded = forward({1, 1, -2, 3, 0, 1, 1}, Plan::seeded(1));
+  const Path path = path_of(scope, recorded);
+  const Program residual = compile_scope(scope, &path).residual;
+  std::set<Trap> traps;
+  for (Word varied = 0; varied < 64; ++varied) {
+    const Words input{1 + varied / 8, 1 + varied / 2 % 4, -2, 3, 0, 1, 1 + varied % 2};
+    const ScopeRun start = clean_run(scope, input);
+    const MachineReply reply = call_in_core(scope, residual, {Action::Forward, start});
+    Plan prefix = plan_of(entries_of(scope, recorded));
+    prefix.tasks.resize(reply.result.event);
+    ASSERT_EQ(reply.run, forward(input, prefix));
+    const Action back = reply.run.status() == Status::Filled ? Action::Inverse : Action::Unwind;
+    ASSERT_EQ(call_in_core(scope, residual, {back, reply.run}).run, start);
+    traps.insert(reply.result.trap);
+  }
+  EXPECT_EQ(traps, (std::set{Trap::None, Trap::OffPath}));
+}
+
 TEST(TaskCompiled, APathThatEndsInAFaultRunsBothWays) {
   const Scope scope = example("bakery_no_choosing", {2});
   const ScopeRun failure = failing_run(scope);

@@ -12,8 +12,7 @@ namespace stagecraft::tasks {
 class RoutineParser {
  public:
   RoutineParser(lang::Syntax& syntax, TaskTree& tree, Routine& routine, lang::TaskItem item)
-      : syntax_(syntax),
-        tree_(tree),
+      : tree_(tree),
         routine_(routine),
         in_(syntax, item.file, item.first_token),
         names_(syntax, tree, routine) {}
@@ -53,7 +52,6 @@ class RoutineParser {
   void counted_loop(Clause& clause);
   void while_loop(Clause& clause);
 
-  lang::Syntax& syntax_;
   TaskTree& tree_;
   Routine& routine_;
   lang::Parser in_;
