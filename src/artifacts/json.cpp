@@ -92,14 +92,13 @@ JsonTree::JsonTree(std::string_view text, std::string file, std::size_t max_dept
     : text_(text), file_(std::move(file)) {
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
   Builder builder(*this);
-  nlohmann::json::sax_parse(scan(max_depth), &builder);
+  scan(max_depth);
+  nlohmann::json::sax_parse(masked_text(), &builder);
 }
 
-/// Notes where each value starts, which the library does not tell, and enforces the limits. Gives
-/// the text with every bare word masked as the number 0.
-std::string JsonTree::scan(std::size_t max_depth) {
+/// Notes where each value starts, which the library does not tell, and enforces the limits.
+void JsonTree::scan(std::size_t max_depth) {
   constexpr std::string_view kDelimiters = " \t\r\n,:[]{}\"";
-  std::string masked(text_);
   std::size_t depth = 0;
   for (std::size_t start = 0, end = 1; start < text_.size(); start = end++) {
     const char first = text_[start];
@@ -116,8 +115,6 @@ std::string JsonTree::scan(std::size_t max_depth) {
       continue;
     } else {
       end = std::min(text_.find_first_of(kDelimiters, start), text_.size());
-      std::fill_n(&masked[start], end - start, ' ');
-      masked[start] = '0';
     }
     if (depth > max_depth) {
       refuse("NestingTooDeep", fmt::format("JSON may nest at most {} deep", max_depth),
@@ -129,6 +126,16 @@ std::string JsonTree::scan(std::size_t max_depth) {
     }
     nodes_.push_back(
         {kind, static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(end - start), 0});
+  }
+}
+
+/// The text with every bare word replaced by the number 0, for the library to check the rest.
+std::string JsonTree::masked_text() const {
+  std::string masked(text_);
+  for (const Entry& entry : nodes_) {
+    if (entry.kind != Kind::Word) continue;
+    std::fill_n(&masked[entry.offset], entry.length, ' ');
+    masked[entry.offset] = '0';
   }
   return masked;
 }
@@ -159,7 +166,10 @@ Place JsonTree::place(Node node) const {
 Place JsonTree::place_at(std::size_t offset, std::size_t length) const {
   const std::string_view before = text_.substr(0, offset);
   const std::size_t line_start = before.rfind('\n') + 1;
-  std::string_view line = text_.substr(line_start);
+  // All of a huge file may be one line, which a diagnostic should not carry around.
+  constexpr std::size_t kLongestLine = 65'536;
+  std::string_view line =
+      text_.substr(line_start, offset - line_start < kLongestLine / 2 ? kLongestLine : 0);
   line = line.substr(0, line.find_first_of("\r\n"));
   return {.file = file_,
           .line = static_cast<std::uint32_t>(std::ranges::count(before, '\n') + 1),

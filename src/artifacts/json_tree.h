@@ -39,7 +39,8 @@ class JsonTree {
   };
   class Builder;
 
-  std::string scan(std::size_t max_depth);
+  void scan(std::size_t max_depth);
+  std::string masked_text() const;
   Node next_sibling(Node node) const;
   Place place_at(std::size_t offset, std::size_t length) const;
 
