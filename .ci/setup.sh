@@ -15,6 +15,6 @@ need_python_packages() {
 
 need_build_packages
 need_clang_packages
-need_packages clang-format-19 clang-tidy-19 shellcheck chromium git libpcap-dev spin
+need_packages clang-format-19 clang-tidy-19 shellcheck chromium git
 need_python_packages
 need_npm_packages .ci/linters

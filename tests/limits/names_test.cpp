@@ -93,7 +93,7 @@ TEST_F(OddNames, AreNotMarkupInJUnitReports) {
   const std::string report = read_text(folder_.path("report.xml"));
   expect_escaped(report);
   EXPECT_EQ(report.find("<b>"), std::string::npos) << report;
-  EXPECT_NE(report.find("file&lt;b&gt;&quot;"), std::string::npos) << report;
+  EXPECT_NE(report.find("file&#60;b&#62;&#34;"), std::string::npos) << report;
 }
 
 }  // namespace
