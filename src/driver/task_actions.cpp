@@ -116,7 +116,7 @@ TaskReport go_forward(const Scope& scope, const tasks::MachineCall& call,
     tasks::Machine machine(scope, call.run);
     call.action == Action::Resume ? machine.resume(call.plan) : machine.forward(call.plan);
     add_fact(report, "stop", name_of(reply.result.stop));
-    report.failure = tasks::describe_fault(scope, reply.result.stop, machine.fault_position());
+    report.failure = tasks::describe_fault(scope, machine.fault());
   }
   report.passed = !report.failure;
   return report;

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "tasks/stepper.h"
+#include "core/text.h"
 
 namespace stagecraft::tasks {
 namespace {
@@ -32,12 +32,13 @@ std::string_view verb_of(Opcode opcode) {
   return kVerbs[static_cast<int>(opcode) - static_cast<int>(Opcode::Start)];
 }
 
-std::string_view explain_fault(Stop fault) {
-  switch (fault) {
+std::string explain_fault(const Image& image, const Fault& fault) {
+  switch (fault.stop) {
     case Stop::CheckFailed: return "fails this check";
     case Stop::AssertionFailed: return "leaves a branch whose exit assertion names the other arm";
     case Stop::RetirementFailed: return "retires a local that has another value";
-    case Stop::TypedError: return "raises an error in this statement";
+    case Stop::TypedError:
+      return "raises " + printable_name(error_name(image.functions, fault.error)) + " here";
     case Stop::IndexOutOfRange: return "indexes outside an array";
     case Stop::LoopLimit: return "reaches the limit of this loop";
     default: return "has no room in its control log";
@@ -56,9 +57,8 @@ Words values_after(const Scope& scope, const Run& run, const std::vector<Entry>&
   return after;
 }
 
-Diagnostic describe_deadlock(const Scope& scope, Run run) {
+Diagnostic describe_deadlock(const Scope& scope, const Run& run, Stepper& stepper) {
   const Image& image = scope.image();
-  Stepper stepper(scope, run);
   Diagnostic deadlock{"Deadlock", "no task can go on"};
   for (TaskId task = 0; task < scope.task_count(); ++task) {
     const Statement& statement = image.code[stepper.position(task)];
@@ -171,18 +171,20 @@ std::string print_events(const Scope& scope, const Run& run) {
   return table + "\n";
 }
 
-Diagnostic describe_fault(const Scope& scope, Stop fault, Position position) {
-  const std::string& task = scope.image().labels.tasks[scope.shape().task_of[position]];
-  return {std::string(name_of(fault)), fmt::format("{} {}", task, explain_fault(fault)),
-          place_of(scope.image(), position)};
+Diagnostic describe_fault(const Scope& scope, const Fault& fault) {
+  const Image& image = scope.image();
+  const std::string& task = image.labels.tasks[scope.shape().task_of[fault.position]];
+  return {std::string(name_of(fault.stop)), task + " " + explain_fault(image, fault),
+          place_of(image, fault.position)};
 }
 
-std::optional<Diagnostic> describe_failure(const Scope& scope, const Run& run) {
-  if (run.stop() == Stop::Deadlock) return describe_deadlock(scope, run);
+std::optional<Diagnostic> describe_failure(const Scope& scope, Run run) {
+  Stepper stepper(scope, run);
+  if (run.stop() == Stop::Deadlock) return describe_deadlock(scope, run, stepper);
   if (!is_fault(run.stop())) return std::nullopt;
-  const Word task = run.witness[WitnessLayout::kFaultedTask];
-  return describe_fault(scope, run.stop(),
-                        static_cast<Position>(run.state[scope.shape().positions.first + task]));
+  const auto task = static_cast<TaskId>(run.witness[WitnessLayout::kFaultedTask]);
+  stepper.probe(task);
+  return describe_fault(scope, stepper.fault_of(task));
 }
 
 }  // namespace stagecraft::tasks

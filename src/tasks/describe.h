@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tasks/run.h"
+#include "tasks/stepper.h"
 
 namespace stagecraft::tasks {
 
@@ -25,8 +25,8 @@ std::vector<std::string> describe_events(const Scope& scope, const Run& run);
 /// The events as a table with one column for each task.
 std::string print_events(const Scope& scope, const Run& run);
 
-Diagnostic describe_fault(const Scope& scope, Stop fault, Position position);
+Diagnostic describe_fault(const Scope& scope, const Fault& fault);
 /// The fault, or the deadlock with what each task waits for, if the run ended in either.
-std::optional<Diagnostic> describe_failure(const Scope& scope, const Run& run);
+std::optional<Diagnostic> describe_failure(const Scope& scope, Run run);
 
 }  // namespace stagecraft::tasks

@@ -17,8 +17,8 @@ Value value_of_word(TypeId type, Word word) {
 
 }  // namespace
 
-std::optional<Word> call_function(const Program& program, const Expression& expression,
-                                  std::span<const Word> words) {
+ScalarResult call_function(const Program& program, const Expression& expression,
+                           std::span<const Word> words) {
   const Function& function = program.functions[expression.function];
   std::vector<Value> values;
   auto next = words.begin();
@@ -37,12 +37,11 @@ std::optional<Word> call_function(const Program& program, const Expression& expr
     refuse("ExpressionExhausted", "an expression of the scope ran out of " + outcome.exhausted,
            program.debug.place(function.origin), "make sure that every function it calls ends");
   }
-  if (outcome.kind == Outcome::Kind::Raised) return std::nullopt;
-  return outcome.value.as_i64();
+  if (outcome.kind == Outcome::Kind::Raised) return {.error = outcome.error};
+  return {outcome.value.bits()};
 }
 
-std::optional<Word> ExpressionCache::look_up(ExpressionId id, std::span<const Word> state,
-                                             Word observed) {
+ScalarResult ExpressionCache::look_up(ExpressionId id, std::span<const Word> state, Word observed) {
   const Expression& expression = image_.expressions[id];
   arguments_.clear();
   for (const Argument& argument : expression.arguments) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -8,10 +7,10 @@
 
 namespace stagecraft::tasks {
 
-/// Calls a function whose arguments are words, on the Core evaluator. Gives nothing if it raises.
+/// Calls a function whose arguments are words, on the Core evaluator.
 /// `words` holds the arguments back to back, an array's elements in order.
-std::optional<Word> call_function(const Program& program, const Expression& expression,
-                                  std::span<const Word> words);
+ScalarResult call_function(const Program& program, const Expression& expression,
+                           std::span<const Word> words);
 
 /// Evaluates expressions and remembers recent answers. That is sound because they have no effects,
 /// and it pays because a search meets the same few arguments millions of times.
@@ -20,10 +19,9 @@ class ExpressionCache {
   explicit ExpressionCache(const Image& image)
       : image_(image), tables_(image.functions.functions.size()) {}
 
-  /// Nothing if the expression raises a typed error.
-  std::optional<Word> evaluate(ExpressionId id, std::span<const Word> state, Word observed = 0) {
+  ScalarResult evaluate(ExpressionId id, std::span<const Word> state, Word observed = 0) {
     const Expression& expression = image_.expressions[id];
-    if (expression.function == kNo<FunctionId>) return expression.constant;
+    if (expression.function == kNo<FunctionId>) return {static_cast<Bits>(expression.constant)};
     return look_up(id, state, observed);
   }
 
@@ -31,10 +29,10 @@ class ExpressionCache {
   struct Answer {
     ExpressionId asked = kNoExpression;
     Words arguments{};
-    std::optional<Word> value{};
+    ScalarResult value{};
   };
 
-  std::optional<Word> look_up(ExpressionId id, std::span<const Word> state, Word observed);
+  ScalarResult look_up(ExpressionId id, std::span<const Word> state, Word observed);
 
   const Image& image_;
   IdVector<FunctionId, std::vector<Answer>> tables_;  ///< Direct-mapped.

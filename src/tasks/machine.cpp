@@ -133,7 +133,7 @@ Result Machine::fill(const Plan& plan, std::vector<PathStep>* path) {
 
 Result Machine::stop_filling(Stop stop, Trap trap, TaskId faulted) {
   set_status(stop == Stop::None ? Status::Filled : Status::Stopped, stop, faulted);
-  if (is_fault(stop)) fault_position_ = stepper_.position(faulted);
+  if (is_fault(stop)) fault_ = stepper_.fault_of(faulted);
   if (scope_.image().disjoint && is_fault(stop)) return consume({}, 0);
   return {trap, run_.events(), stop};
 }

@@ -31,8 +31,8 @@ class Machine {
 
   const Run& run() const { return run_; }
   Report report() const;
-  /// The statement that the last forward run faulted at, which a disjoint scope does not stay at.
-  Position fault_position() const { return fault_position_; }
+  /// That of the last forward run, which a disjoint scope leaves no other trace of.
+  const Fault& fault() const { return fault_; }
 
   /// From Clean. After a fault, a disjoint scope undoes the run and is Clean again.
   Result forward(const Plan& plan, std::vector<PathStep>* path = nullptr);
@@ -80,7 +80,7 @@ class Machine {
   std::size_t recorded_events_ = 0;
   Report counts_;
   Words undone_tasks_;
-  Position fault_position_ = kAbsent;
+  Fault fault_;
 };
 
 /// Refuses with the trap's name, the event's index and the cause, if there is a trap.

@@ -25,9 +25,12 @@ void Stepper::fault_unless(bool condition, Stop fault) {
 }
 
 Word Stepper::value(ExpressionId expression, Word observed) {
-  const std::optional<Word> result = cache_.evaluate(expression, run_.state, observed);
-  fault_unless(result.has_value(), Stop::TypedError);
-  return result.value_or(0);
+  const ScalarResult result = cache_.evaluate(expression, run_.state, observed);
+  if (result.error && fault_ == Stop::None) {
+    fault_ = Stop::TypedError;
+    error_ = *result.error;
+  }
+  return static_cast<Word>(result.bits);
 }
 
 std::uint32_t Stepper::locate(const Reference& reference) {

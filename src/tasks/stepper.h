@@ -24,6 +24,12 @@ struct Event {
   Stop fault = Stop::None;
 };
 
+struct Fault {
+  Stop stop = Stop::None;
+  Position position = kAbsent;
+  ErrorTag error = ErrorTag::Overflow;  ///< Of a TypedError.
+};
+
 /// Does and undoes single events on a run of the right layout. It notes every word that it changes,
 /// so that its user can take the changes back or keep them in a journal.
 class Stepper {
@@ -55,6 +61,8 @@ class Stepper {
   /// The fault that holds a live task where it is, None if it rests there by itself, and nothing if
   /// it would move on.
   std::optional<Stop> probe(TaskId task);
+  /// What the last `step` or `probe` of this task ended in.
+  Fault fault_of(TaskId task) const { return {fault_, position(task), error_}; }
 
   void set(Word& word, Word value) {
     changes_.push_back({&word, word});
@@ -106,6 +114,7 @@ class Stepper {
   ExpressionCache cache_;
   std::vector<Change> changes_;
   Stop fault_ = Stop::None;
+  ErrorTag error_ = ErrorTag::Overflow;
   Trap trap_ = Trap::None;
 };
 

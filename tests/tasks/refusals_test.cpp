@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fixtures.h"
+#include "tasks/describe.h"
 
 namespace stagecraft::tasks {
 namespace {
@@ -213,6 +214,13 @@ TEST(TaskLanguage, LineEndsAndCommentsDoNotChangeTheScopeId) {
   std::string saved = "\xEF\xBB\xBF/* new */";
   for (const char c : text) saved += c == '\n' ? "\t\r\n" : std::string(1, c);
   EXPECT_EQ(scope_from(saved, {2}).id(), scope_from(text, {2}).id());
+}
+
+TEST(TaskLanguage, AFaultNamesTheErrorThatWasRaised) {
+  const Scope scope = scope_from(R"(error Empty;
+    fn is_big(x: i64) -> bool { if x == 0 { raise Empty; } x > 9 }
+    scope s(x: i64) { local big = is_big(x); logged drop big; })");
+  EXPECT_EQ(describe_failure(scope, finished_run(scope))->message, "root raises Empty here");
 }
 
 TEST(TaskLanguage, DeepNestingIsRefused) {

@@ -48,8 +48,8 @@ Expression ImageBuilder::apply(FormulaId id, const Frame& frame) {
     }
   }
   if (constants.size() != applied.arguments.size()) return applied;
-  const std::optional<Word> value = call_function(compiled_.unit.program, applied, constants);
-  return value ? Expression{.constant = *value} : applied;
+  const ScalarResult value = call_function(compiled_.unit.program, applied, constants);
+  return value.error ? applied : Expression{.constant = static_cast<Word>(value.bits)};
 }
 
 ExpressionId ImageBuilder::keep(Expression applied, lang::Span span) {

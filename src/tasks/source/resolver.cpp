@@ -106,6 +106,11 @@ bool Resolver::looks_boolean(ExprId root) const {
       return is_comparison(node.operators.front().op) || looks_boolean(node.children.front());
     case ExprKind::Unary:
     case ExprKind::Index: return looks_boolean(node.children.front());
+    case ExprKind::Call:
+      return std::ranges::any_of(syntax_.functions, [&](const lang::FunctionItem& function) {
+        return function.name.text == node.name.text && function.result != kNo<lang::TypeExprId> &&
+               syntax_.type_expressions[function.result].name == "bool";
+      });
     default: {
       const SymbolId symbol = symbol_named_by(root);
       return symbol != kNoSymbol && (*this)[symbol].is_bool;
