@@ -61,6 +61,12 @@ TEST_F(TaskCommand, P10_InverseSucceedsInANewProcessFromTheFileAlone) {
   expect({"tasks", "unwind", "w"}, 1, {"WrongStatus", "tasks inverse"});
 }
 
+TEST_F(TaskCommand, AWitnessOfTheFirstReleaseStillReplays) {
+  const std::string stored = testing::source_path("tests/tasks/version1.witness");
+  expect({"audit", stored}, 0);
+  expect({"tasks", "replay", stored, "--engine", "eval"}, 0, {"CheckFailed", "balance = 120"});
+}
+
 TEST_F(TaskCommand, APauseResumesAndANormalFormReplays) {
   expect({"tasks", "run", "bakery.stage", "--static", "n=2", "-o", "whole"}, 0);
   expect({"tasks", "inverse", "whole", "--keep", "9", "--source", "bakery.stage", "-o", "part"}, 0,
