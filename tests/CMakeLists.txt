@@ -4,7 +4,8 @@ include(GoogleTest)
 # A library of helpers, and the `main` of every test program.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp support/*.h)
 add_library(stagecraft_test_support STATIC ${support})
-set_target_properties(stagecraft_test_support PROPERTIES LINKER_LANGUAGE CXX)
+# In an object of its own, this `main` gives way to the fuzzer's.
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(stagecraft_test_support PUBLIC .)
 target_link_libraries(stagecraft_test_support PUBLIC stagecraft_engines GTest::gtest)
 target_compile_definitions(stagecraft_test_support PRIVATE

@@ -10,8 +10,6 @@
 namespace stagecraft::cli {
 namespace {
 
-using Count = Option::Count;
-
 std::string last_name(const Option& option) {
   return option.names.substr(option.names.rfind(',') + 1);
 }
@@ -24,8 +22,9 @@ void declare(CLI::App& app, const Option& option) {
   }
   CLI::Option* added = app.add_option(option.names, CLI::callback_t{}, option.help);
   added->type_name(option.value);
-  added->required(option.count == Count::Required || option.count == Count::AtLeastOne);
-  if (option.count == Count::Any || option.count == Count::AtLeastOne) {
+  added->required(option.count == Option::Count::Required ||
+                  option.count == Option::Count::AtLeastOne);
+  if (option.count == Option::Count::Any || option.count == Option::Count::AtLeastOne) {
     // A named option takes one word each time, or else the parser would split "[1,2]" at commas.
     if (positional) added->expected(1, -1)->allow_extra_args();
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
@@ -51,7 +50,7 @@ void declare_all(CLI::App& app, const Command& command) {
 }
 
 std::vector<std::string> checked_values(const Option& option, std::vector<std::string> values) {
-  if (values.size() > 1 && !option.value.empty() && option.count <= Count::Required) {
+  if (values.size() > 1 && !option.value.empty() && option.count <= Option::Count::Required) {
     wrong_usage(last_name(option) + " is given more than once");
   }
   for (std::string& value : values) {
