@@ -7,3 +7,7 @@ add_executable(stagecraft_fuzz ${sources})
 target_include_directories(stagecraft_fuzz PRIVATE .)
 target_link_libraries(stagecraft_fuzz PRIVATE stagecraft_driver stagecraft_test_support ${libfuzzer})
 stagecraft_compile_options(stagecraft_fuzz)
+
+# ASan cannot clean up after an exception thrown with over 64 MiB of stack in use, as deep unfolding
+# does, and then reports false overflows. So the specializer keeps every check but those on locals.
+target_compile_options(stagecraft_specializer PRIVATE "SHELL:-mllvm -asan-stack=0")

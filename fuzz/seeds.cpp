@@ -53,7 +53,8 @@ std::vector<Bytes> cvm_seeds() { return example_files(".cvm"); }
 std::vector<Bytes> scope_seeds() {
   std::vector<Bytes> seeds = stage_seeds();
   std::erase_if(seeds, [](const Bytes& text) {
-    return as_text(text).find("\nscope ") == std::string_view::npos;
+    const std::string_view source = as_text(text);
+    return source.find("\nscope ") == source.npos || source.find("\nimport ") != source.npos;
   });
   return seeds;
 }

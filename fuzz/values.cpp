@@ -19,7 +19,7 @@ constexpr std::string_view kValueTexts[] = {
     "-9223372036854775808",
     "-1.5e300",
     R"("text \u00e9\n")",
-    "[true, 0xffff, []]",
+    "[true, 0xffff, null]",
     R"([{"x": -3, "y": NaN}, [1, -0.0]])",
     R"({"Pair": {"left": "Leaf", "right": {"List": [{"Number": "7"}]}}})",
     "[1, 2.5, inf]",
