@@ -260,6 +260,27 @@ fn main(static text: bytes, x: i64) -> i64 {
   EXPECT_EQ(staged.count(Op::Call) + staged.count(Op::ArrayGet), 0U);
 }
 
+TEST(Widening, ALeftLeaningTreeTakesLinearWork) {
+  const std::string text = R"(
+enum Node { Step(i64), Then(Node, Node) }
+fn parse(text: bytes) -> Node {
+    let mut tree = Node::Step(0);
+    for i in 0..len(text) { tree = Node::Then(tree, Node::Step(i)); }
+    tree
+}
+fn exec(node: Node, x: i64) -> i64 {
+    match node {
+        Node::Step(n) => x +% n,
+        Node::Then(first, second) => { let y = exec(first, x); if y < 0 { y } else { exec(second, y) } }
+    }
+}
+fn main(static text: bytes, x: i64) -> i64 { exec(static parse(text), x) })";
+  const Staged small(text, repeated(".", 200));
+  const Staged large(text, repeated(".", 2000));
+  EXPECT_EQ(large.run(1), 1999001);
+  EXPECT_LT(large.work(), 11 * small.work());
+}
+
 TEST(Widening, AKnownRaiseBecomesAJumpAndKnownCellsGo) {
   const Staged staged(R"(
 error Low(i64); error High;

@@ -110,6 +110,19 @@ class LoopSpecializer {
     return attempt_.overdrawn(start);
   }
 
+  /// Whether a walk over syntax has moved on to other trees. Its first trip is then kept as it is,
+  /// since walking each subtree again at every level above it would take quadratic time.
+  bool has_left_tree(const Edge& entry, const std::vector<Edge>& back) const {
+    const auto is_tree = [&](const Partial& value) {
+      return attempt_.types.is_recursive(value.type);
+    };
+    const auto returns = [&](const Edge& edge) {
+      return version_key(attempt_, plan_, edge) == version_key(attempt_, plan_, entry);
+    };
+    return std::ranges::any_of(entry.values, is_tree) && std::ranges::none_of(back, returns);
+  }
+
+  /// Gives false if versions must be built for `entries_`.
   bool unroll() {
     const Edge& entry = entries_.front();
     const Effort start = attempt_.effort();
@@ -122,6 +135,10 @@ class LoopSpecializer {
       std::vector<Edge>& back = make_trip(std::move(current), exits_);
       if (back.empty()) return true;
       if (const auto reason = obstacle(back, old_exits, trips, start)) {
+        if (trips == 1 && has_left_tree(entry, back)) {
+          entries_ = std::move(back);
+          return false;
+        }
         if (version_key(attempt_, plan_, back.front()) == version_key(attempt_, plan_, entry)) {
           hint_ = std::move(back.front());
         }
