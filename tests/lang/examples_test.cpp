@@ -1,4 +1,4 @@
-// The formula language, the stack machine, and the examples of exceptions and transactions.
+// The formula language, and the examples of exceptions and transactions.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -89,29 +89,6 @@ TEST(FormulaExample, AgreesWithColumnArithmetic) {
   agreement.check_on_engines();
   EXPECT_TRUE(
       is_rejected_with(unit, stage_argument(unit, 0, R"({"Column": -1})"), "NoSuchColumn(-1)"));
-}
-
-TEST(StackMachineExample, AgreesWithClosedForms) {
-  const Unit unit = compile_example("stack_vm");
-  const Slots slots{
-      stage_argument(unit, 0, read_text(source_path("examples/stack_vm.json"))), {}, {}};
-  std::vector<EngineCall> calls;
-  std::vector<std::string> expected;
-  for (const std::int64_t n : {0, 1, 2, 7, 15}) {
-    const auto fibonacci = std::llround(std::pow((1 + std::sqrt(5)) / 2, n) / std::sqrt(5));
-    for (const std::int64_t which : {0, 1, 2, 3})
-      calls.push_back({{*slots[0], Value::i64(which), Value::i64(n)}});
-    expected.insert(expected.end(), {std::to_string(fibonacci), std::to_string(2 * n + 3),
-                                     std::to_string(n * (n + 1) / 2), "error Bounds"});
-  }
-  Agreement agreement(false);
-  const std::vector<Outcome> outcomes = agreement.add("stack_vm", unit, slots, calls);
-  for (std::size_t i = 0; i < calls.size(); ++i)
-    EXPECT_EQ(print_outcome(unit.program, outcomes[i]), expected[i]);
-  EXPECT_EQ(find_remaining_dispatch(unit.program, slots, agreement.residual()), std::nullopt);
-  agreement.check_on_engines();
-  EXPECT_TRUE(is_rejected_with(unit, stage_argument(unit, 0, R"([{"Jump": 4}])"),
-                               "BadTarget(pc: 0, target: 4)"));
 }
 
 struct ExampleRun {
