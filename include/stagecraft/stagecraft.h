@@ -83,6 +83,8 @@ struct AuditSettings {
   std::string module_file{};                ///< A deployed module.
   std::string expected_hash{};              ///< The bundle's SHA-256, in hex.
   std::vector<std::string> allowed_policies{};
+  /// Its static values. If there are any, none may be left out that no source file stands for.
+  std::vector<StaticValue> statics{};
 };
 
 /// The first link of a bundle's chain that does not hold.
@@ -136,7 +138,8 @@ class Residual {
   std::shared_ptr<const State> state_;
 };
 
-/// Reads any input of `specialize`. `policy` is "r1-s1" to "r1-s5", or empty for the default.
+/// Reads any input of `specialize` but a task scope with static parameters. `policy` is "r1-s1" to
+/// "r1-s5", or empty for the default.
 Result<Source> load(const std::string& path, std::string_view policy = {});
 /// The same from memory. `path` names the input in errors, and imports are found beside it.
 Result<Source> load_contents(const std::string& path, std::string_view contents,

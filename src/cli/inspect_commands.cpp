@@ -52,7 +52,7 @@ Report run_input(const Arguments& arguments) {
   const Program& program = subject.program();
   const std::vector<Value> values = read_arguments(program, arguments.list("--arg"));
   run.host = read_host(arguments, program);
-  const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps).outcome
+  const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps)
                                     : run_subject(subject, values, run);
   Report report{outcome_text(program, outcome), describe_outcome(program, outcome)};
   if (const auto failure = outcome_failure(program, outcome)) report.failures = {*failure};

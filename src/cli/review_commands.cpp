@@ -21,7 +21,8 @@ constexpr std::uint64_t kMostJobs = 1024;
 
 Report audit_files(const Arguments& arguments) {
   const AuditSettings settings{arguments.list("--source"), arguments.text("--wasm"),
-                               arguments.text("--expect"), arguments.list("--allow-policy")};
+                               arguments.text("--expect"), arguments.list("--allow-policy"),
+                               read_settings(arguments).statics};
   // An empty hash, as from an unset variable, must not pass for no hash at all.
   if (arguments.has("--expect") && !digest_from_hex(settings.expected_hash)) {
     wrong_usage("--expect takes a SHA-256 as 64 hexadecimal digits");
@@ -34,6 +35,9 @@ Report audit_files(const Arguments& arguments) {
   if (arguments.has("--junit")) {
     std::vector<std::string> read = settings.source_files;
     read.push_back(settings.module_file);
+    for (const StaticValue& given : settings.statics) {
+      if (given.form == StaticValue::Form::File) read.push_back(given.text);
+    }
     for (const AuditedFile& audit : audits) read.push_back(audit.path);
     Outputs outputs(read);
     const std::string xml = audits_junit(audits);
@@ -152,6 +156,7 @@ Command audit_command() {
       {{"BUNDLE", "", "Bundles, witnesses, or folders of them", Count::AtLeastOne},
        {"--wasm", "FILE", "A deployed module, which must be the bundle's"},
        {"--source", "FILE", "Must be the bundle's program, a static value or a parent", Count::Any},
+       {"--static", "NAME=VALUE", "A static value that it must have; name all or none", Count::Any},
        {"--expect", "HASH", "The SHA-256 that the bundle must have"},
        {"--allow-policy", "POLICY", "Fail any stage under another policy", Count::Any},
        {"--junit", "FILE", "Write the results as JUnit XML, also on failure"},

@@ -163,8 +163,10 @@ ErrorCode error_code(ErrorTag tag) {
 std::vector<TypeId> flatten(const TypeTable& types, TypeId type) {
   if (types.holds_tree(type)) {
     refuse("DynamicTree",
-           fmt::format("a value of the recursive type '{}' would exist at run time",
-                       types[type].name.empty() ? "inside a tuple or array" : types[type].name),
+           types.is_recursive(type)
+               ? fmt::format("a value of the recursive type '{}' would exist at run time",
+                             types[type].name)
+               : "a value that holds a recursive type would exist at run time",
            {}, "make the tree static, so that specialization removes it");
   }
   std::vector<TypeId> leaves;

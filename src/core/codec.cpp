@@ -77,20 +77,4 @@ Digest semantics_hash(std::uint8_t profile_tag) {
   return writer.digest();
 }
 
-std::uint64_t count_nodes(const Function& function) {
-  std::uint64_t nodes = 0;
-  for (const Block& block : function.blocks) {
-    for (const Instruction& instruction : block.instructions)
-      nodes += 2 + instruction.operands.size();
-    nodes += 1 + block.terminator.operands.size();
-  }
-  return nodes;
-}
-
-std::uint64_t count_nodes(const Program& program) {
-  std::uint64_t nodes = 0;
-  for (const Function& function : program.functions) nodes += count_nodes(function);
-  return nodes;
-}
-
 }  // namespace stagecraft

@@ -27,12 +27,11 @@ void write_p1v0_type(Writer& writer, const TypeTable& types, TypeId type);
 /// The interpreter-semantics hash of profile P1V`profile_tag`.
 Digest semantics_hash(std::uint8_t profile_tag = 0);
 
-/// The number of terms, rvalues and operands.
-std::uint64_t count_nodes(const Function& function);
-std::uint64_t count_nodes(const Program& program);
-
 /// The side table of names and locations, to store beside the canonical bytes.
 Bytes encode_debug_info(const Program& program);
+/// The side table without sources or locations. The bytes depend only on what each function, block
+/// and local is called, so they survive a round trip.
+Bytes encode_names(const Program& program);
 void decode_debug_info(ByteSpan bytes, Program& program);
 
 }  // namespace stagecraft

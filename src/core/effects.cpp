@@ -59,7 +59,7 @@ std::vector<ErrorTag> own_effects(const Program& program, FunctionId id,
   for (const Block& block : function.blocks) {
     const Terminator& exit = block.terminator;
     for (const Instruction& instruction : block.instructions) {
-      if (exit.kind == Exit::Try && &instruction == &block.instructions.back()) break;
+      if (block.protects(instruction)) break;
       if (instruction.op == Op::Call) {
         calls.emplace_back(index_of(id), instruction.index);
       } else {

@@ -147,8 +147,7 @@ class Evaluator {
   }
 
   bool is_less(const Operand& left, const Operand& right) {
-    return apply_scalar(Op::Lt, Mode::Wrapping, type(left), kBool, bits(left), bits(right)).bits !=
-           0;
+    return number_of(type(left), bits(left)) < number_of(type(right), bits(right));
   }
 
   // Here and below, a negative index or length is a huge unsigned one.
@@ -302,13 +301,7 @@ class Evaluator {
   }
 
   BlockId switch_target(const Terminator& exit) {
-    const Bits key = bits(exit.operands[0]);
-    const Bits bias = is_signed(type(exit.operands[0])) ? Bits{1} << 63 : 0;
-    const std::span<const Operand> cases = std::span(exit.operands).subspan(1);
-    const auto found = std::ranges::lower_bound(
-        cases, key ^ bias, {}, [&](const Operand& label) { return label.bits ^ bias; });
-    if (found == cases.end() || found->bits != key) return exit.targets.back();
-    return exit.targets[found - cases.begin()];
+    return exit.targets[switch_position(exit, type(exit.operands[0]), bits(exit.operands[0]))];
   }
 
   /// Goes back to the caller, or ends the run if there is none.

@@ -11,51 +11,36 @@
 namespace stagecraft {
 namespace {
 
-/// Holds every integer of Core, and every sum or difference of two.
-using Exact = __int128_t;
-
-constexpr unsigned bit_width_of(TypeId type) { return 8 * byte_width(type); }
-
-constexpr Exact exact_value(TypeId type, Bits bits) {
-  return is_signed(type) ? Exact{static_cast<std::int64_t>(bits)} : Exact{bits};
-}
-
-constexpr Exact largest_of(TypeId type) {
-  return (Exact{1} << (bit_width_of(type) - (is_signed(type) ? 1 : 0))) - 1;
-}
-
-constexpr Exact smallest_of(TypeId type) { return is_signed(type) ? -largest_of(type) - 1 : 0; }
-
 constexpr ScalarResult failure(ErrorTag error) { return {0, error}; }
 
-ScalarResult fit_to(TypeId type, Mode mode, Exact value) {
+ScalarResult fit_to(TypeId type, Mode mode, Number value) {
   if (mode == Mode::Wrapping) return {normalize(type, static_cast<Bits>(value))};
-  const Exact clamped = std::clamp(value, smallest_of(type), largest_of(type));
+  const Number clamped = std::clamp(value, limits_of(type).low, limits_of(type).high);
   if (mode == Mode::Checked && clamped != value) return failure(ErrorTag::Overflow);
   return {static_cast<Bits>(clamped)};
 }
 
 ScalarResult multiply_integers(TypeId type, Mode mode, Bits left, Bits right) {
   if (mode == Mode::Wrapping) return {normalize(type, left * right)};
-  Exact product = 0;
+  Number product = 0;
   // Only two huge U64 values overflow 128 signed bits, and then the product is too large anyway.
-  if (__builtin_mul_overflow(exact_value(type, left), exact_value(type, right), &product)) {
-    product = largest_of(type) + 1;
+  if (__builtin_mul_overflow(number_of(type, left), number_of(type, right), &product)) {
+    product = limits_of(type).high + 1;
   }
   return fit_to(type, mode, product);
 }
 
 ScalarResult shift_integer(Op op, Mode mode, TypeId type, Bits value, Bits count) {
-  const unsigned width = bit_width_of(type);
+  const unsigned width = bit_width(type);
   if (mode == Mode::Wrapping) count %= width;
   if (mode == Mode::Checked && count >= width) return failure(ErrorTag::Overflow);
   count = std::min<Bits>(count, width);
   if (op == Op::Shl) return {count == width ? 0 : normalize(type, value << count)};
-  return {static_cast<Bits>(exact_value(type, value) >> count)};
+  return {static_cast<Bits>(number_of(type, value) >> count)};
 }
 
 Bits count_bits(Op op, TypeId type, Bits value) {
-  const unsigned width = bit_width_of(type);
+  const unsigned width = bit_width(type);
   const Bits own = value & (~Bits{0} >> (64 - width));
   if (op == Op::Popcnt) return std::popcount(own);
   if (own == 0) return width;
@@ -76,8 +61,8 @@ Bits compare_numbers(Op op, Number left, Number right) {
 
 /// Also serves Bool and Unit, for the operations that they have.
 ScalarResult apply_to_integers(Op op, Mode mode, TypeId type, Bits left, Bits right) {
-  const Exact a = exact_value(type, left);
-  const Exact b = exact_value(type, right);
+  const Number a = number_of(type, left);
+  const Number b = number_of(type, right);
   switch (op) {
     case Op::Add: return fit_to(type, mode, a + b);
     case Op::Sub: return fit_to(type, mode, a - b);
@@ -126,7 +111,7 @@ double apply_to_floats(Op op, double left, double right) {
 
 ScalarResult cast_scalar(Mode mode, TypeId from, TypeId to, Bits bits) {
   if (from != kF64) {
-    const Exact value = exact_value(from, bits);
+    const Number value = number_of(from, bits);
     return to == kF64 ? ScalarResult{canonical_bits(static_cast<double>(value))}
                       : fit_to(to, mode, value);
   }
@@ -135,7 +120,7 @@ ScalarResult cast_scalar(Mode mode, TypeId from, TypeId to, Bits bits) {
   if (std::isnan(number))
     return mode == Mode::Checked ? failure(ErrorTag::Overflow) : ScalarResult{};
   // Converting a float outside the target's range is undefined in C++, so bring it near first.
-  const auto truncated = static_cast<Exact>(std::clamp(number, -0x1p65, 0x1p65));
+  const auto truncated = static_cast<Number>(std::clamp(number, -0x1p65, 0x1p65));
   return fit_to(to, mode == Mode::Checked ? mode : Mode::Saturating, truncated);
 }
 

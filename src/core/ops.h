@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/integers.h"
 #include "core/types.h"
 #include "core/value.h"
 

@@ -33,7 +33,7 @@ std::string value_list(const TypeTable& types, const std::vector<Value>& values)
 std::string ending_text(const Program& program, const Outcome& outcome) {
   if (outcome.kind == Outcome::Kind::Returned) return print_value(program.types, outcome.value);
   if (outcome.kind == Outcome::Kind::Exhausted) return "out of " + outcome.exhausted;
-  const std::string error = "error " + printable_name(error_name(program, outcome.error));
+  std::string error = "error " + printable_name(error_name(program, outcome.error));
   if (outcome.payload.empty()) return error;
   return fmt::format("{}({})", error, value_list(program.types, outcome.payload));
 }

@@ -130,7 +130,7 @@ class FunctionPrinter {
   }
 
   std::string rvalue(const Instruction& instruction) {
-    const std::string arguments = operands(instruction.operands);
+    std::string arguments = operands(instruction.operands);
     const TypeId result = function_.locals[instruction.result].type;
     switch (instruction.op) {
       case Op::Use: return arguments;

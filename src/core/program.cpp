@@ -74,4 +74,28 @@ std::string error_name(const Program& program, ErrorTag tag) {
                                        : fmt::format("error{}", index_of(tag));
 }
 
+std::size_t switch_position(const Terminator& exit, TypeId type, Bits value) {
+  const std::span<const Operand> cases = std::span(exit.operands).subspan(1);
+  const auto number = [&](const Operand& literal) { return number_of(type, literal.bits); };
+  const auto found = std::ranges::lower_bound(cases, number_of(type, value), {}, number);
+  const bool is_case = found != cases.end() && found->bits == value;
+  return is_case ? static_cast<std::size_t>(found - cases.begin()) : cases.size();
+}
+
+std::uint64_t count_nodes(const Function& function) {
+  std::uint64_t nodes = 0;
+  for (const Block& block : function.blocks) {
+    for (const Instruction& instruction : block.instructions)
+      nodes += 2 + instruction.operands.size();
+    nodes += 1 + block.terminator.operands.size();
+  }
+  return nodes;
+}
+
+std::uint64_t count_nodes(const Program& program) {
+  std::uint64_t nodes = 0;
+  for (const Function& function : program.functions) nodes += count_nodes(function);
+  return nodes;
+}
+
 }  // namespace stagecraft

@@ -76,11 +76,19 @@ struct Terminator {
   OriginId origin{};
 };
 
+/// The position of the target that a Switch takes on a value of the type.
+std::size_t switch_position(const Terminator& exit, TypeId type, Bits value);
+
 struct Block {
   std::vector<LocalId> parameters{};
   std::vector<Instruction> instructions{};
   Terminator terminator{};
   NameId label{};  ///< For reading only, such as "pc=12".
+
+  /// Whether an error of one of its instructions goes to the handler of its Try.
+  bool protects(const Instruction& instruction) const {
+    return terminator.kind == Exit::Try && &instruction == &instructions.back();
+  }
 };
 
 struct Local {
@@ -167,6 +175,14 @@ struct Unit {
   std::vector<std::uint32_t> static_parameters{};  ///< Entry positions that must be given a value.
 };
 
+inline const Function& entry_of(const Program& program) { return program.functions[program.entry]; }
+
+/// Of the entry's parameter at `position`.
+inline TypeId parameter_type(const Program& program, std::size_t position) {
+  const Function& entry = entry_of(program);
+  return entry.locals[entry.parameters()[position]].type;
+}
+
 inline TypeId type_of(const Program& program, const Function& function, const Operand& operand) {
   if (operand.is_local()) return function.locals[operand.local_id()].type;
   return operand.kind == Operand::Kind::Literal ? operand.type
@@ -174,6 +190,10 @@ inline TypeId type_of(const Program& program, const Function& function, const Op
 }
 
 /// The source's name if it has one, or else "f3" or "l7".
+/// The number of terms, rvalues and operands.
+std::uint64_t count_nodes(const Function& function);
+std::uint64_t count_nodes(const Program& program);
+
 std::string function_name(const Program& program, FunctionId function);
 std::string local_name(const Program& program, const Function& function, LocalId local);
 

@@ -26,8 +26,6 @@ class Machine {
   Machine(const Bytecode& bytecode, const std::vector<Value>& arguments)
       : bytecode_(bytecode), arguments_(arguments), locals_(bytecode.locals.size()) {}
 
-  std::uint32_t pc() const { return pc_; }
-
   /// Runs one instruction, and gives the outcome if it ends the run.
   std::optional<Outcome> step() {
     const auto [opcode, immediate] = bytecode_.instructions[pc_];
@@ -88,23 +86,19 @@ class Machine {
 
 }  // namespace
 
-Execution execute(const Bytecode& bytecode, const std::vector<Value>& arguments,
-                  std::uint64_t step_limit) {
+Outcome execute(const Bytecode& bytecode, const std::vector<Value>& arguments,
+                std::uint64_t step_limit) {
   check_vm_arguments(bytecode, arguments);
   Machine machine(bytecode, arguments);
-  Execution execution{program_hash(bytecode),
-                      {.kind = Outcome::Kind::Exhausted, .exhausted = "steps"}};
-  std::uint64_t steps = 0;
-  while (steps < step_limit) {
-    ++steps;
+  for (std::uint64_t steps = 0; steps < step_limit; ++steps) {
     if (std::optional<Outcome> outcome = machine.step()) {
-      execution.outcome = std::move(*outcome);
-      break;
+      outcome->steps = steps + 1;
+      return std::move(*outcome);
     }
   }
-  execution.outcome.steps = steps;
-  execution.last_instruction = machine.pc();
-  return execution;
+  Outcome exhausted{.kind = Outcome::Kind::Exhausted, .exhausted = "steps"};
+  exhausted.steps = step_limit;
+  return exhausted;
 }
 
 }  // namespace stagecraft::corevm

@@ -7,7 +7,6 @@
 #include "artifacts/files.h"
 #include "artifacts/witness_file.h"
 #include "core/codec.h"
-#include "core/names.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/witness_audit.h"
@@ -24,7 +23,9 @@ class Auditor {
   AuditReport run(ByteSpan file) {
     const std::vector<Diagnostic> faults = attempt([&] { check_file(file); });
     if (!faults.empty()) {
-      link_.message = stage_prefix_ + faults.front().message;
+      const std::string& other_file = faults.front().place.file;
+      link_.message = stage_prefix_ + (other_file.empty() ? "" : printable(other_file) + ": ") +
+                      faults.front().message;
       report_.broken = link_;
     }
     return report_;
@@ -47,16 +48,17 @@ class Auditor {
     report_.stages = static_cast<std::uint32_t>(stages.size());
     for (std::size_t i = 0; i < stages.size(); ++i) {
       if (stages.size() > 1) stage_prefix_ = fmt::format("stage {}: ", i + 1);
-      check_stage(stages[i]);
+      check_stage(stages[i], i == 0 ? nullptr : &stages[i - 1]);
     }
     stage_prefix_.clear();
-    for (const std::string& path : settings_.source_files) check_source_file(stages, path);
+    check_origin(stages);
     if (!settings_.module_file.empty()) check_deployed(stages.back());
   }
 
-  void check_stage(const Bundle& bundle) {
+  void check_stage(const Bundle& bundle, const Bundle* parent) {
     const Policy& policy = check_policy(bundle);
-    const Input input = bundle.binding ? check_package(bundle, policy) : check_core(bundle, policy);
+    Input input = bundle.binding ? check_package(bundle, policy) : check_core(bundle, policy);
+    if (parent != nullptr) input.stages = {*parent};
     enter("request");
     Request request = restore_request(bundle, input.program());
     if (input.package) {
@@ -177,9 +179,9 @@ class Auditor {
                      settings_.expected_hash.empty() ? "nothing" : "only the expected hash"));
   }
 
-  void check_source_file(const std::vector<Bundle>& stages, const std::string& path) {
+  void check_origin(const std::vector<Bundle>& stages) {
     enter("source file");
-    if (const std::optional<BrokenLink> broken = compare_source_file(stages, path)) {
+    if (const std::optional<BrokenLink> broken = compare_origin(stages, settings_, report_.notes)) {
       link_ = *broken;
       refuse("AuditFailed", broken->message);
     }

@@ -18,9 +18,11 @@ struct Release {
 AuditReport audit_contents(ByteSpan file, const AuditSettings& settings,
                            const Release& release = {});
 
-/// The first way in which the file at `path` is not an input of these stages, if there is one.
-std::optional<BrokenLink> compare_source_file(const std::vector<Bundle>& stages,
-                                              const std::string& path);
+/// The first way in which the source files and static values of `settings` are not the inputs of
+/// these stages, if there is one. Adds a note if they leave a static value open.
+std::optional<BrokenLink> compare_origin(const std::vector<Bundle>& stages,
+                                         const AuditSettings& settings,
+                                         std::vector<std::string>& notes);
 
 struct AuditedFile {
   std::string path{};

@@ -1,21 +1,19 @@
 // Holds a file of the working tree against a bundle, which is what shows the bundle's origin.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "artifacts/values.h"
 #include "core/codec.h"
-#include "core/names.h"
 #include "driver/audit.h"
+#include "driver/audit_statics.h"
 #include "driver/failure.h"
 #include "driver/request.h"
 #include "driver/task_input.h"
+#include "lang/compile.h"
 #include "tasks/machine_values.h"
 
 namespace stagecraft {
 namespace {
-
-using Finding = std::optional<BrokenLink>;
 
 Finding differing(const std::string& message, const Digest& expected, const Digest& found) {
   if (expected == found) return std::nullopt;
@@ -26,6 +24,8 @@ Finding compare_parent(const std::vector<Bundle>& stages, const std::string& nam
   for (const Bundle& stage : stages) {
     if (as_text(stage.parent) == as_text(file)) return std::nullopt;
   }
+  if (stages.size() == 1)
+    return BrokenLink{"source file", name + " is a bundle, but this one has no earlier stage"};
   return differing(name + " is not an earlier stage of this bundle", sha256(stages.back().parent),
                    sha256(file));
 }
@@ -44,11 +44,19 @@ Finding compare_texts(const Bundle& first, const std::string& name, const Input&
 
 /// A scope is compiled to static values of the task machine, so those are part of its program.
 Finding compare_bound_values(const Bundle& first, const std::string& name, const Input& input) {
-  for (const Bundle::Static& given : first.statics) {
-    if (given.position >= input.bound.size() || !input.bound[given.position]) continue;
-    const Bytes value = encode_value(input.program().types, *input.bound[given.position]);
-    if (Finding found = differing(name + " gives another scope or path than the bundle has",
-                                  sha256(given.value), sha256(value))) {
+  const std::vector<std::uint32_t>& required = input.unit().static_parameters;
+  for (std::uint32_t position = 0; position < input.bound.size(); ++position) {
+    const std::optional<Value>& bound = input.bound[position];
+    const auto given = std::ranges::find(first.statics, position, &Bundle::Static::position);
+    if (given == first.statics.end() && (bound || std::ranges::count(required, position) != 0)) {
+      return BrokenLink{"source file",
+                        fmt::format("the bundle leaves `{}` dynamic, which {} does not",
+                                    parameter_name(input.program(), position), name)};
+    }
+    if (!bound) continue;
+    if (Finding found =
+            differing(name + " gives another scope or path than the bundle has",
+                      sha256(given->value), sha256(encode_value(input.program().types, *bound)))) {
       return found;
     }
   }
@@ -71,7 +79,9 @@ Finding compare_program(const Bundle& first, const std::string& name, const Inpu
                      input.package->program_hash);
   }
   if (Finding found = compare_texts(first, name, input)) return found;
-  if (Finding found = differing(name + " gives other Core than the bundle's source",
+  const bool is_old = first.front_end_version != 0 && first.front_end_version != kFrontEndVersion;
+  const std::string cause = is_old ? ", which another version of the front end made" : "";
+  if (Finding found = differing(name + " gives other Core than the bundle's source" + cause,
                                 first.identity.artifact, artifact_hash(input.program()))) {
     return found;
   }
@@ -85,33 +95,14 @@ Finding compare_program(const Bundle& first, const std::string& name, const Inpu
                    sha256(first.source.names), sha256(encode_names(input.program())));
 }
 
-/// The file may be that of any static value. A mismatch names the first that it could stand for.
-Finding compare_statics(const std::vector<Bundle>& stages, const std::string& path,
-                        const Bytes& file) {
-  Finding mismatch;
-  for (const Bundle& stage : stages) {
-    const Program source = restore_program(stage.source);
-    for (const Bundle::Static& given : stage.statics) {
-      const TypeId type = parameter_type(source, given.position);
-      Bytes value;
-      const auto read = [&] {
-        value = encode_value(source.types, value_from_file(file, path, source.types, type));
-      };
-      if (!attempt(read).empty()) continue;
-      Finding found = differing(fmt::format("{} is not the static value of `{}`", printable(path),
-                                            parameter_name(source, given.position)),
-                                sha256(given.value), sha256(value));
-      if (!found) return std::nullopt;
-      if (!mismatch) mismatch = std::move(found);
-    }
-  }
-  return mismatch.value_or(BrokenLink{
-      "source file", printable(path) + " is neither the bundle's program nor a static value"});
+bool is_import(const Bundle& first, const Bytes& file) {
+  const Digest hash = text_hash(as_text(file));
+  return first.files.size() > 1 &&
+         std::ranges::count(std::span(first.files).subspan(1), hash, &Bundle::File::hash) != 0;
 }
 
-}  // namespace
-
-Finding compare_source_file(const std::vector<Bundle>& stages, const std::string& path) {
+Finding compare_source_file(const std::vector<Bundle>& stages, const std::string& path,
+                            StaticLedger& ledger) {
   const Bytes file = read_input_file(path);
   const std::string name = printable(path);
   if (has_magic(file, kBundleFile)) return compare_parent(stages, name, file);
@@ -119,14 +110,39 @@ Finding compare_source_file(const std::vector<Bundle>& stages, const std::string
   Finding as_program;
   const std::vector<Diagnostic> faults = attempt([&] {
     std::vector<StaticValue> statics = scope_statics(first);
-    as_program =
-        compare_program(first, name, load_input(path, file, &policy_named(first.policy), statics));
+    const Input input = load_input(path, file, &policy_named(first.policy), statics);
+    as_program = compare_program(first, name, input);
+    if (!as_program) ledger.vouch_for_bound(input.bound);
   });
-  if (faults.empty() && !as_program) return std::nullopt;
-  if (!faults.empty() && !is_input(path, file)) return compare_statics(stages, path, file);
+  if ((faults.empty() && !as_program) || is_import(first, file)) return std::nullopt;
+  Finding as_value = ledger.vouch_by_file(path, file);
+  if (!as_value || (!faults.empty() && !is_input(path, file))) return as_value;
   if (faults.empty()) return as_program;
-  std::string cause = render(faults.front());
+  const std::string cause = render(faults.front());
   return BrokenLink{"source file", cause.substr(0, cause.find('\n'))};
+}
+
+}  // namespace
+
+Finding compare_origin(const std::vector<Bundle>& stages, const AuditSettings& settings,
+                       std::vector<std::string>& notes) {
+  if (settings.source_files.empty() && settings.statics.empty()) return std::nullopt;
+  StaticLedger ledger(stages);
+  for (const std::string& path : settings.source_files) {
+    if (Finding found = compare_source_file(stages, path, ledger)) return found;
+  }
+  std::vector<StaticValue> statics = settings.statics;
+  if (Finding found = compare_scope_statics(scope_statics(stages.front()), statics)) return found;
+  for (const StaticValue& given : statics) {
+    if (Finding found = ledger.vouch_by_name(given)) return found;
+  }
+  const std::vector<std::string> open = ledger.unvouched();
+  if (open.empty()) return std::nullopt;
+  std::string message =
+      fmt::format("nothing vouches for the static value of {}", fmt::join(open, ", "));
+  if (!settings.statics.empty()) return BrokenLink{"static value", std::move(message)};
+  notes.push_back(std::move(message));
+  return std::nullopt;
 }
 
 }  // namespace stagecraft

@@ -101,8 +101,7 @@ class Checker {
                 .residual = if_conclusive(evaluate(residual_, call.arguments, limits, call.host))};
     if (bytecode_) {
       const std::vector<Value> after_image(values.begin() + 1, values.end());
-      trial.reference =
-          if_conclusive(corevm::execute(*bytecode_, after_image, settings_.steps).outcome);
+      trial.reference = if_conclusive(corevm::execute(*bytecode_, after_image, settings_.steps));
     }
     return trial;
   }

@@ -56,12 +56,6 @@ std::string_view require_text(ByteSpan contents) {
          place, "save text as UTF-8, and make a damaged file again");
 }
 
-/// The same text checked out on another system has the same hash.
-Digest text_hash(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return sha256(as_bytes(boost::algorithm::replace_all_copy(std::string(text), "\r\n", "\n")));
-}
-
 /// The unit as an audit will decode it, so that both specialize the very same numbering.
 Unit as_stored(const Unit& unit) {
   const Program& original = unit.program;
@@ -140,6 +134,11 @@ Input load_core(ByteSpan contents, const Policy& policy) {
 }
 
 }  // namespace
+
+Digest text_hash(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return sha256(as_bytes(boost::algorithm::replace_all_copy(std::string(text), "\r\n", "\n")));
+}
 
 std::string read_source(const std::string& path) { return std::string(as_text(read_file(path))); }
 

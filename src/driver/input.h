@@ -35,6 +35,9 @@ struct Input {
 /// Reads a file under the size limit of its kind.
 Bytes read_input_file(const std::string& path);
 
+/// The same text checked out on another system has the same hash.
+Digest text_hash(std::string_view text);
+
 /// Reads a file that `.stage` text imports.
 std::string read_source(const std::string& path);
 

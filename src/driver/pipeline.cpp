@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/codec.h"
-#include "core/names.h"
 #include "driver/request.h"
 #include "lang/compile.h"
 #include "policy/budgets.h"
@@ -43,8 +42,9 @@ Derivation derive(const Input& input, Request request, const SpecializeOptions& 
   derivation.result = specialize_program(source, *input.policy, derivation.request, options);
   if (input.package) derivation.binding = corevm::bind(*input.package, derivation.result);
   if (input.policy->strategy == Strategy::Widening) {
-    derivation.remaining_dispatch =
-        find_remaining_dispatch(source, derivation.request.slots, derivation.result.residual);
+    const bool holds_guest = !input.stages.empty() && !input.stages.back().dispatch_erased;
+    derivation.remaining_dispatch = find_remaining_dispatch(
+        source, derivation.request.slots, derivation.result.residual, holds_guest);
   }
   return derivation;
 }

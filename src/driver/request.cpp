@@ -105,13 +105,6 @@ Value read_static(const StaticValue& given, const TypeTable& types, TypeId type)
   return value_from_file({given.text.begin(), given.text.end()}, label, types, type);
 }
 
-const Function& entry_of(const Program& program) { return program.functions[program.entry]; }
-
-TypeId parameter_type(const Program& program, std::size_t position) {
-  const Function& entry = entry_of(program);
-  return entry.locals[entry.parameters()[position]].type;
-}
-
 std::string parameter_name(const Program& program, std::size_t position) {
   const Function& entry = entry_of(program);
   const std::string& name = program.debug.names[entry.locals[entry.parameters()[position]].name];

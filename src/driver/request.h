@@ -8,8 +8,6 @@
 
 namespace stagecraft {
 
-const Function& entry_of(const Program& program);
-TypeId parameter_type(const Program& program, std::size_t position);
 /// The source's name, or else the position.
 std::string parameter_name(const Program& program, std::size_t position);
 

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "artifacts/witness_file.h"
+#include "driver/audit_statics.h"
 #include "driver/failure.h"
 #include "driver/input.h"
 #include "driver/run.h"
@@ -31,11 +34,29 @@ void check_scope_source(const tasks::Scope& scope, const std::string& path, Brok
   refuse("AuditFailed", printable(path) + " has another scope than the witness");
 }
 
+void check_statics(const tasks::Scope& scope, std::vector<StaticValue> given, BrokenLink& link) {
+  if (const Finding found =
+          compare_scope_statics(recorded_statics(scope.image().labels.statics), given)) {
+    link = *found;
+    refuse("AuditFailed", found->message);
+  }
+  if (!given.empty())
+    refuse("AuditFailed", fmt::format("the scope has no static `{}`", printable(given[0].name)));
+}
+
 /// The module's own hashes and the witness's scope id make up the binding record.
-Digest check_scope_module(const WitnessFile& witness, const std::string& path) {
+Digest check_scope_module(const WitnessFile& witness, const AuditSettings& settings) {
+  const std::string& path = settings.module_file;
   const Bytes module = read_input_file(path);
   const std::optional<Provenance> marks = read_provenance(module);
   if (!marks) refuse("AuditFailed", printable(path) + " carries no hashes of a specialization");
+  const auto is_its_policy = [&](const std::string& name) {
+    return policy_hash(policy_named(name)) == marks->policy;
+  };
+  if (!settings.allowed_policies.empty() &&
+      std::ranges::none_of(settings.allowed_policies, is_its_policy)) {
+    refuse("AuditFailed", "the policy of " + printable(path) + " is not allowed");
+  }
   const tasks::CompiledScope compiled =
       tasks::check_binding({witness.scope.id(), marks->policy, marks->request, marks->residual},
                            witness.scope, witness.run);
@@ -62,9 +83,11 @@ void audit_witness(ByteSpan file, const AuditSettings& settings, AuditReport& re
   link = {"source file"};
   for (const std::string& path : settings.source_files)
     check_scope_source(witness.scope, path, link);
+  link = {"static value"};
+  check_statics(witness.scope, settings.statics, link);
   if (settings.module_file.empty()) return;
   link = {"deployed module"};
-  report.notes.push_back("binding " + to_hex(check_scope_module(witness, settings.module_file)));
+  report.notes.push_back("binding " + to_hex(check_scope_module(witness, settings)));
   report.module_rederived = true;
 }
 

@@ -8,31 +8,15 @@
 namespace stagecraft::flow {
 namespace {
 
-/// Holds every integer of Core, and every sum, difference or quotient of two.
-using Wide = __int128_t;
-
-Wide widen(TypeId type, Bits bits) {
-  return is_signed(type) ? Wide{static_cast<std::int64_t>(bits)} : Wide{bits};
-}
-
-struct Range {
-  Wide low;
-  Wide high;
-};
-
-Range range_of(TypeId type) {
-  return {widen(type, smallest_value(type)), widen(type, largest_value(type))};
-}
-
 /// The left operands for which the operation with this right operand stays in the type.
-Range safe_operands(Op op, TypeId type, Wide right) {
-  const Range all = range_of(type);
+Bounds safe_operands(Op op, TypeId type, Number right) {
+  const Bounds all = limits_of(type);
   if (op == Op::Add) return {all.low - right, all.high - right};
   if (op == Op::Sub) return {all.low + right, all.high + right};
   if (right == 0) return all;
   // Division truncates towards zero, which is inwards at both ends.
-  return right > 0 ? Range{all.low / right, all.high / right}
-                   : Range{all.high / right, all.low / right};
+  return right > 0 ? Bounds{all.low / right, all.high / right}
+                   : Bounds{all.high / right, all.low / right};
 }
 
 /// One operation on integers in Checked or Saturating mode.
@@ -65,8 +49,8 @@ class GuardedOperation {
   }
 
   /// Plain comparisons with constants, which range analysis can read.
-  void require_within(ValueId value, Range range) {
-    const Range all = range_of(b_.type(value));
+  void require_within(ValueId value, Bounds range) {
+    const Bounds all = limits_of(b_.type(value));
     if (range.low > all.low) {
       b_.require(b_.binary(Op::Ge, value, static_cast<Bits>(range.low)), ErrorTag::Overflow);
     }
@@ -76,8 +60,8 @@ class GuardedOperation {
   }
 
   ValueId narrow(ValueId value, TypeId to) {
-    const Range from = range_of(b_.type(value));
-    const Range range = range_of(to);
+    const Bounds from = limits_of(b_.type(value));
+    const Bounds range = limits_of(to);
     if (mode_ == Mode::Checked) {
       require_within(value, range);
       return b_.cast(to, value);
@@ -90,7 +74,7 @@ class GuardedOperation {
   ValueId arithmetic() {
     if (op_ != Op::Sub && b_.known(left_)) std::swap(left_, right_);
     if (const auto constant = b_.known(right_); constant && mode_ == Mode::Checked) {
-      require_within(left_, safe_operands(op_, type_, widen(type_, *constant)));
+      require_within(left_, safe_operands(op_, type_, number_of(type_, *constant)));
       return b_.binary(op_, left_, right_);
     }
     if (byte_width(type_) < 8) {
@@ -183,9 +167,9 @@ class GuardedOperation {
 
 /// The bounds are zero or powers of two, so F64 holds them exactly. A NaN fails both tests.
 void require_convertible(Builder& builder, ValueId number, TypeId to) {
-  const Range range = range_of(to);
+  const Bounds range = limits_of(to);
   const ValueId whole = builder.unary(Op::Trunc, number);
-  const auto require = [&](Op op, Wide bound) {
+  const auto require = [&](Op op, Number bound) {
     builder.require(builder.binary(op, whole, std::bit_cast<Bits>(static_cast<double>(bound))),
                     ErrorTag::Overflow);
   };

@@ -5,19 +5,6 @@
 #include "flow/arithmetic.h"
 
 namespace stagecraft::flow {
-namespace {
-
-TypeId unsigned_like(TypeId type) {
-  switch (byte_width(type)) {
-    case 1: return kU8;
-    case 2: return kU16;
-    case 4: return kU32;
-    default: return kU64;
-  }
-}
-
-}  // namespace
-
 // A negative index is a huge unsigned one, so one 64-bit comparison covers both ends.
 ValueId ArrayCode::locate(Array array, ValueId index, std::uint32_t stride) {
   const ValueId wide_index = b_.cast(kU64, index);
@@ -104,7 +91,7 @@ Array ArrayCode::copy(const abi::ElementLayout& layout, Array source, bool once)
 ValueId ArrayCode::load_number(TypeId type, Array bytes, ValueId index, bool big_endian) {
   const Address address = locate_number(bytes, index, type);
   if (!big_endian) return b_.load(type, address);
-  const ValueId bits = swap_bytes(b_, b_.load(unsigned_like(type), address));
+  const ValueId bits = swap_bytes(b_, b_.load(unsigned_type(type), address));
   return type == kF64 ? b_.convert(Op::Bitcast, kF64, bits) : b_.cast(type, bits);
 }
 
@@ -112,7 +99,7 @@ void ArrayCode::store_number(Array bytes, ValueId index, ValueId number, bool bi
   const TypeId type = b_.type(number);
   const Address address = locate_number(bytes, index, type);
   if (type == kF64) number = b_.convert(Op::Bitcast, kU64, number);
-  b_.store(address, big_endian ? swap_bytes(b_, b_.cast(unsigned_like(type), number)) : number);
+  b_.store(address, big_endian ? swap_bytes(b_, b_.cast(unsigned_type(type), number)) : number);
 }
 
 }  // namespace stagecraft::flow

@@ -46,10 +46,11 @@ class Survey {
         (exit.kind == stagecraft::Exit::Case &&
          type_of(program_, program_.functions[id], exit.operands[0]) == program_.error_type);
     if (handles && !exceptions_) {
-      refuse("ExceptionsRequired",
-             "the program holds an error handler, and a module can have one only with --exceptions",
-             place_in(program_, id, exit.origin),
-             "pass --exceptions, and run the module on an engine with Wasm 3.0 exception handling");
+      refuse(
+          "ExceptionsRequired",
+          "the program holds an error handler, and a module can have one only with --exceptions",
+          place_in(program_, id, exit.origin),
+          "pass --exceptions; the module may then need an engine with Wasm 3.0 exception handling");
     }
   }
 

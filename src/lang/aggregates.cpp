@@ -93,6 +93,9 @@ Operand Aggregates::assemble(TypeId type, std::uint32_t constructor, std::vector
   const auto owns = [&](const Operand& f) { return owns_arrays(f); };
   if (types_.is_recursive(type)) {
     for (Operand& field : fields) field = freeze(field, span);
+  } else if (are_views(fields)) {
+    for (Operand& field : fields) field = view(field, span);
+    type = module_.semantics.types.with_access(type, Mutability::Read);
   } else if (std::any_of(fields.begin(), fields.end(), owns)) {
     for (Operand& field : fields) field = own(field, span);
   } else if (std::any_of(fields.begin(), fields.end(), holds)) {
@@ -162,6 +165,29 @@ bool Aggregates::owns_arrays(const Operand& operand) {
   return module_.semantics.types.with_access(type, Mutability::Read) != type;
 }
 
+bool Aggregates::is_borrowed(const Operand& operand) {
+  if (!types_.holds_array(builder_.type_of(operand)) || owns_arrays(operand)) return false;
+  if (const Parts* parts = parts_of(operand)) {
+    return std::ranges::any_of(parts->fields, [&](const Operand& f) { return is_borrowed(f); });
+  }
+  return operand.is_local() || !module_.literal_constants.contains(operand.bits);
+}
+
+bool Aggregates::has_no_arrays(const Operand& operand) const {
+  if (!types_.holds_array(builder_.type_of(operand))) return true;
+  const Parts* parts = parts_of(operand);
+  return parts != nullptr &&
+         std::ranges::all_of(parts->fields, [&](const Operand& f) { return has_no_arrays(f); });
+}
+
+bool Aggregates::are_views(const std::vector<Operand>& operands) {
+  const auto is_owner = [&](const Operand& each) {
+    return owns_arrays(each) && !has_no_arrays(each);
+  };
+  return std::ranges::none_of(operands, is_owner) &&
+         std::ranges::any_of(operands, [&](const Operand& each) { return is_borrowed(each); });
+}
+
 /// Applies ArrayView or ArrayCopy to every array in the operand.
 Operand Aggregates::convert_arrays(const Operand& operand, Op op, Span span) {
   const TypeId from = builder_.type_of(operand);
@@ -208,7 +234,7 @@ Operand Aggregates::own(const Operand& operand, Span span) {
     return construct(module_.semantics.types.with_access(type, Mutability::Unique),
                      parts->constructor, std::move(fields), span);
   }
-  if (operand.is_local() || !module_.literal_constants.contains(operand.bits)) {
+  if (is_borrowed(operand)) {
     const std::string name = builder_.name_of(operand);
     module_.syntax.sources.error(
         "ImplicitCopy",

@@ -57,16 +57,10 @@ std::optional<Builtin> find_builtin(std::string_view name) {
   return found == kBuiltins.end() ? find_memory_builtin(name) : found->second;
 }
 
-Bits largest_integer(TypeId type) {
-  return ~Bits{0} >> (64 - 8 * byte_width(type) + (is_signed(type) ? 1 : 0));
-}
-
-Bits smallest_integer(TypeId type) { return is_signed(type) ? ~largest_integer(type) : 0; }
-
 std::optional<Bits> find_scalar_constant(TypeId type, std::string_view name) {
   using Limits = std::numeric_limits<double>;
-  if (is_integer(type) && name == "MIN") return smallest_integer(type);
-  if (is_integer(type) && name == "MAX") return largest_integer(type);
+  if (is_integer(type) && name == "MIN") return smallest_value(type);
+  if (is_integer(type) && name == "MAX") return largest_value(type);
   if (type != kF64) return std::nullopt;
   if (name == "MIN") return std::bit_cast<Bits>(Limits::lowest());
   if (name == "MAX") return std::bit_cast<Bits>(Limits::max());

@@ -39,7 +39,5 @@ std::optional<Builtin> find_builtin(std::string_view name);
 
 /// Such as `u8::MAX`.
 std::optional<Bits> find_scalar_constant(TypeId type, std::string_view name);
-Bits smallest_integer(TypeId type);
-Bits largest_integer(TypeId type);
 
 }  // namespace stagecraft::lang

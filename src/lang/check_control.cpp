@@ -60,8 +60,13 @@ Ty Checker::check_if(const Expr& conditional, Ty wanted) {
 
 void Checker::check_arm(const Arm& arm, Ty subject, Branches& branches) {
   const std::size_t outer = in_scope_.size();
+  const auto first_bound = id_at<VariableId>(out_.variables.size());
   bind_pattern(arm.pattern, subject, true);
-  if (arm.guard != kNo<ExprId>) check(arm.guard, leaf(kBool));
+  if (arm.guard != kNo<ExprId>) {
+    guarded_.emplace_back(first_bound, id_at<VariableId>(out_.variables.size()));
+    check(arm.guard, leaf(kBool));
+    guarded_.pop_back();
+  }
   const bool is_clause = subject == out_.error_type;
   if (is_clause) clauses_.push_back(arm.body);
   branch(branches, arm.body);

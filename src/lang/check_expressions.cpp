@@ -92,7 +92,7 @@ Ty Checker::check_literal(ExprId id, Ty wanted) {
   literals_.push_back(id);
   if (literal.suffix != kUnit) return leaf(literal.suffix);
   if (literal.kind == ExprKind::Character) return types_.unknown_integer(kU8);
-  if (!literal.is_negative && literal.bits > largest_integer(kI64))
+  if (!literal.is_negative && literal.bits > largest_value(kI64))
     return types_.unknown_integer(kU64);
   return wanted != kAny && types_.is_integer(wanted) ? wanted : types_.unknown_integer(kI64);
 }
@@ -270,7 +270,11 @@ void Checker::require_writable(ExprId place, bool is_lent) {
   const Variable& variable = out_.variables[id];
   const std::string& name = variable.name.text;
   const bool is_array = type.kind == TyNode::Kind::Array;
-  if (!variable.is_mutable) {
+  const auto binds_it = [&](const auto& range) { return range.first <= id && id < range.second; };
+  if (std::ranges::any_of(guarded_, binds_it)) {
+    error("NotAssignable", fmt::format("`{}` cannot be changed in the guard of its pattern", name),
+          span, "change it in the arm");
+  } else if (!variable.is_mutable) {
     syntax_.sources.error("NotAssignable", fmt::format("`{}` cannot be changed", name), span,
                           "declare it `mut`, or `inout` if it is a parameter",
                           {{variable.name.span, "it is declared here"}});

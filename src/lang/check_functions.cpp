@@ -147,13 +147,13 @@ void Checker::settle_literal(ExprId id) {
   const Expr& literal = node(id);
   const TypeId type = types_.owned(facts(id).type);
   if (!is_integer(type)) return;
-  const Bits limit = literal.is_negative ? 0 - smallest_integer(type) : largest_integer(type);
+  const Bits limit = literal.is_negative ? 0 - smallest_value(type) : largest_value(type);
   facts(id).literal = literal.is_negative ? 0 - literal.bits : literal.bits;
   if (literal.bits <= limit) return;
   error("LiteralOutOfRange",
         fmt::format("{}{} does not fit `{}`, which goes from {} to {}",
                     literal.is_negative ? "-" : "", literal.bits, scalar_name(type),
-                    static_cast<std::int64_t>(smallest_integer(type)), largest_integer(type)),
+                    static_cast<std::int64_t>(smallest_value(type)), largest_value(type)),
         literal.span);
 }
 

@@ -172,6 +172,8 @@ class Checker {
   std::vector<ExprId> literals_;
   std::vector<OpenLoop> loops_;
   std::vector<ExprId> clauses_;
+  /// For each open guard, the half-open range of the variables that its pattern binds.
+  std::vector<std::pair<VariableId, VariableId>> guarded_;
   std::vector<VariableId> transactions_;  ///< The first variable of each open one.
 };
 

@@ -30,9 +30,9 @@ class ErrorFlow {
   void visit(const Block& block) {
     const Terminator& exit = block.terminator;
     for (const Instruction& instruction : block.instructions) {
-      const bool is_protected =
-          exit.kind == Exit::Try && &instruction == &block.instructions.back();
-      Tags& raised = is_protected ? tags_[function_.blocks[exit.targets[1]].parameters[0]] : row_;
+      Tags& raised = block.protects(instruction)
+                         ? tags_[function_.blocks[exit.targets[1]].parameters[0]]
+                         : row_;
       for (const ErrorTag tag : effects_of(program_, function_, instruction)) raised.insert(tag);
       if (instruction.op == Op::Call) raised.insert(ErrorTag::StackExhausted);
       if (function_.locals[instruction.result].type == program_.error_type) {

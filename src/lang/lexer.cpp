@@ -39,11 +39,10 @@ constexpr bool is_hex_digit(char c) {
 }
 constexpr bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 
-template <class Number, class... Base>
-bool parse_all(std::string_view digits, Number& number, Base... base) {
-  const char* const last = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), last, number, base...);
-  return result.ec == std::errc{} && result.ptr == last;
+template <class Parsed, class... Base>
+bool parse_all(std::string_view digits, Parsed& number, Base... base) {
+  const auto result = std::from_chars(digits.begin(), digits.end(), number, base...);
+  return result.ec == std::errc{} && result.ptr == digits.end();
 }
 
 class Lexer {

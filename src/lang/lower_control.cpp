@@ -19,9 +19,12 @@ Operand Lowering::joined(ExprId id, Target::Kind kind) {
   std::vector<Edge>& edges = target.join.edges;
   const auto owns = [&](const Edge& edge) { return aggregates_.owns_arrays(edge.values[0]); };
   if (kind == Target::Kind::Value && std::any_of(edges.begin(), edges.end(), owns)) {
+    std::vector<Operand> results;
+    for (const Edge& edge : edges) results.push_back(edge.values[0]);
+    const auto agree = aggregates_.are_views(results) ? &Aggregates::view : &Aggregates::own;
     for (Edge& edge : std::exchange(edges, {})) {
       const Operand given = builder_.resume(std::move(edge))[0];
-      builder_.jump(target.join, {aggregates_.own(given, span)}, span);
+      builder_.jump(target.join, {(aggregates_.*agree)(given, span)}, span);
     }
   }
   const std::vector<Operand> result = builder_.land(target.join, span);
@@ -40,8 +43,21 @@ void Lowering::into(ExprId id, Target& target) {
     case ExprKind::For: return for_loop(id, target);
     case ExprKind::Try: return try_catch(expression, target);
     case ExprKind::Atomically: return atomically(expression, target);
+    case ExprKind::And:
+    case ExprKind::Or:
+      if (target.kind == Target::Kind::Return) return return_logical(expression, target);
+      [[fallthrough]];
     default: return deliver(target, value(id), expression.span);
   }
+}
+
+/// The last operand is returned as it is, so that a call there is a tail call.
+void Lowering::return_logical(const Expr& chain, Target& target) {
+  Join decided = builder_.join();
+  test_all_but_last(chain, decided);
+  into(chain.children.back(), target);
+  builder_.land(decided, chain.span);
+  deliver(target, Operand::literal(kBool, chain.kind == ExprKind::Or ? 1 : 0), chain.span);
 }
 
 void Lowering::deliver(Target& target, const Operand& operand, Span span) {

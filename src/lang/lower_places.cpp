@@ -9,6 +9,12 @@ void Lowering::bind(VariableId id, Operand operand, Span span) {
   if (builder_.is_dead()) return;
   const Variable& variable = semantics_.variables[id];
   if (variable.is_mutable) operand = aggregates_.own(operand, span);
+  if (variable.is_pinned && variable.is_mutable &&
+      module_.program.types[builder_.type_of(operand)].kind == TypeKind::Array) {
+    module_.syntax.sources.error(
+        "InvalidPin", "the elements of an array cannot be pinned", variable.name.span,
+        "pin the index; where an element becomes the program counter, `split` it");
+  }
   builder_.label(operand, variable.name.text, variable.is_pinned);
   Binding binding{operand};
   if (variable.is_mutable || aggregates_.owns_arrays(operand)) {

@@ -104,6 +104,7 @@ class Lowering {
   void block(const Expr& statements, Target& target);
   void let(const Expr& declaration);
   void bind_pattern(PatternId pattern, const Operand& subject);
+  void return_logical(const Expr& chain, Target& target);
   void conditional(const Expr& chain, Target& target);
   void match(const Expr& choice, Target& target);
   void arms(const Expr& choice, const Operand& subject, Target& target);

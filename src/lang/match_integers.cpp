@@ -23,7 +23,7 @@ std::string show_key(TypeId type, Bits key) {
 Matcher::Interval Matcher::interval_of(PatternId id, TypeId type) {
   if (id == kNo<PatternId>) {
     if (type == kBool) return {0, 1};
-    return {flip_sign(type, smallest_integer(type)), flip_sign(type, largest_integer(type))};
+    return {flip_sign(type, smallest_value(type)), flip_sign(type, largest_value(type))};
   }
   const Pattern& pattern = written(id);
   const auto key = [&](ExprId bound) { return flip_sign(type, lowering_.constant(bound).bits); };

@@ -15,7 +15,8 @@ Matcher::Matcher(Lowering& lowering, std::vector<Arm> arms, Purpose purpose, Spa
       arms_(std::move(arms)),
       purpose_(purpose),
       span_(span),
-      entries_(arms_.size(), builder_.join()) {}
+      entries_(arms_.size(), builder_.join()),
+      is_reached_(arms_.size()) {}
 
 void Matcher::decide(const Operand& operand) {
   subjects_.push_back({operand});
@@ -25,6 +26,22 @@ void Matcher::decide(const Operand& operand) {
     add_test(rows.back(), 0, arms_[arm].pattern);
   }
   decide(rows);
+  if (purpose_ == Purpose::Match) check_arms_are_reached();
+}
+
+/// A repeated opcode, or a misspelt constant that binds every value, must not pass in silence.
+void Matcher::check_arms_are_reached() {
+  for (std::size_t arm = 0; arm < arms_.size(); ++arm) {
+    const PatternId pattern = arms_[arm].pattern;
+    const bool is_fallback =
+        facts(pattern).kind == PatternFacts::Kind::Any && arm + 1 == arms_.size();
+    if (is_reached_[arm] || is_fallback) continue;
+    module_.syntax.sources.error(
+        "UnreachableArm", "the arms above take every value that this one matches",
+        written(pattern).span,
+        "remove it, or check the spelling of the names above: an unknown one matches anything");
+    return;
+  }
 }
 
 Operand Matcher::enter_arm(std::size_t arm) {
@@ -91,6 +108,7 @@ void Matcher::decide(const Rows& rows) {
 /// The path goes on only if the row has a guard, and the guard fails.
 void Matcher::take_row(const Row& row) {
   const Arm& arm = arms_[row.arm];
+  is_reached_[row.arm] = true;
   const Span span = written(arm.pattern).span;
   const std::map<VariableId, std::size_t> named(row.names.begin(), row.names.end());
   std::vector<Operand> values;
@@ -99,7 +117,10 @@ void Matcher::take_row(const Row& row) {
   }
   Join rejected = builder_.join();
   if (arm.guard != kNo<ExprId>) {
-    for (const auto& name : named) lowering_.bind(name.first, subjects_[name.second].value, span);
+    // A guard only looks: if it fails, the next row needs the subject as it was.
+    for (const auto& [variable, subject] : named) {
+      module_.bindings[variable] = {lowering_.aggregates_.view(subjects_[subject].value, span)};
+    }
     Join accepted = builder_.join();
     lowering_.test(arm.guard, accepted, rejected);
     builder_.land(accepted, span);

@@ -70,6 +70,7 @@ class Matcher {
   void add_test(Row& row, std::size_t subject, PatternId pattern) const;
   void add_choices(Choices& choices, Row rest, std::size_t subject);
   void decide(const Rows& rows);
+  void check_arms_are_reached();
   void take_row(const Row& row);
   void fail();
   std::string describe(std::size_t subject) const;
@@ -96,6 +97,7 @@ class Matcher {
   Purpose purpose_;
   Span span_;
   std::vector<Join> entries_;
+  std::vector<bool> is_reached_;
   std::vector<Subject> subjects_;
 };
 

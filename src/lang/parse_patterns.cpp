@@ -37,7 +37,15 @@ PatternId Parser::single_pattern() {
 ExprId Parser::pattern_value() {
   if (peek().kind == TokenKind::Name) return add(path());
   const TokenKind kind = peek(at("-") ? 1 : 0).kind;
-  if (kind == TokenKind::Integer) return unary();
+  if (kind == TokenKind::Integer) {
+    const ExprId number = unary();
+    const Expr& parsed = syntax_.expressions[number];
+    if (parsed.kind != ExprKind::Integer) {
+      syntax_.sources.fatal("SyntaxError", "a pattern cannot compute a value", parsed.span,
+                            "compare in a guard: `x if x == ...`");
+    }
+    return number;
+  }
   if (kind == TokenKind::Character || kind == TokenKind::String || at("true") || at("false")) {
     return literal();
   }

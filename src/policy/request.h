@@ -63,7 +63,10 @@ struct Budgets {
 struct Allowances {
   /// Work that one loop or recursion may spend running at specialization time before it is rebuilt.
   std::uint64_t static_work = 1'000'000;
-  /// Residual instructions that it may emit meanwhile.
+  /// The same for a loop with pins. It runs the guest, which seldom ends soon, and loses little by
+  /// being rebuilt.
+  std::uint64_t pinned_loop_work = 50'000;
+  /// Residual instructions that either may emit meanwhile.
   std::uint64_t unrolled_instructions = 512;
   /// A written array longer than this lives in memory.
   std::uint64_t register_array_length = 4096;

@@ -1,5 +1,6 @@
-// A residual can hold the guest in two ways: as a constant that it reads, or as values of the
-// guest's own sum types that it takes apart. Neither check asks the specializer what it did.
+// A residual can hold the guest in three ways: as a constant that it reads, as a copy in memory, or
+// as values of the guest's own sum types that it takes apart. No check asks the specializer what it
+// did.
 #include "residual/erasure.h"
 
 #include <fmt/format.h>
@@ -8,6 +9,7 @@
 #include <set>
 
 #include "core/printer.h"
+#include "core/text.h"
 
 namespace stagecraft {
 namespace {
@@ -78,14 +80,52 @@ bool is_blank(const Value& array, const std::vector<std::optional<Value>>& slots
                               [&](const auto& slot) { return slot && same_value(*slot, array); });
 }
 
+/// The literals that a block stores at consecutive indices of one array, run by run.
+std::vector<std::vector<Bits>> stored_runs(const Block& block) {
+  std::vector<std::vector<Bits>> runs;
+  const Instruction* previous = nullptr;
+  for (const Instruction& store : block.instructions) {
+    if (store.op != Op::ArraySet || store.operands[1].kind != Operand::Kind::Literal ||
+        store.operands[2].kind != Operand::Kind::Literal) {
+      continue;
+    }
+    if (previous == nullptr || previous->operands[0] != store.operands[0] ||
+        previous->operands[1].bits + 1 != store.operands[1].bits) {
+      runs.emplace_back();
+    }
+    runs.back().push_back(store.operands[2].bits);
+    previous = &store;
+  }
+  return runs;
+}
+
+/// Whether the residual writes a static array of scalars into memory, one element at a time.
+bool copies_to_memory(const Program& residual, const TypeTable& types, const Value& array) {
+  const Type& type = types[array.type()];
+  if (type.kind != TypeKind::Array || !is_scalar(type.element) || array.length() < 2) return false;
+  std::vector<Bits> elements;
+  for (const Function& function : residual.functions) {
+    for (const Block& block : function.blocks) {
+      for (const std::vector<Bits>& run : stored_runs(block)) {
+        if (run.size() < array.length()) continue;
+        while (elements.size() < array.length())
+          elements.push_back(array.element(elements.size()).bits());
+        if (!std::ranges::search(run, elements).empty()) return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<std::string> find_remaining_dispatch(const Program& source,
                                                    const std::vector<std::optional<Value>>& slots,
-                                                   const Program& residual) {
-  if (std::ranges::none_of(slots, &std::optional<Value>::has_value)) return std::nullopt;
+                                                   const Program& residual, bool holds_guest) {
+  if (!holds_guest && std::ranges::none_of(slots, &std::optional<Value>::has_value))
+    return std::nullopt;
 
-  const std::vector<Value> own = own_arrays(source);
+  const std::vector<Value> own = holds_guest ? std::vector<Value>{} : own_arrays(source);
   for (const Value& constant : residual.constants) {
     const auto is_constant = [&](const Value& array) { return same_value(array, constant); };
     if (residual.types[constant.type()].kind == TypeKind::Array &&
@@ -96,15 +136,21 @@ std::optional<std::string> find_remaining_dispatch(const Program& source,
                        print_value(residual.types, constant));
   }
 
+  for (const std::optional<Value>& slot : slots) {
+    if (!slot || !copies_to_memory(residual, source.types, *slot)) continue;
+    return fmt::format("the residual copies the static data {} into memory",
+                       print_value(source.types, *slot));
+  }
+
   const std::set<std::string> sums = guest_sums(source, slots);
   for (const FunctionId id : residual.functions.ids()) {
     const Function& function = residual.functions[id];
     for (const Block& block : function.blocks) {
       if (block.terminator.kind != Exit::Case) continue;
       const Type& type = residual.types[type_of(residual, function, block.terminator.operands[0])];
-      if (sums.contains(type.name)) {
+      if (holds_guest || sums.contains(type.name)) {
         return fmt::format("function {} tests the tag of a {} at run time",
-                           function_name(residual, id), type.name);
+                           printable_name(function_name(residual, id)), printable_name(type.name));
       }
     }
   }

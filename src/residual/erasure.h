@@ -10,8 +10,11 @@ namespace stagecraft {
 
 /// Describes an operation of `residual` that still reads the static guest program at run time, if
 /// there is one. It looks only at the two programs and the static values, never at the engine.
+/// `holds_guest` is for a source that is a residual in which dispatch remained: its constants and
+/// sums may then be the guest too.
 std::optional<std::string> find_remaining_dispatch(const Program& source,
                                                    const std::vector<std::optional<Value>>& slots,
-                                                   const Program& residual);
+                                                   const Program& residual,
+                                                   bool holds_guest = false);
 
 }  // namespace stagecraft

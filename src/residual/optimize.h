@@ -9,7 +9,7 @@
 
 namespace stagecraft::residual {
 
-/// The names that `optimize` takes, in the order in which the passes first run.
+/// The names that `optimize` takes.
 std::vector<std::string_view> pass_names();
 
 /// Keeps every result, error and host call, in order, and every loop that may not end. `disabled`

@@ -8,32 +8,9 @@
 
 namespace stagecraft::residual {
 
-/// Holds every value of every integer type.
-__extension__ using Number = __int128;
-
 constexpr bool is_integral(TypeId type) { return type == kBool || is_integer(type); }
-constexpr unsigned bit_width(TypeId type) { return type == kBool ? 1 : 8 * byte_width(type); }
 constexpr Bits mask_of(TypeId type) {
   return is_integral(type) ? ~Bits{0} >> (64 - bit_width(type)) : ~Bits{0};
-}
-constexpr TypeId unsigned_type(TypeId type) {
-  return is_signed(type) ? id_at<TypeId>(index_of(type) + index_of(kU8) - index_of(kI8)) : type;
-}
-constexpr Number number_of(TypeId type, Bits bits) {
-  return is_signed(type) ? Number{static_cast<std::int64_t>(bits)} : Number{bits};
-}
-
-/// Both ends are included.
-struct Bounds {
-  Number low = 0;
-  Number high = 0;
-
-  bool within(const Bounds& other) const { return low >= other.low && high <= other.high; }
-};
-
-constexpr Bounds limits_of(TypeId type) {
-  const Number mask = mask_of(type);
-  return is_signed(type) ? Bounds{-mask / 2 - 1, mask / 2} : Bounds{0, mask};
 }
 
 /// Never empty. The ranges given to one operation have the same width.

@@ -153,7 +153,8 @@ class Splitter {
         crosses |= places_[live[i]].entry != kNoEntry;
         for (const EdgeRef edge : cfg_.predecessors(live[i])) reach(edge.from);
       }
-      if ((total += live.size()) > kMaxLivePairs) return false;
+      total += live.size();
+      if (total > kMaxLivePairs) return false;
       if (!crosses) continue;
       for (const BlockId block : live) live_in_[block].push_back(value);
     }
@@ -178,7 +179,7 @@ class Splitter {
     }
   }
 
-  /// Adds a block's parameters for an entry's number and the slots, or with `more` labels before.
+  /// Adds a block's parameters: `labels` numbers of entries, then the slots.
   std::vector<ValueId> add_state(Function& target, BlockId block, std::size_t labels) const {
     for (std::size_t i = 0; i < labels; ++i) add_parameter(target, block, kU32);
     for (const TypeId type : slots_.types()) add_parameter(target, block, type);

@@ -59,11 +59,6 @@ Unit link_unit(const Image& image) {
   return std::move(compiled.unit);
 }
 
-TypeId entry_parameter_type(const Program& program, std::size_t position) {
-  const Function& entry = program.functions[program.entry];
-  return entry.locals[entry.parameters()[position]].type;
-}
-
 void append_words(const Value& array, Words& words) {
   for (std::size_t i = 0; i < array.length(); ++i) {
     const Value element = array.element(i);
@@ -87,8 +82,8 @@ Path path_of(const Scope& scope, const Run& run) {
 LinkedMachine link_machine(const Scope& scope, const Path* path) {
   LinkedMachine machine{link_unit(scope.image())};
   const Program& program = machine.unit.program;
-  machine.slots = {image_value(program.types, entry_parameter_type(program, 0), scope),
-                   path_value(program.types, entry_parameter_type(program, 1), path)};
+  machine.slots = {image_value(program.types, parameter_type(program, 0), scope),
+                   path_value(program.types, parameter_type(program, 1), path)};
   machine.slots.resize(program.functions[program.entry].parameters().size());
   return machine;
 }
@@ -155,7 +150,7 @@ std::vector<Value> arguments_of(const Scope& scope, const Program& machine,
                                             witness.first(witness.size() - entry_words),
                                             witness.last(entry_words), std::span(call.run.logs)}) {
     arguments.push_back(
-        array_value(machine.types, entry_parameter_type(machine, arguments.size()), words));
+        array_value(machine.types, parameter_type(machine, arguments.size()), words));
   }
   return arguments;
 }

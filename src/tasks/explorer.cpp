@@ -50,8 +50,9 @@ class Search {
   };
 
   std::optional<std::uint32_t> visit(Stop fault, Arrival arrival) {
+    const std::size_t bytes = states_.bytes() + graph_.edges.size() * sizeof(StateGraph::Edge);
     const bool has_room =
-        states_.size() < std::max(options_.max_states, 1U) && states_.bytes() < kMaxStateBytes;
+        states_.size() < std::max(options_.max_states, 1U) && bytes < kMaxStateBytes;
     const auto state = states_.intern(run_.state, static_cast<std::uint8_t>(fault), has_room);
     result_.hit_state_budget |= !state.has_value();
     if (state == graph_.kinds.size()) {

@@ -8,8 +8,9 @@
 namespace stagecraft::tasks {
 namespace {
 
-/// About how many words of arguments one function's table may hold.
+/// About how many words of arguments one function's table may hold, and all tables together.
 constexpr std::size_t kTableWords = 4096;
+constexpr std::size_t kAllTableWords = 1U << 20;
 
 Value value_of_word(TypeId type, Word word) {
   return type == kBool ? Value::boolean(word != 0) : Value::i64(word);
@@ -52,7 +53,10 @@ ScalarResult ExpressionCache::look_up(ExpressionId id, std::span<const Word> sta
     }
   }
   std::vector<Answer>& table = tables_[expression.function];
-  if (table.empty()) table.resize(std::bit_ceil(kTableWords / (arguments_.size() + 1)));
+  if (table.empty()) {
+    const std::size_t words = std::min(kTableWords, kAllTableWords / tables_.size());
+    table.resize(std::bit_ceil(words / (arguments_.size() + 1)));
+  }
   const ByteSpan bytes(reinterpret_cast<const std::uint8_t*>(arguments_.data()),
                        arguments_.size() * sizeof(Word));
   Answer& answer = table[(table_hash(bytes) + index_of(id)) & (table.size() - 1)];

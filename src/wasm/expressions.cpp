@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "flow/arithmetic.h"
 #include "hashing/writer.h"
 #include "wasm/symbols.h"
 
@@ -133,7 +132,7 @@ void ExpressionWriter::apply(Opcode opcode, TypeId type, Bits right) {
 
 void ExpressionWriter::extend(TypeId type, unsigned bytes) {
   if (!is_narrow(type) || bytes <= byte_width(type)) return;
-  if (!is_signed(type)) return apply(Opcode::I32And, type, flow::largest_value(type));
+  if (!is_signed(type)) return apply(Opcode::I32And, type, largest_value(type));
   out_.emit(type == kI8 ? Opcode::I32Extend8S : Opcode::I32Extend16S);
 }
 
@@ -332,8 +331,8 @@ void ExpressionWriter::truncate_float(TypeId to) {
     out_.emit(opcode);
   };
   if (is_narrow(to)) {
-    clamp(Opcode::F64Max, flow::smallest_value(to));
-    clamp(Opcode::F64Min, flow::largest_value(to));
+    clamp(Opcode::F64Max, smallest_value(to));
+    clamp(Opcode::F64Min, largest_value(to));
   }
   out_.emit(by_sign(to, Opcode::I32TruncSatF64S, Opcode::I32TruncSatF64U));
 }

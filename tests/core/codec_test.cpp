@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/names.h"
 #include "core/printer.h"
 #include "core/verifier.h"
 #include "support/core_sketch.h"

@@ -138,19 +138,16 @@ TEST(CoreVmMachine, CountsStepsAndReportsWhereItStops) {
     return Value::array(types, core_type(types, VmType::ArrayF64), std::move(elements));
   };
   const Value powers = array({Value::f64(1), Value::f64(2), Value::f64(4), Value::f64(8)});
-  EXPECT_EQ(
-      execute(assemble(example_text("branch_mix")), {powers, Value::i64(2)}).outcome.value.as_f64(),
-      4.0);
+  EXPECT_EQ(execute(assemble(example_text("branch_mix")), {powers, Value::i64(2)}).value.as_f64(),
+            4.0);
 
   const Bytecode bounds = assemble(example_text("bounds"));
-  const Outcome failed = execute(bounds, {array({})}).outcome;
+  const Outcome failed = execute(bounds, {array({})});
   EXPECT_EQ(failed.kind, Outcome::Kind::Raised);
   EXPECT_EQ(failed.error, ErrorTag::Bounds);
   EXPECT_EQ(failed.steps, 3U);
-  EXPECT_EQ(execute(bounds, {powers}, 4).outcome.kind, Outcome::Kind::Returned);
-  const Execution cut = execute(bounds, {powers}, 3);
-  EXPECT_EQ(cut.outcome.kind, Outcome::Kind::Exhausted);
-  EXPECT_EQ(cut.last_instruction, 3U);
+  EXPECT_EQ(execute(bounds, {powers}, 4).kind, Outcome::Kind::Returned);
+  EXPECT_EQ(execute(bounds, {powers}, 3).kind, Outcome::Kind::Exhausted);
   EXPECT_EQ(faults_of([&] { execute(bounds, {Value::i64(1)}); }), "InvalidArguments@0");
   EXPECT_EQ(faults_of([&] { execute(bounds, {}); }), "InvalidArguments@0");
 }

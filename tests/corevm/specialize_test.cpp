@@ -49,7 +49,7 @@ class Comparison {
     for (std::uint64_t round = 0; round < 6; ++round) {
       std::vector<Value> arguments =
           random_vm_arguments(interpreter.types, bytecode, seed * 8 + round);
-      const Outcome expected = execute(bytecode, arguments, 1500).outcome;
+      const Outcome expected = execute(bytecode, arguments, 1500);
       if (expected.inconclusive()) continue;
       expect_same(expected, evaluate(residual, arguments), "the residual");
       jobs_.back().calls.push_back({arguments});
@@ -123,9 +123,8 @@ std::vector<std::string> corner_programs() {
       read_into_unused + "ConstF64 1\nReturnF64",
       ".args ArrayF64\nLoadArg 0\nConstI64 0x100000000\nArrayGetF64\nReturnF64",
       // An out-of-range read in a branch that is never taken.
-      ".args ArrayF64\nConstI64 1\nConstI64 0\nCmpLtI64\nJumpIfFalse 8\nLoadArg 0\nConstI64 "
-      "-1\nArrayGetF64\n"
-      "ReturnF64\nConstF64 2\nReturnF64",
+      (".args ArrayF64\nConstI64 1\nConstI64 0\nCmpLtI64\nJumpIfFalse 8\nLoadArg 0\n"
+       "ConstI64 -1\nArrayGetF64\nReturnF64\nConstF64 2\nReturnF64"),
       // Two arrays that change places, while a total stays on the stack.
       ".args ArrayF64 ArrayF64\n.locals a: ArrayF64 b: ArrayF64 i: I64\nLoadArg 0\nStoreLocal "
       "a\nLoadArg 1\n"

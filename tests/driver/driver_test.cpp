@@ -6,6 +6,8 @@
 #include "driver/audit.h"
 #include "driver/check.h"
 #include "driver/failure.h"
+#include "driver/pipeline.h"
+#include "driver/request.h"
 #include "driver/vectors/vectors.h"
 #include "support/files.h"
 #include "support/scratch.h"
@@ -116,6 +118,45 @@ TEST(Audit, OnlyAnExpectedHashVouchesForAnEarlierEmittersModule) {
   old.module = decode_bundle(other).module;
   EXPECT_EQ(broken_link(old, settings, later), "expect");
   EXPECT_EQ(broken_link(old, {}, later), "module");
+}
+
+TEST(Audit, EachStaticValueNeedsItsOwnVoucher) {
+  const testing::ScratchFolder folder;
+  const std::string source = folder.write("clamp.stage", kClamp);
+  const Bytes file = *bundle(*specialize(*load(source), {{{"limit", "5"}, {"x", "3"}}}));
+  const Bundle both = decode_bundle(file);
+  const std::string five = folder.write("five", "5");
+  EXPECT_EQ(audit(file, {.source_files = {source, five}}).notes,
+            std::vector<std::string>{"nothing vouches for the static value of `x`"});
+  EXPECT_EQ(broken_link(both, {.source_files = {five, folder.write("three", "3")}}), "none");
+  EXPECT_EQ(broken_link(both, {.source_files = {five, folder.write("copy", "5")}}), "source file");
+  EXPECT_EQ(broken_link(both, {.statics = {{"limit", "5"}, {"1", "3"}}}), "none");
+  EXPECT_EQ(broken_link(both, {.statics = {{"limit", "3"}, {"x", "5"}}}), "static value");
+  EXPECT_EQ(broken_link(both, {.statics = {{"limit", "5"}}}), "static value");
+  EXPECT_EQ(broken_link(both, {.source_files = {five}, .statics = {{"x", "3"}}}), "none");
+}
+
+TEST(Audit, AParameterMarkedStaticMayNotBeLeftOpen) {
+  const testing::ScratchFolder folder;
+  const std::string source =
+      folder.write("a.stage", "fn main(static limit: i64, x: i64) -> i64 { limit + x }");
+  Input input = load_input(source, read_input_file(source));
+  input.core.static_parameters.clear();
+  const Derivation open = derive(input, make_request(input, {}));
+  const Bytes file = make_bundle(input, open, {}, emit_residual(open, {}));
+  EXPECT_TRUE(audit(file).passed());
+  EXPECT_FALSE(audit(file, {.source_files = {source}}).passed());
+}
+
+TEST(Audit, ALaterStageCannotHideDispatch) {
+  const Source lookup =
+      *load_contents("a.stage", "fn main(code: bytes, at: i64, x: u8) -> u8 { code[at] +% x }");
+  const Bytes first = *bundle(*specialize(lookup, {{{"code", "abc"}}}));
+  const Source parent = *load_contents("a", as_text(first));
+  const Residual still = *specialize(parent, {{{"x", "1"}}});
+  EXPECT_EQ(still.dispatch_erased(), false);
+  EXPECT_TRUE(audit(*bundle(still)).passed());
+  EXPECT_EQ(specialize(parent, {{{"at", "1"}}})->dispatch_erased(), true);
 }
 
 TEST(Audit, TheExampleBundlesPass) {

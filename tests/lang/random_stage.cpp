@@ -115,8 +115,8 @@ class StageWriter {
                  "min($I, $I)", "($U as i64)", "list[$N]", "store.items[$N]", "data[$N]",
                  "(ask() as i64)", "(if $B { $I } else { $I })",
                  "(($I as f64 * 0.75) as i32 as i64)", "fresh($I, $I)[$N]",
-                 "(match if $B { $E } else { $E } { Line(i) | Pair(3, i) => $I, Pair(c, _) if $B "
-                 "=> $U as i64, _ => $I })"});
+                 ("(match if $B { $E } else { $E } { Line(i) | Pair(3, i) => $I, "
+                  "Pair(c, _) if $B => $U as i64, _ => $I })")});
   }
 
   std::string_view statement(int depth) {

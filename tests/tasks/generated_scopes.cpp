@@ -25,8 +25,8 @@ constexpr std::string_view kStatementForms[] = {
     "if x > 0 {{ x += 2; }} else {{ x -= 1; }} ensure x > {n} - 1;",
     "logged if y < x {{ {body} }} else logged if f {{ {body} }}",
     "for i in 0..2 {{ x += i; {body} }}",
-    "local w = 0; logged while w < (y & 3) limit 3 {{ w += 1; x = load(c[w & 1]); }} logged drop "
-    "w;",
+    ("local w = 0; logged while w < (y & 3) limit 3 {{ w += 1; x = load(c[w & 1]); }} "
+     "logged drop w;"),
     "check x != {n} - 9;",
     "x += 100 / (y + 7);",
     "y += v[k / 4];",

@@ -221,6 +221,69 @@ TEST(Widening, StaticWorkRunsPastTheAllowance) {
   expect_mentions(unmarked.remarks(), {"past the allowance"});
 }
 
+TEST(Widening, ALoopWithPinsRunsOnlyBriefly) {
+  const auto countdown = [](int trips) {
+    return Staged("fn main(x: i64) -> i64 { let mut n = " + std::to_string(trips) +
+                  "; let mut sum = 0; let pin mut pc = 0;"
+                  "while pc < 2 { if pc == 0 { sum += n; n -= 1; pc = 1; }"
+                  "else if n > 0 { pc = 0; } else { pc = 2; } } sum + x }");
+  };
+  const Staged brief = countdown(100);
+  EXPECT_EQ(brief.run(0), 5050);
+  EXPECT_EQ(brief.count(Exit::If), 0U);
+  const Staged lengthy = countdown(10'000);
+  EXPECT_EQ(lengthy.run(0), 50'005'000);
+  expect_mentions(lengthy.remarks(), {"past the allowance"});
+}
+
+TEST(Widening, AssertStaticLooksIntoArrays) {
+  expect_mentions(refusal_of("fn main(x: i64) -> i64 { assert_static(([1, x], 2)).1 }"),
+                  {"NotStatic"});
+  EXPECT_EQ(refusal_of("fn main(x: i64) -> i64 { let mut a = [0; 2]; a[1] = 3;"
+                       "assert_static(a)[1] + x }"),
+            "");
+}
+
+TEST(Widening, CellsMadeOnBothSidesOfABranchStayKnown) {
+  const Staged staged(
+      "fn main(x: i64) -> i64 { atomically {"
+      "let cell = if x > 0 { cell_new(1) } else { cell_new(2) }; cell_read(cell) } }");
+  EXPECT_EQ(staged.run(1), 1);
+  EXPECT_EQ(staged.run(0), 2);
+  EXPECT_EQ(staged.count(Op::CellNew), 0U);
+}
+
+TEST(Widening, AStaticValueThatIsTooDeepIsRefused) {
+  const Unit unit = compile_stage(
+      {"test.stage", "enum List { End, More(List) } fn main(list: List) {}"}, Profile::Wide);
+  const TypeId list = parameter_type(unit.program, 0);
+  Value value = Value::aggregate(list, 0, {});
+  for (int level = 0; level < 300'000; ++level) value = Value::aggregate(list, 1, {value});
+  const Policy& policy = policy_named("r1-s5");
+  try {
+    specialize_program(unit.program, policy, {.slots = {value}, .budgets = policy.defaults});
+    ADD_FAILURE() << "it was admitted";
+  } catch (const Refusal& refusal) {
+    EXPECT_EQ(refusal.diagnostics().front().code, "NestingTooDeep");
+  }
+}
+
+TEST(Widening, AGuestCopiedToMemoryIsNotErased) {
+  const Staged staged(
+      "fn main(code: bytes, x: i64) -> i64 { let mut ram = [0u8; 4096];"
+      "for i in 0..len(code) { ram[512 + i] = code[i]; } let mut pc = 512; let mut acc = x;"
+      "loop { match ram[pc] { '+' => acc += 1, 's' => ram[acc] = 1, _ => return acc } pc += 1; } }",
+      "+s+");
+  EXPECT_EQ(staged.run(1), 3);
+  EXPECT_FALSE(staged.is_erased());
+}
+
+TEST(Widening, TheChainNamesAnAssignmentFromAnArray) {
+  expect_mentions(refusal_of("fn main(x: i64) -> i64 { let stack = [x; 2]; let pin mut pc = 0;\n"
+                             "while pc < 3 {\npc = stack[1];\n} 0 }"),
+                  {"test.stage:3:", "PinnedValueDynamic"});
+}
+
 TEST(Widening, AStaticErrorUnderDynamicControlStaysInPlace) {
   const Staged staged(
       "fn div(a: i64, b: i64) -> i64 { a / b }"

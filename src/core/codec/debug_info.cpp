@@ -5,7 +5,6 @@
 #include "core/analysis.h"
 #include "core/codec.h"
 #include "core/decoding.h"
-#include "core/names.h"
 #include "hashing/varint.h"
 
 namespace stagecraft {
@@ -73,7 +72,8 @@ void read_annotations(Reader& reader, Program& program, std::size_t table_size) 
   std::uint64_t gap = read_varint(reader);
   for_each_annotation<Id>(program, [&](Id& id) {
     id = {};
-    if (gap == 0 || --gap > 0) return;
+    if (gap == 0) return;
+    if (--gap > 0) return;
     id = id_at<Id>(read_varint32(reader));
     if (index_of(id) >= table_size) reader.fail("the name or source location does not exist");
     gap = read_varint(reader);

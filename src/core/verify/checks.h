@@ -1,4 +1,4 @@
-// The passes of the verifier. Each may rely on those above it having found nothing.
+// The passes of the verifier. All may rely on the first having found nothing.
 #pragma once
 
 #include <string>

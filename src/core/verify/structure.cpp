@@ -60,10 +60,9 @@ class StructureCheck {
     for (const LocalId parameter : block.parameters) bind(parameter, {id, 0});
     std::uint32_t position = 0;
     for (const Instruction& instruction : block.instructions) {
-      const bool is_protected =
-          ++position == block.instructions.size() && block.terminator.kind == Exit::Try;
-      bind(instruction.result,
-           is_protected ? Scope{block.terminator.targets[0], 0} : Scope{id, position});
+      ++position;
+      bind(instruction.result, block.protects(instruction) ? Scope{block.terminator.targets[0], 0}
+                                                           : Scope{id, position});
     }
   }
 

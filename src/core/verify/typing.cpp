@@ -32,9 +32,7 @@ class TypingCheck {
         start(spelling(instruction.op), instruction.operands);
         const std::size_t before = findings_.count();
         check_instruction(instruction);
-        const bool is_protected =
-            block.terminator.kind == Exit::Try && &instruction == &block.instructions.back();
-        if (findings_.count() == before && !is_protected)
+        if (findings_.count() == before && !block.protects(instruction))
           require_effects(effects_of(program_, function_, instruction));
       }
       findings_.visit(id_, id, block.terminator.origin);

@@ -175,13 +175,15 @@ class ExactRun {
                                       function_name(source_, worklist_.current()));
     const IdVector<FunctionId, std::uint64_t> counts = version_counts();
     const auto most = std::ranges::max_element(counts);
-    if (*most > 1)
-      message += "; " + describe_versions(id_at<FunctionId>(most - counts.begin()), *most);
-    message += fmt::format(". {} never widens a known value that keeps changing; R1-S4 does",
-                           policy_.name);
+    std::string remedy = advice_on_raising(field.name, limit, policy_.caps[counter]);
+    if (*most > 1) {
+      message += fmt::format("; {}. {} never widens a known value that keeps changing; R1-S4 does",
+                             describe_versions(id_at<FunctionId>(most - counts.begin()), *most),
+                             policy_.name);
+      remedy = "pass --policy r1-s4; otherwise, " + remedy;
+    }
     return {std::string(field.refusal), message, place_in_function(source_, worklist_.current()),
-            "pass --policy r1-s4; otherwise, " +
-                advice_on_raising(field.name, limit, policy_.caps[counter])};
+            remedy};
   }
 
   std::vector<Remark> remarks() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -63,6 +64,11 @@ struct Job {
   std::uint64_t version_limit = 0;  ///< For one loop or function.
 };
 
+struct Attempt;
+
+/// Places the meter's refusal at the loop or call in progress.
+[[noreturn]] void refuse_over_budget(const Attempt& attempt, const Diagnostic& excess);
+
 /// One run over the source, under one placement.
 struct Attempt {
   explicit Attempt(Job& whole) : job(whole), types(whole.source.types), store(types) {}
@@ -81,7 +87,8 @@ struct Attempt {
   std::uint64_t wasted_work = 0;  ///< In speculation that was given up.
   std::uint64_t epoch = 0;        ///< Numbers the visit to a loop version that is in progress.
   std::uint64_t epochs = 0;
-  std::uint32_t cell_generation = 0;
+  /// Counts the rollbacks of all paths. No program can see a generation, so any fresh one will do.
+  std::uint32_t cell_generation = 1;
   std::uint32_t depth = 0;
   std::uint32_t static_depth = 0;  ///< Calls in progress that the source marks as static.
 
@@ -105,16 +112,20 @@ struct Attempt {
 
   std::map<OriginId, NotFolded> not_folded{};
 
-  void charge(Counter counter, std::uint64_t amount = 1) { job.meter.charge(counter, amount); }
+  void charge(Counter counter, std::uint64_t amount = 1) {
+    if (!job.meter.charge(counter, amount)) refuse_over_budget(*this, job.meter.excess(counter));
+  }
   Effort effort() const { return {job.meter.usage()[Counter::Work], emitted}; }
 
   /// Why work that began at `start` may not go on speculatively, if it may not.
-  std::optional<std::string_view> overdrawn(const Effort& start) const {
+  std::optional<std::string_view> overdrawn(const Effort& start,
+                                            bool is_pinned_loop = false) const {
     // A program full of endless loops must not pay the whole allowance for each of them.
     constexpr std::uint64_t kFullAllowances = 32;
     constexpr std::uint64_t kReduction = 256;
     const std::uint64_t full = job.allowances.static_work;
-    const std::uint64_t allowance = wasted_work < kFullAllowances * full ? full : full / kReduction;
+    std::uint64_t allowance = wasted_work < kFullAllowances * full ? full : full / kReduction;
+    if (is_pinned_loop) allowance = std::min(allowance, job.allowances.pinned_loop_work);
     if (emitted - start.emitted > job.allowances.unrolled_instructions) {
       return "unrolling it would emit too much code";
     }

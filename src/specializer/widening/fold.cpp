@@ -18,14 +18,35 @@ Folded fold_scalar(const Step& step) {
 }
 
 /// Records where a dynamic value was assigned, for the chain that explains a refusal.
-Partial assign(const Step& step) {
-  const Partial& value = step.operands[0];
+Partial assign(const Step& step, const Partial& value) {
   const NameId name = step.frame.plan.function.locals[step.instruction.result].name;
   if (!value.is_hole() || name == NameId{}) return value;
   const LocalId holder = materialize(step.attempt, step.path, value, {}).local_id();
   return Partial::hole(value.type,
                        make_local(step.attempt, {value.type, name, step.instruction.origin,
                                                  Cause::Assigned, value.local(), holder}));
+}
+
+/// A read that is given a name is an assignment too, but only one that feeds a pin is worth noting.
+Folded assign_part(const Step& step, Folded read) {
+  if (read.kind == Folded::Kind::Done && read.value.is_hole() &&
+      step.frame.relevance.masks[step.instruction.result] != 0) {
+    read.value = assign(step, read.value);
+  }
+  return read;
+}
+
+/// Looks into arrays that are held as variables too. Those of a tree are checked where they are
+/// read.
+void require_static(const Step& step, const Partial& value) {
+  Attempt& attempt = step.attempt;
+  if (value.has_holes) refuse_not_static(attempt, value, step.instruction.origin, "this value");
+  const Heap& heap = *step.path.heap;
+  if (!attempt.store.has_slots(value) || attempt.types.holds_tree(value.type)) return;
+  if (value.kind == Partial::Kind::Slot && !array_at(heap, value).elements.has_holes()) return;
+  for (std::uint32_t at = 0; at < part_count(attempt.store, heap, value); ++at) {
+    require_static(step, part_at(attempt.store, heap, value, at));
+  }
 }
 
 }  // namespace
@@ -36,11 +57,9 @@ Folded fold(const Step& step) {
   if (is_cell_op(instruction.op)) return fold_cell_op(step);
   switch (instruction.op) {
     case Op::AssertStatic:
-      if (step.operands[0].has_holes) {
-        refuse_not_static(step.attempt, step.operands[0], instruction.origin, "this value");
-      }
+      require_static(step, step.operands[0]);
       return Folded::done(step.operands[0]);
-    case Op::Use: return Folded::done(assign(step));
+    case Op::Use: return Folded::done(assign(step, step.operands[0]));
     case Op::Tuple:
     case Op::Construct:
       return Folded::done(make_aggregate(step.attempt, step.result_type(),
@@ -48,7 +67,9 @@ Folded fold(const Step& step) {
                                          step.operands));
     case Op::Project:
       if (step.operands[0].is_hole()) return {};
-      return Folded::done(step.attempt.store.field(step.operands[0], instruction.index));
+      return assign_part(
+          step, Folded::done(step.attempt.store.field(step.operands[0], instruction.index)));
+    case Op::ArrayGet: return assign_part(step, fold_array_op(step));
     case Op::HostCall: return {};
     default: return fold_array_op(step);
   }

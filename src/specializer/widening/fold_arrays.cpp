@@ -40,13 +40,15 @@ Partial element_of(const Step& step, const Partial& array, Bits index) {
 /// Replaces each Slot by a Table of its present contents, or else sends the array to memory.
 template <class MayFreeze>
 Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::string_view reason,
-               const MayFreeze& may_freeze) {
+               const MayFreeze& may_freeze, std::uint32_t depth = 0) {
   if (!attempt.store.has_slots(value)) return value;
+  check_value_depth(depth);
   std::vector<Partial> parts;
   if (value.kind == Partial::Kind::Aggregate) {
     attempt.charge(Counter::Work, attempt.store.count(value));
     for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
-      parts.push_back(freeze(attempt, heap, attempt.store.field(value, at), reason, may_freeze));
+      parts.push_back(
+          freeze(attempt, heap, attempt.store.field(value, at), reason, may_freeze, depth + 1));
     }
     return make_aggregate(attempt, value.type, attempt.store.constructor(value), parts);
   }
@@ -63,7 +65,7 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
     bool is_nested = false;
     for (std::uint32_t at = 0; at < length; ++at) {
       is_nested |= attempt.store.has_slots(array.elements.get(at));
-      parts.push_back(freeze(attempt, heap, array.elements.get(at), reason, may_freeze));
+      parts.push_back(freeze(attempt, heap, array.elements.get(at), reason, may_freeze, depth + 1));
     }
     table = attempt.store.table(value.type, std::move(parts));
     if (!is_nested) array.snapshot = table;

@@ -14,8 +14,7 @@ std::uint32_t handle_position(Bits index) { return 1 + 2 * static_cast<std::uint
 Folded new_cell(const Step& step, Elements& cells) {
   const Bits count = cells.get(0).bits;
   if (count == kMaxKnownCells) escape(step.attempt, kCellSite, kNone, "there are too many cells");
-  // No program can see a generation, so a fresh one for each cell is as good as one per rollback.
-  const Partial handle = Partial::known(kCell, Bits{++step.attempt.cell_generation} << 32 | count);
+  const Partial handle = Partial::known(kCell, Bits{step.attempt.cell_generation} << 32 | count);
   cells.set(0, Partial::known(kCell, count + 1));
   cells.set(handle_position(count), handle);
   cells.set(handle_position(count) + 1, step.operands[0]);
@@ -59,6 +58,7 @@ Folded fold_cell_op(const Step& step) {
     case Op::TxnCommit:
     case Op::TxnRollback:
       if (cells.size() == 1) escape(step.attempt, kCellSite, kNone, "a transaction ends twice");
+      if (op == Op::TxnRollback) ++step.attempt.cell_generation;
       cells.erase(cells.end() - (op == Op::TxnCommit ? 2 : 1));
       return Folded::done();
     case Op::CellCount: return Folded::done(Partial::known(kI64, cells.back().get(0).bits));

@@ -107,7 +107,7 @@ class LoopSpecializer {
         std::ranges::any_of(std::span(back).subspan(1), differs)) {
       return "its control depends on a dynamic value";
     }
-    return attempt_.overdrawn(start);
+    return attempt_.overdrawn(start, plan_.blocks[back.front().target].has_pins);
   }
 
   /// Whether a walk over syntax has moved on to other trees. Its first trip is then kept as it is,

@@ -8,7 +8,7 @@
 
 namespace stagecraft::widening {
 
-/// Holds usage against a budget, refuses at the first charge that exceeds it, and reports progress.
+/// Holds usage against a budget, and reports progress.
 class Meter {
  public:
   Meter(const Policy& policy, const Counters& budget, const SpecializeOptions& options)
@@ -18,15 +18,18 @@ class Meter {
 
   const Counters& usage() const { return usage_; }
 
-  void charge(Counter counter, std::uint64_t amount) {
+  /// Gives false if that exceeds the budget.
+  [[nodiscard]] bool charge(Counter counter, std::uint64_t amount) {
     usage_[counter] += amount;
-    if (usage_[counter] > checkpoints_[counter]) pass_checkpoint(counter);
+    return usage_[counter] <= checkpoints_[counter] || pass_checkpoint(counter);
   }
+
+  Diagnostic excess(Counter counter) const;
 
  private:
   static constexpr std::uint64_t kProgressInterval = 1U << 23;
 
-  void pass_checkpoint(Counter counter);
+  bool pass_checkpoint(Counter counter);
 
   const Policy& policy_;
   Counters budget_;

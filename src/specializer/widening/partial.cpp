@@ -3,9 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/diagnostic.h"
 #include "hashing/writer.h"
 
 namespace stagecraft::widening {
+
+void check_value_depth(std::uint32_t depth) {
+  constexpr std::uint32_t kMaxDepth = 1U << 18;
+  if (depth <= kMaxDepth) return;
+  refuse("NestingTooDeep",
+         "a static value is nested more than " + std::to_string(kMaxDepth) + " deep", {},
+         "hold a long sequence in an array");
+}
 
 Partial Store::aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields) {
   Node node{mix(index_of(type), constructor), static_cast<std::uint32_t>(fields_.size()),
@@ -65,14 +74,15 @@ Partial Store::element(const Partial& table, std::uint32_t index) const {
   return Partial::known(found.element, load_scalar(found.element, bytes, false));
 }
 
-Partial Store::from_value(const Value& value) {
+Partial Store::from_value(const Value& value, std::uint32_t depth) {
+  check_value_depth(depth);
   const TypeId type = value.type();
   // Canonical bytes have one NaN, so the residual may not depend on which one was given.
   if (type == kF64) return Partial::known(type, canonical_bits(value.as_f64()));
   if (is_leaf(type)) return Partial::known(type, value.bits());
   std::vector<Partial> parts;
   if (types_[type].kind != TypeKind::Array) {
-    for (const Value& field : value.fields()) parts.push_back(from_value(field));
+    for (const Value& field : value.fields()) parts.push_back(from_value(field, depth + 1));
     return aggregate(type, value.constructor(), parts);
   }
   if (const TypeId element = types_[type].element; is_integer(element)) {
@@ -81,7 +91,7 @@ Partial Store::from_value(const Value& value) {
                          Bytes(bytes.begin(), bytes.end())});
   }
   for (std::size_t at = 0; at < value.length(); ++at)
-    parts.push_back(from_value(value.element(at)));
+    parts.push_back(from_value(value.element(at), depth + 1));
   return table(type, std::move(parts));
 }
 

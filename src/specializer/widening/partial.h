@@ -47,6 +47,9 @@ inline bool same(const Partial& left, const Partial& right) {
 /// Values with holes are walked as trees, so one that doubles at each level must be refused.
 inline constexpr std::uint64_t kMaxOpenSize = 1U << 20;
 
+/// Refuses a value that is nested more deeply than a recursive walk has stack for.
+void check_value_depth(std::uint32_t depth);
+
 /// Owns the aggregates and tables of one attempt. They never change once made.
 class Store {
  public:
@@ -54,7 +57,7 @@ class Store {
 
   Partial aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields);
   Partial table(TypeId type, std::vector<Partial> elements);
-  Partial from_value(const Value& value);
+  Partial from_value(const Value& value, std::uint32_t depth = 0);
   /// Of a value that has no holes and no slots.
   Value to_value(const Partial& value) const;
 

@@ -189,13 +189,33 @@ void refuse_endless_pin(const Attempt& attempt, const Plan& plan, const Edge& ea
                                   ? std::string("a pinned value or tree")
                                   : fmt::format("the pinned value `{}`", *culprit->name);
   const std::string last = now.empty() ? "" : ", the last for " + print_pins(attempt.types, now);
-  refuse(
+  Diagnostic diagnostic{
       "VariantBudgetExceeded",
       fmt::format("{} never repeats: function {} has {} versions at this point{}", subject,
                   function_name(attempt.job.source, plan.source), attempt.job.version_limit, last),
       place_of(attempt, origin_of(plan, latest.target)),
       "pin only values that take a few values fixed by the guest's text, such as its program "
-      "counter; without the pin, the value becomes a run-time variable");
+      "counter; without the pin, the value becomes a run-time variable"};
+  // A guest that is fetched from memory is dynamic, and its counter then runs on for ever.
+  for (const Placement::Move& move : attempt.job.placement.moves()) {
+    if (diagnostic.notes.size() == kMaxChainNotes || move.site.name == NameId{}) continue;
+    diagnostic.notes.push_back(
+        {attempt.job.source.debug.place(move.site.origin),
+         fmt::format("nothing read from {} is known: it lives in memory, because {}",
+                     quoted_name(attempt, move.site.name, ""), move.reason)});
+  }
+  throw Refusal(std::move(diagnostic));
+}
+
+void refuse_over_budget(const Attempt& attempt, const Diagnostic& excess) {
+  const OriginId origin = attempt.trips.empty() ? OriginId{}
+                                                : origin_of(attempt.trips.back().first->plan,
+                                                            attempt.trips.back().second);
+  Diagnostic diagnostic =
+      diagnostic_at(attempt, excess.code, excess.message, origin, excess.remedy);
+  if (attempt.static_depth > 0)
+    diagnostic.remedy = "make sure that this static work ends; otherwise, " + excess.remedy;
+  throw Refusal(std::move(diagnostic));
 }
 
 void refuse_guest(const Attempt& attempt, ErrorTag tag, std::span<const Partial> payload,

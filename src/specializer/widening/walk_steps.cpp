@@ -13,9 +13,7 @@ namespace {
 
 /// The block, if its Try protects the instruction.
 const Block* guard_of(const Block& block, const Instruction& instruction) {
-  const bool is_guarded =
-      block.terminator.kind == Exit::Try && &instruction == &block.instructions.back();
-  return is_guarded ? &block : nullptr;
+  return block.protects(instruction) ? &block : nullptr;
 }
 
 /// The errors that a residual instruction may really raise.
@@ -35,18 +33,14 @@ std::vector<ErrorTag> possible_errors(const Program& source, const Function& fun
 }
 
 bool is_less(TypeId type, Bits left, Bits right) {
-  return apply_scalar(Op::Lt, Mode::Wrapping, type, kBool, left, right).bits != 0;
+  return number_of(type, left) < number_of(type, right);
 }
 
 /// The position of the target that a terminator takes on a value that is not a hole.
 std::size_t chosen_target(const Store& store, const Terminator& exit, const Partial& value) {
   if (exit.kind == Exit::If) return value.bits != 0 ? 0 : 1;
   if (exit.kind == Exit::Case) return store.constructor(value);
-  const std::span<const Operand> cases = std::span(exit.operands).subspan(1);
-  const auto found = std::ranges::partition_point(
-      cases, [&](const Operand& literal) { return is_less(value.type, literal.bits, value.bits); });
-  const bool is_case = found != cases.end() && found->bits == value.bits;
-  return is_case ? static_cast<std::size_t>(found - cases.begin()) : cases.size();
+  return switch_position(exit, value.type, value.bits);
 }
 
 }  // namespace
