@@ -18,8 +18,8 @@ ArgumentLayout lay_out_arguments(const Program& program, const std::vector<Value
   const TypeTable& types = program.types;
   const std::vector<TypeId> parameters = entry_parameter_types(program);
   if (arguments.size() != parameters.size()) {
-    refuse("InputArity", fmt::format("the entry takes {} arguments, but {} were given",
-                                     parameters.size(), arguments.size()));
+    refuse("WrongArgumentCount", fmt::format("the entry takes {} arguments, but {} were given",
+                                             parameters.size(), arguments.size()));
   }
 
   ArgumentLayout layout;

@@ -25,7 +25,7 @@ struct EngineRecord {
 };
 
 // In the order of Engine.
-constexpr std::array<EngineRecord, 4> kEngineRecords{{
+constexpr std::array<EngineRecord, kAllEngines.size()> kEngineRecords{{
     {"node", "node", "STAGECRAFT_NODE"},
     {"deno", "deno", "STAGECRAFT_DENO"},
     {"bun", "bun", "STAGECRAFT_BUN"},
@@ -93,6 +93,12 @@ std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector
   if (result.timed_out) {
     refuse("EngineTimedOut",
            fmt::format("{} did not finish within {} s", record.name, time_limit_seconds));
+  }
+  // Asked only now, since asking takes a process of its own.
+  if (result.status != 0 && !is_installed(engine)) {
+    refuse("EngineMissing", fmt::format("cannot find the engine {}", record.name), {},
+           fmt::format("run `pip install wasmtime`, or set {} to a Python that has it",
+                       record.variable));
   }
   if (result.status != 0) {
     refuse("EngineFailed",

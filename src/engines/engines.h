@@ -1,6 +1,7 @@
 // Runs modules on real Wasm engines, in a child process.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -14,6 +15,7 @@
 namespace stagecraft {
 
 enum class Engine : std::uint8_t { Node, Deno, Bun, Wasmtime };
+inline constexpr std::array kAllEngines{Engine::Node, Engine::Deno, Engine::Bun, Engine::Wasmtime};
 
 std::string_view engine_name(Engine engine);
 

@@ -1,11 +1,15 @@
 #include "engines/process.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
@@ -74,27 +78,44 @@ std::vector<char*> null_terminated(std::vector<std::string>& texts) {
   return pointers;
 }
 
+/// Runs between fork and exec, where nothing may allocate. Gives false and sets errno on failure.
+bool prepare_child(const ProcessRequest& request, const StandardStreams& streams, pid_t parent) {
+#ifdef __linux__
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return false;
+#endif
+  // The parent may have died before the signal was asked for.
+  return getppid() == parent && dup2(streams.input.descriptor(), STDIN_FILENO) >= 0 &&
+         dup2(streams.output.descriptor(), STDOUT_FILENO) >= 0 &&
+         dup2(streams.errors.descriptor(), STDERR_FILENO) >= 0 &&
+         (request.directory.empty() || chdir(request.directory.c_str()) == 0);
+}
+
+/// Not posix_spawn, which cannot make a child die with its parent.
 pid_t spawn(const ProcessRequest& request, const StandardStreams& streams) {
   std::vector<std::string> arguments = request.arguments;
   std::vector<std::string> environment = child_environment(request.environment);
   const std::optional<std::string> program = find_program(arguments.front());
   if (!program) refuse_process("start " + arguments.front(), ENOENT);
+  const std::vector<char*> argv = null_terminated(arguments);
+  const std::vector<char*> envp = null_terminated(environment);
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, streams.input.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, streams.output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, streams.errors.descriptor(), STDERR_FILENO);
-  if (!request.directory.empty()) {
-    posix_spawn_file_actions_addchdir_np(&actions, request.directory.c_str());
+  // The child writes its errno here, unless a successful exec closes the pipe first.
+  std::array<int, 2> report{};
+  if (pipe2(report.data(), O_CLOEXEC) != 0) refuse_process("make a pipe", errno);
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child == 0) {
+    if (prepare_child(request, streams, parent)) execve(program->c_str(), argv.data(), envp.data());
+    const int cause = errno;
+    _exit(write(report[1], &cause, sizeof cause) < 0 ? 126 : 127);
   }
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, program->c_str(), &actions, nullptr, null_terminated(arguments).data(),
-                  null_terminated(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) refuse_process("start " + arguments.front(), error);
-  return child;
+  int error = child < 0 ? errno : 0;
+  close(report[1]);
+  while (read(report[0], &error, sizeof error) < 0 && errno == EINTR) continue;
+  close(report[0]);
+  if (error == 0) return child;
+  if (child > 0) waitpid(child, nullptr, 0);
+  refuse_process("start " + arguments.front(), error);
 }
 
 /// Polls, because a timed wait would need a signal handler, which a library must not install.

@@ -26,7 +26,8 @@ struct ProcessResult {
 /// The absolute path of the program that a shell would run for `name`.
 std::optional<std::string> find_program(const std::string& name);
 
-/// Waits for the child, and kills it at the time limit. Refuses if it cannot be started.
+/// Waits for the child, and kills it at the time limit. On Linux it also dies with this process.
+/// Refuses if it cannot be started.
 ProcessResult run_process(const ProcessRequest& request);
 
 }  // namespace stagecraft

@@ -228,6 +228,13 @@ class CallReader {
 };
 
 std::vector<Outcome> read_job(const EngineJob& job, const Json& response, const std::string& name) {
+  if (response.value("lacks_exceptions", false)) {
+    throw Refusal(
+        Diagnostic{.code = "EngineFailed",
+                   .message = name + " does not compile: this engine lacks Wasm 3.0 exceptions",
+                   .remedy = "use --engine deno or --engine bun",
+                   .notes = {{.message = response.at("failure").get<std::string>()}}});
+  }
   if (response.contains("failure")) {
     refuse("EngineFailed",
            fmt::format("{} could not be run: {}", name, response.at("failure").get<std::string>()));

@@ -6,7 +6,8 @@
 // and adds that base to the arguments and image words that are listed as relocated.
 //
 // The response to a call holds its results or its failure, its host calls and, if the job asks, the
-// image or the whole memory as the call left it, less any trailing zeros.
+// image or the whole memory as the call left it, less any trailing zeros. A job that cannot
+// start has a failure of its own, and says if its module met an engine without Wasm exceptions.
 #pragma once
 
 #include <string>

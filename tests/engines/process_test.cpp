@@ -32,6 +32,7 @@ TEST(Process, IsKilledAtTheTimeLimit) {
 
 TEST(Process, RefusesAMissingProgram) {
   EXPECT_THROW(run_process({.arguments = {"no-such-program"}}), Refusal);
+  EXPECT_THROW(run_process({.arguments = {"true"}, .directory = "/no/such/folder"}), Refusal);
 }
 
 }  // namespace

@@ -133,13 +133,20 @@ function runJob(job) {
   });
 }
 
+function hasExceptions() {
+  // A module whose one function is an empty `try_table`.
+  const probe = "0061736d01000000010401600000030201000a080106001f40000b0b";
+  return WebAssembly.validate(Buffer.from(probe, "hex"));
+}
+
 /** @type {Job[]} */
 const jobs = JSON.parse(readFileSync(0, "utf8"));
 const responses = jobs.map((job) => {
   try {
     return { calls: runJob(job) };
   } catch (thrown) {
-    return { failure: String(thrown) };
+    const lacksExceptions = thrown instanceof WebAssembly.CompileError && !hasExceptions();
+    return { failure: String(thrown), lacks_exceptions: lacksExceptions };
   }
 });
 process.stdout.write(JSON.stringify(responses));
