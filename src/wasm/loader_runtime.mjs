@@ -130,12 +130,21 @@ class Marshaller {
     });
   }
 
+  /** @type {(bytes: number) => number} */
+  allocate(bytes) {
+    try {
+      return this.exports.alloc(bytes) >>> 0;
+    } catch (thrown) {
+      throw explain(this, thrown);
+    }
+  }
+
   /** @type {(type: ArrayType, values: any) => number} */
   store(type, values) {
     const length = typeof values === "object" ? values?.length : undefined;
     if (!Number.isSafeInteger(length)) reject("an array", values);
     if (length * type.stride >= 2 ** 32) throw new RangeError("the array does not fit in memory");
-    const address = this.exports.alloc(length * type.stride) >>> 0;
+    const address = this.allocate(length * type.stride);
     if (type.inout) this.inoutArrays.push({ type, address, values });
     const TypedArray = typedArrayOf(type);
     if (TypedArray && values instanceof TypedArray) {

@@ -65,4 +65,8 @@ const size = exports.memory.buffer.byteLength;
 for (let round = 0; round < 50; round++) send("Read", [0], large);
 assert.equal(exports.memory.buffer.byteLength, size);
 
+// An argument for which there is no room is the guest running out of memory.
+assert.throws(() => send("Read", [0], { length: 2 ** 29 - 1 }), { name: "GuestError", kind: "OutOfMemory" });
+assert.deepEqual(send("Read", [0], large)[0], { tag: "Number", fields: [3] });
+
 console.log("passed");
