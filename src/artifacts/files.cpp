@@ -195,7 +195,11 @@ Bytes peek_file(const std::string& path, std::size_t count) {
 void write_files(const std::vector<OutputFile>& files) {
   std::list<Replacement> replacements;
   std::vector<const OutputFile*> streams;
+  bool standard_output_taken = false;
   for (const OutputFile& output : files) {
+    if (is_standard_output(output.path) && std::exchange(standard_output_taken, true)) {
+      refuse("CannotWrite", "two outputs go to standard output", {.file = output.path});
+    }
     if (is_stream(output.path)) {
       streams.push_back(&output);
       continue;
@@ -223,6 +227,11 @@ bool is_same_file(const std::string& left, const std::string& right) {
 bool is_folder(const std::string& path) {
   const std::optional<FileStatus> status = status_of(path);
   return status && S_ISDIR(status->st_mode);
+}
+
+bool is_regular_file(const std::string& path) {
+  const std::optional<FileStatus> status = status_of(path);
+  return status && S_ISREG(status->st_mode);
 }
 
 std::vector<std::string> list_files(const std::string& path) {

@@ -10,7 +10,7 @@
 
 namespace stagecraft {
 
-/// Bundles, witnesses and modules.
+/// Bundles, modules and canonical Core.
 inline constexpr std::size_t kMaxBinaryFileBytes = (std::size_t{1} << 31) - 1;
 /// Every other file, and any pipe or device, whose size is not known beforehand.
 inline constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
@@ -38,6 +38,7 @@ bool is_same_file(const std::string& left, const std::string& right);
 /// with a dot are left out.
 std::vector<std::string> list_files(const std::string& path);
 bool is_folder(const std::string& path);
+bool is_regular_file(const std::string& path);
 
 /// Gives what `work` gives. A refusal that names no file is placed in `path`.
 template <class Work>

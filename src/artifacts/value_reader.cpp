@@ -14,10 +14,6 @@
 namespace stagecraft {
 namespace {
 
-bool is_byte_array(const TypeTable& types, TypeId type) {
-  return types[type].kind == TypeKind::Array && types[type].element == kU8;
-}
-
 template <class Number, class... Format>
 std::optional<Number> parse_whole(std::string_view text, Format... format) {
   Number number{};
@@ -58,6 +54,23 @@ std::string describe_range(TypeId type) {
   const Bits all = ~Bits{0} >> (64 - 8 * byte_width(type));
   if (!is_signed(type)) return fmt::format(" (0 to {})", all);
   return fmt::format(" (-{} to {})", all / 2 + 1, all / 2);
+}
+
+/// How to mend a number that `parse_scalar` turns down for more than an integer's range.
+std::string number_remedy(std::string_view text, TypeId type) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const std::from_chars_result result = std::from_chars(text.data(), end, number);
+  if (result.ptr != end) return "";
+  if (type == kF64 && result.ec == std::errc::result_out_of_range) {
+    return "it would round to zero or infinity: an f64 has a magnitude from 5e-324 to about "
+           "1.8e308";
+  }
+  if (is_integer(type) && !text.ends_with(".0") && text.find_first_of(".eE") != text.npos) {
+    return "write an integer in digits, with no fraction and no exponent";
+  }
+  return "";
 }
 
 template <class Named>
@@ -133,9 +146,9 @@ class JsonValueReader {
   }
 
   Bits scalar(Node node, TypeId type) const {
-    const std::optional<Bits> bits =
-        is_text(node) ? parse_scalar(tree_.text(node), type) : std::nullopt;
-    if (!bits) mismatch(node, type);
+    if (!is_text(node)) mismatch(node, type);
+    const std::optional<Bits> bits = parse_scalar(tree_.text(node), type);
+    if (!bits) mismatch(node, type, number_remedy(tree_.text(node), type));
     return *bits;
   }
 
@@ -246,6 +259,10 @@ bool is_json_for_bytes(std::string_view text) {
 }
 
 }  // namespace
+
+bool is_byte_array(const TypeTable& types, TypeId type) {
+  return types[type].kind == TypeKind::Array && types[type].element == kU8;
+}
 
 Value value_from_json(std::string_view text, const std::string& file, const TypeTable& types,
                       TypeId type) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "artifacts/json_tree.h"
 #include "artifacts/values.h"
 
 namespace stagecraft {
@@ -22,6 +23,28 @@ std::string leaf_to_json(const Value& value) {
   if (value.type() == kBool) return Json(value.bits() != 0).text();
   if (value.type() == kF64) return float_to_json(value.as_f64());
   return is_signed(value.type()) ? std::to_string(value.as_i64()) : std::to_string(value.bits());
+}
+
+/// Shared parts are printed at each use, so a small value may have an endless text. Counting is
+/// much cheaper than writing.
+void check_printed_size(const Value& root) {
+  constexpr std::size_t kMostElements = std::size_t{1} << 28;
+  std::size_t parts = 0;
+  std::size_t elements = 0;  // Of arrays of scalars.
+  for (std::vector<const Value*> pending{&root}; !pending.empty();) {
+    const Value& value = *pending.back();
+    pending.pop_back();
+    const std::span<const Value> fields = value.fields();
+    parts += fields.size();
+    elements += value.length() - fields.size();
+    if (parts > kMaxJsonValues || elements > kMostElements) {
+      refuse("ValueTooLarge",
+             fmt::format("the value is too large to print: the limits are {} parts, and {} "
+                         "elements of arrays of scalars",
+                         kMaxJsonValues, kMostElements));
+    }
+    for (const Value& field : fields) pending.push_back(&field);
+  }
 }
 
 class JsonValueWriter {
@@ -96,6 +119,7 @@ class JsonValueWriter {
 }  // namespace
 
 Json value_to_json(const TypeTable& types, const Value& value) {
+  check_printed_size(value);
   return Json::verbatim(JsonValueWriter(types).write(value));
 }
 

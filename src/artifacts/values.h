@@ -9,6 +9,8 @@
 
 namespace stagecraft {
 
+bool is_byte_array(const TypeTable& types, TypeId type);
+
 /// Refuses with the line and column of the first fault. `file` names the text in that refusal.
 Value value_from_json(std::string_view text, const std::string& file, const TypeTable& types,
                       TypeId type);
@@ -25,7 +27,7 @@ Value value_from_literal(std::string_view text, const std::string& label, const 
 Value read_value(const std::string& argument, const std::string& label, const TypeTable& types,
                  TypeId type);
 
-/// What `value_from_json` reads back as the same value.
+/// What `value_from_json` reads back as the same value. Refuses with ValueTooLarge.
 Json value_to_json(const TypeTable& types, const Value& value);
 
 }  // namespace stagecraft
