@@ -9,7 +9,7 @@
 #include "corevm/image.h"
 #include "driver/request.h"
 #include "driver/samples.h"
-#include "driver/vectors/tally.h"
+#include "driver/vectors/shape.h"
 #include "hashing/reader.h"
 #include "policy/budgets.h"
 #include "policy/identity.h"
@@ -18,6 +18,7 @@ namespace stagecraft::vectors {
 namespace {
 
 Digest digest_field(const Document& object, const char* key) {
+  check_shape(object, {{key, JsonType::string, true}}, OtherKeys::Allowed);
   const std::optional<Digest> digest = digest_from_hex(object.at(key).get<std::string>());
   if (!digest) refuse("InvalidVectorFile", fmt::format("a field \"{}\" is not a hash", key));
   return *digest;
@@ -187,6 +188,13 @@ class IdentityRunner {
 }  // namespace
 
 void run_identity_vector(const Document& vector, const Document& all, Tally& tally) {
+  check_shape(vector,
+              {{"name", JsonType::string, true},
+               {"kind", JsonType::string},
+               {"sha256", JsonType::string, true},
+               {"inputs", JsonType::object},
+               {"verifies", JsonType::boolean}},
+              OtherKeys::Allowed);
   Document expected{{"sha256", vector.at("sha256")}};
   Document found;
   try {

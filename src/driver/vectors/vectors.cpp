@@ -5,7 +5,7 @@
 #include "artifacts/files.h"
 #include "artifacts/json_tree.h"
 #include "driver/failure.h"
-#include "driver/vectors/tally.h"
+#include "driver/vectors/shape.h"
 
 namespace stagecraft {
 namespace vectors {
@@ -44,21 +44,30 @@ std::string first_difference(const std::string& field, const Document& expected,
 }
 
 void run_document(Document& file, Tally& tally) {
-  if (file.is_object() && file.value("version", 1) != 1) {
+  if (file.contains("version") && file.at("version") != 1) {
     refuse("UnsupportedFormatVersion", "this release reads only vector files of version 1");
   }
-  if (file.contains("cases")) return run_case_file(file, tally);
-  if (file.contains("policies")) return run_policy_file(file, tally);
-  if (!file.contains("vectors")) {
+  const char* list = file.contains("cases")      ? "cases"
+                     : file.contains("policies") ? "policies"
+                                                 : "vectors";
+  if (!file.contains(list)) {
     refuse("InvalidVectorFile", R"(a vector file has a list of "cases", "policies" or "vectors")");
   }
-  for (const Document& vector : file.at("vectors")) {
+  const bool is_ours = std::string_view(list) != "vectors";
+  check_shape(file,
+              {{"version", JsonType::number_unsigned},
+               {"about", JsonType::string},
+               {list, JsonType::array}},
+              is_ours ? OtherKeys::Refused : OtherKeys::Allowed);
+  if (file.contains("cases")) return run_case_file(file, tally);
+  if (file.contains("policies")) return run_policy_file(file, tally);
+  for_each_entry(file.at("vectors"), [&](const Document& vector) {
     if (vector.contains("kind")) {
       run_identity_vector(vector, file.at("vectors"), tally);
     } else {
       run_specializer_vector(vector, tally);
     }
-  }
+  });
 }
 
 void run_file(const std::string& path, Tally& tally) {
@@ -73,7 +82,7 @@ void run_file(const std::string& path, Tally& tally) {
     }
     if (result.recorded > 0) write_files({{path, as_bytes(file.dump(1) + "\n")}});
   } catch (const Document::exception& error) {
-    refuse("InvalidVectorFile", error.what());
+    refuse("InvalidVectorFile", cause_of(error));
   }
 }
 
@@ -104,7 +113,13 @@ void Tally::fail(const std::string& name, std::string message, std::string remed
                               std::move(remedy)});
 }
 
+void Tally::note_origin(Document& entry, const Document& origin) {
+  if (record_) entry["recorded_from"] = origin;
+  ++(record_ ? result_.recorded : result_.unchecked_origins);
+}
+
 Bytes hex_field(const Document& object, const char* key) {
+  check_shape(object, {{key, JsonType::string, true}}, OtherKeys::Allowed);
   std::optional<Bytes> bytes = bytes_from_hex(object.at(key).get<std::string>());
   if (!bytes) refuse("InvalidVectorFile", fmt::format("a field \"{}\" is not hexadecimal", key));
   return std::move(*bytes);
