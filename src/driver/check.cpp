@@ -1,6 +1,7 @@
 #include "driver/check.h"
 
 #include <algorithm>
+#include <set>
 
 #include "corevm/machine.h"
 #include "driver/pipeline.h"
@@ -36,6 +37,51 @@ std::optional<Outcome> if_conclusive(Outcome outcome) {
   return outcome.inconclusive() ? std::nullopt : std::optional(std::move(outcome));
 }
 
+/// Whether a value of the one type can be read as one of the other. Names do not count.
+bool same_shape(const TypeTable& ours, TypeId our_type, const TypeTable& theirs,
+                TypeId their_type) {
+  std::set<std::pair<TypeId, TypeId>> seen;
+  for (std::vector pending{std::pair(our_type, their_type)}; !pending.empty();) {
+    const auto [left, right] = pending.back();
+    pending.pop_back();
+    if (!seen.emplace(left, right).second) continue;
+    const Type& type = ours[left];
+    if (type.kind != theirs[right].kind ||
+        type.constructors.size() != theirs[right].constructors.size()) {
+      return false;
+    }
+    if (type.kind == TypeKind::Array) pending.emplace_back(type.element, theirs[right].element);
+    const std::size_t cases = type.kind == TypeKind::Tuple ? 1 : type.constructors.size();
+    for (std::uint32_t tag = 0; tag < cases; ++tag) {
+      const std::vector<Field>& our_fields = ours.fields(left, tag);
+      const std::vector<Field>& their_fields = theirs.fields(right, tag);
+      if (our_fields.size() != their_fields.size()) return false;
+      for (std::size_t i = 0; i < our_fields.size(); ++i) {
+        pending.emplace_back(our_fields[i].type, their_fields[i].type);
+      }
+    }
+  }
+  return true;
+}
+
+/// Whether `residual` takes just the parameters of `source` that `slots` leaves open.
+bool takes_open_parameters(const Program& residual, const Program& source, const Slots& slots) {
+  const std::size_t count = entry_of(residual).parameters().size();
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i]) continue;
+    if (next == count || !same_shape(source.types, parameter_type(source, i), residual.types,
+                                     parameter_type(residual, next++))) {
+      return false;
+    }
+  }
+  return next == count;
+}
+
+[[noreturn]] void refuse_inconsistent(const char* message) {
+  refuse("InconsistentBundle", message, {}, "`specialize audit` names the broken link");
+}
+
 class Checker {
  public:
   Checker(const Input& input, const CheckSettings& settings)
@@ -45,8 +91,22 @@ class Checker {
       Slots slots = restore_request(stage, source).slots;
       stages_.push_back({std::move(source), std::move(slots)});
     }
+    // Anyone can seal a bundle, so its parts need not fit together.
+    for (std::size_t i = 0; i < stages_.size(); ++i) {
+      const Program& next = i + 1 < stages_.size() ? stages_[i + 1].source : residual_;
+      if (!takes_open_parameters(next, stages_[i].source, stages_[i].slots)) {
+        refuse_inconsistent("the residual does not take the source's dynamic parameters");
+      }
+    }
     if (const auto& binding = input.stages.front().binding) {
       bytecode_ = load_bytecode({}, binding->program);
+      const Input bound = corevm_input(*bytecode_);
+      const Stage& first = stages_.front();
+      const Program& after_image = stages_.size() > 1 ? stages_[1].source : residual_;
+      if (first.slots.size() != bound.bound.size() || !first.slots.front() ||
+          !takes_open_parameters(after_image, bound.program(), bound.bound)) {
+        refuse_inconsistent("the source does not take the CoreVM0 program's image and arguments");
+      }
     }
   }
 
@@ -175,7 +235,7 @@ Engine default_engine(const Bundle& bundle) {
   engines.insert(bundle.options.exceptions ? engines.end() : engines.begin(), Engine::Node);
   const auto found = std::ranges::find_if(engines, is_installed);
   if (found == engines.end()) {
-    refuse("EngineNotFound", "no Wasm engine is installed to run the module", {},
+    refuse("EngineMissing", "no Wasm engine is installed to run the module", {},
            "install Node, Deno or Bun, or pass --engine eval to compare only source and residual");
   }
   return *found;

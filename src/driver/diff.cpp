@@ -10,7 +10,9 @@
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
+#include "driver/task_input.h"
 #include "policy/admission.h"
+#include "tasks/machine_values.h"
 
 namespace stagecraft {
 namespace {
@@ -25,8 +27,11 @@ class Facts {
     for (std::size_t i = 0; i < stages.size(); ++i) {
       if (i > 0) prefix_ = fmt::format("stage {} ", i + 1);
       const Policy& policy = policy_named(stages[i].policy);
+      const Program source = restore_program(stages[i].source);
+      const Request request = restore_request(stages[i], source);
+      add_scope_statics(source, request);
       add_source(stages[i]);
-      add_request(stages[i], policy);
+      add_request(stages[i], policy, source, request);
       add_result(stages[i], policy);
     }
   }
@@ -54,6 +59,16 @@ class Facts {
     }
   }
 
+  /// They come first, since a scope's Core and image are both made from them.
+  void add_scope_statics(const Program& source, const Request& request) {
+    next_step();
+    if (request.slots.empty() || !request.slots.front()) return;
+    for (const StaticValue& given :
+         recorded_statics(tasks::statics_in(source.types, *request.slots.front()))) {
+      add("static " + printable_name(given.name), printable(given.text));
+    }
+  }
+
   void add_source(const Bundle& bundle) {
     next_step();
     for (const Bundle::File& file : bundle.files) {
@@ -65,13 +80,12 @@ class Facts {
     add("source Core", to_hex(bundle.identity.artifact));
   }
 
-  void add_request(const Bundle& bundle, const Policy& policy) {
+  void add_request(const Bundle& bundle, const Policy& policy, const Program& source,
+                   const Request& request) {
     constexpr std::size_t kLongestShown = 48;
-    const Program source = restore_program(bundle.source);
     if (bundle.parent.empty()) add_functions("source", source);
     next_step();
     add("policy", std::string(policy.name));
-    const Request request = restore_request(bundle, source);
     for (const Bundle::Static& given : bundle.statics) {
       const std::string text = print_value(source.types, *request.slots[given.position]);
       const bool shown = text.size() <= kLongestShown && text.find("...") == text.npos;

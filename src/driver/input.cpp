@@ -111,8 +111,10 @@ Input with_files(Input input, const std::vector<SourceFile>& files) {
 Input load_stage(const SourceFile& main, const Policy& policy, std::vector<StaticValue>& statics) {
   if (tasks::is_scope_file(main)) {
     const tasks::ScopeSource source(main, read_source);
-    const tasks::Scope scope = apply_statics(source, std::exchange(statics, {}));
-    return with_files(task_machine_input(scope, nullptr, policy), source.files());
+    const tasks::Scope scope = apply_statics(source, statics);
+    Input input = with_files(task_machine_input(scope, nullptr, policy), source.files());
+    input.own_statics = std::exchange(statics, {});
+    return input;
   }
   const Unit unit = compile_stage(main, policy.admits.profile, read_source);
   return with_files(core_input(as_stored(unit), policy), unit.program.debug.files);
@@ -184,6 +186,15 @@ corevm::Bytecode load_bytecode(const std::string& path, ByteSpan contents) {
   return in_file(path, [&] {
     if (has_magic(contents, kImageFile)) return decode_image_file(contents);
     if (corevm::looks_like_image(contents)) return corevm::decode_image(contents);
+    if (has_magic(contents, kBundleFile)) {
+      refuse("WrongFileKind", "this is a bundle, not a CoreVM0 program", {},
+             "if it holds one, `specialize show --format bytecode` prints it");
+    }
+    if (has_magic(contents, kWitnessFile) || looks_like_program(contents)) {
+      refuse("WrongFileKind",
+             fmt::format("this is a {}, not a CoreVM0 program",
+                         looks_like_program(contents) ? "Core program" : "witness"));
+    }
     if (!corevm::looks_like_bytecode(contents)) {
       return corevm::assemble(require_text(contents), path);
     }

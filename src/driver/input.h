@@ -24,6 +24,7 @@ struct Input {
 
   std::vector<Bundle::File> files{};        ///< Of `.stage` text: the main file, then its imports.
   std::vector<std::string> import_paths{};  ///< As they were opened.
+  std::vector<StaticValue> own_statics{};   ///< Those that loading has used up.
 
   std::shared_ptr<const Bytes> bundle_file{};  ///< If the input is a bundle.
   std::vector<Bundle> stages{};                ///< Views of that file.

@@ -13,9 +13,11 @@ Bytes text_bytes(std::string_view text) { return {text.begin(), text.end()}; }
 std::string makefile_path(const std::string& path) {
   std::string escaped;
   for (const char byte : std::filesystem::absolute(path).string()) {
-    if (byte == '\n' || byte == '\r' || byte == '\t') {
-      refuse("CannotWrite", "a dependency file cannot name a path with a tab or a line break",
-             {.file = path});
+    // Make gives these a meaning, and no escape for them suits both Make and Ninja.
+    if (std::string_view("\n\r\t;=%|\\").find(byte) != std::string_view::npos) {
+      refuse("CannotWrite",
+             "a dependency file cannot name a path with a tab, a line break or one of ; = % | \\",
+             {.file = std::filesystem::absolute(path)});
     }
     if (byte == ' ' || byte == '#' || byte == ':') escaped += '\\';
     if (byte == '$') escaped += '$';
@@ -76,8 +78,10 @@ std::vector<std::string> files_read(const std::string& path, const Input& input,
                                     const Settings& settings) {
   std::vector<std::string> paths{path};
   paths.insert(paths.end(), input.import_paths.begin(), input.import_paths.end());
-  for (const StaticValue& given : settings.statics) {
-    if (given.form == StaticValue::Form::File) paths.push_back(given.text);
+  for (const std::vector<StaticValue>* statics : {&input.own_statics, &settings.statics}) {
+    for (const StaticValue& given : *statics) {
+      if (given.form == StaticValue::Form::File) paths.push_back(given.text);
+    }
   }
   return paths;
 }

@@ -25,16 +25,10 @@ std::string open_parameters(const Program& program, const Slots& slots) {
   return fmt::format("({})", fmt::join(open, ", "));
 }
 
-std::size_t find_parameter(const Input& input, const std::string& name) {
-  const Program& program = input.program();
-  const Function& entry = entry_of(program);
-  for (std::size_t i = 0; i < entry.parameters().size(); ++i) {
-    if (name == std::to_string(i) || name == local_name(program, entry, entry.parameters()[i])) {
-      return i;
-    }
-  }
+std::size_t require_parameter(const Input& input, const std::string& name) {
+  if (const auto position = find_parameter(input.program(), name)) return *position;
   refuse("UnknownParameter", fmt::format("the entry has no parameter {}", Json(name).text()), {},
-         "its parameters are " + open_parameters(program, input.bound));
+         "its parameters are " + open_parameters(input.program(), input.bound));
 }
 
 /// A variable of a loop is a parameter of several blocks, and all of them have its name.
@@ -76,6 +70,15 @@ void add_pins(const Program& program, const std::string& text, std::vector<Pin>&
   }
 }
 
+Budgets budgets_for(const Policy& policy, const Settings& settings) {
+  Budgets budgets = policy.defaults;
+  for (const BudgetValue& budget : settings.budgets) {
+    set_budget_field(policy, budgets, budget.field, budget.value);
+  }
+  check_budgets(policy, budgets);
+  return budgets;
+}
+
 void require_statics(const Unit& unit, const Slots& slots) {
   const Program& program = unit.program;
   const Function& entry = entry_of(program);
@@ -111,6 +114,16 @@ std::string parameter_name(const Program& program, std::size_t position) {
   return name.empty() ? std::to_string(position) : name;
 }
 
+std::optional<std::size_t> find_parameter(const Program& program, const std::string& name) {
+  const Function& entry = entry_of(program);
+  for (std::size_t i = 0; i < entry.parameters().size(); ++i) {
+    if (name == std::to_string(i) || name == local_name(program, entry, entry.parameters()[i])) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
 Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) {
   const Program& program = input.program();
   if (input.package && !statics.empty()) {
@@ -119,7 +132,7 @@ Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) 
   }
   Slots slots = input.bound;
   for (const StaticValue& given : statics) {
-    const std::size_t position = find_parameter(input, given.name);
+    const std::size_t position = require_parameter(input, given.name);
     if (slots[position]) {
       refuse("DuplicateStaticValue", fmt::format("the parameter `{}` is given a value twice",
                                                  parameter_name(program, position)));
@@ -130,11 +143,7 @@ Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) 
 }
 
 Request make_request(const Input& input, const Settings& settings) {
-  Request request{.pins = input.unit().pins, .budgets = input.policy->defaults};
-  for (const BudgetValue& budget : settings.budgets) {
-    set_budget_field(*input.policy, request.budgets, budget.field, budget.value);
-  }
-  check_budgets(*input.policy, request.budgets);
+  Request request{.pins = input.unit().pins, .budgets = budgets_for(*input.policy, settings)};
   request.slots = bind_statics(input, settings.statics);
   require_statics(input.unit(), request.slots);
   for (const std::string& pin : settings.pins) add_pins(input.program(), pin, request.pins);
@@ -143,10 +152,16 @@ Request make_request(const Input& input, const Settings& settings) {
   return request;
 }
 
+void check_unused_settings(const Input& input, const Settings& settings) {
+  budgets_for(*input.policy, settings);
+  std::vector<Pin> pins;
+  for (const std::string& pin : settings.pins) add_pins(input.program(), pin, pins);
+}
+
 std::vector<Value> read_arguments(const Program& program, const std::vector<std::string>& texts) {
   const std::size_t wanted = entry_of(program).parameters().size();
   if (texts.size() != wanted) {
-    refuse("ArgumentCountMismatch",
+    refuse("WrongArgumentCount",
            fmt::format("the entry takes {} arguments {}, but is given {}", wanted,
                        open_parameters(program, Slots(wanted)), texts.size()),
            {}, "give one --arg for each, in order");

@@ -10,6 +10,8 @@ namespace stagecraft {
 
 /// The source's name, or else the position.
 std::string parameter_name(const Program& program, std::size_t position);
+/// By name or by position.
+std::optional<std::size_t> find_parameter(const Program& program, const std::string& name);
 
 Value read_static(const StaticValue& given, const TypeTable& types, TypeId type);
 
@@ -18,6 +20,8 @@ Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics);
 
 /// Refuses if a parameter that the source marks as static has no value.
 Request make_request(const Input& input, const Settings& settings);
+/// Refuses the budgets and pins that `make_request` would, where nothing is to be specialized.
+void check_unused_settings(const Input& input, const Settings& settings);
 
 /// `texts` are literals or `@FILE`, one for each parameter.
 std::vector<Value> read_arguments(const Program& program, const std::vector<std::string>& texts);

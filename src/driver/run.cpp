@@ -98,9 +98,11 @@ Json describe_outcome(const Program& program, const Outcome& outcome) {
                    .set("name", call.import)
                    .set("arguments", values_to_json(types, call.arguments)));
   }
+  const std::string output = output_of(outcome);
   json.set("written_arrays", values_to_json(types, outcome.written_arrays))
       .set("host_calls", calls)
-      .set("output", output_of(outcome));
+      .set("output", output)
+      .set("output_hex", to_hex(as_bytes(output)));
   return json;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "driver/pipeline.h"
 
@@ -23,8 +22,5 @@ class Subject {
   Program program_;
   std::optional<Provenance> provenance_;
 };
-
-/// What a bundle holds, a line for each part.
-std::string describe_bundle(const Input& input);
 
 }  // namespace stagecraft

@@ -122,6 +122,37 @@ TaskReport go_forward(const Scope& scope, const tasks::MachineCall& call,
   return report;
 }
 
+void require_paused(const Run& run) {
+  if (run.status() == tasks::Status::Stopped && run.stop() == tasks::Stop::Paused) return;
+  const bool stopped = run.status() == tasks::Status::Stopped;
+  refuse(
+      "WrongStatus",
+      fmt::format("the witness is {}{}, and only a paused one can be resumed",
+                  name_of(run.status()), stopped ? fmt::format(" ({})", name_of(run.stop())) : ""),
+      {},
+      fmt::format("pause it earlier with `specialize tasks {} --keep EVENTS -o FILE`, or run "
+                  "it again with `specialize tasks replay`",
+                  stopped ? "unwind" : "inverse"));
+}
+
+/// A listed schedule counts from event 0, and the machine skips the events that have happened.
+void require_continuation(const Scope& scope, const Run& paused, tasks::Words listed) {
+  tasks::Words past = tasks::plan_to_repeat(scope, paused).tasks;
+  const std::string remedy =
+      "list the tasks from event 0" +
+      (past.size() > 64 ? "" : fmt::format(", starting with {}", fmt::join(past, ",")));
+  listed.resize(std::min(listed.size(), past.size()));
+  if (scope.image().disjoint) {
+    // Its witness records how far each task has come, but not in which order.
+    std::ranges::sort(past);
+    std::ranges::sort(listed);
+  }
+  if (listed == past) return;
+  refuse("ScheduleMismatch",
+         fmt::format("the schedule does not start with the {} events of the witness", past.size()),
+         {}, remedy);
+}
+
 std::vector<std::string> cuts_in(const tasks::Exploration& found) {
   std::vector<std::string> cuts;
   if (found.hit_loop_limit) cuts.emplace_back("loop limit");
@@ -193,6 +224,8 @@ TaskReport run_scope(const Scope& scope, const Run& start, const tasks::Plan& pl
 TaskReport resume_run(const Scope& scope, const Run& paused, const tasks::Plan& plan,
                       const TaskBackend& backend) {
   tasks::start_of(scope, paused);
+  require_paused(paused);
+  if (plan.kind == tasks::Plan::Kind::Explicit) require_continuation(scope, paused, plan.tasks);
   return go_forward(scope, {Action::Resume, paused, plan}, backend);
 }
 

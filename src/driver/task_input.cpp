@@ -63,8 +63,10 @@ TaskInput load_task_input(const std::string& path, const std::vector<StaticValue
     if (contents.empty() || as_text(contents).find('\0') != std::string_view::npos) {
       refuse("UnknownInputFormat", "this is neither UTF-8 text with a scope nor a witness file");
     }
-    return {apply_statics(tasks::ScopeSource({path, std::string(as_text(contents))}, read_source),
-                          statics)};
+    const tasks::ScopeSource source({path, std::string(as_text(contents))}, read_source);
+    TaskInput input{apply_statics(source, statics)};
+    for (const SourceFile& file : source.files()) input.source_paths.push_back(file.path);
+    return input;
   });
 }
 

@@ -22,6 +22,7 @@ std::vector<StaticValue> recorded_statics(const std::string& label);
 struct TaskInput {
   tasks::Scope scope;
   std::optional<tasks::Run> run{};
+  std::vector<std::string> source_paths{};  ///< Of text: the main file and its imports.
 };
 
 TaskInput load_task_input(const std::string& path, const std::vector<StaticValue>& statics);

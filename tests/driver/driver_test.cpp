@@ -182,6 +182,30 @@ TEST(Check, ShrinksToTheSmallestDisagreement) {
   }
 }
 
+TEST(Check, RefusesABundleWhosePartsDoNotFit) {
+  const auto bundle_of = [](std::string_view text) {
+    return *bundle(*specialize(*load_contents("a.stage", text)));
+  };
+  const auto refusal_of = [](const Bundle& forged) {
+    const auto faults = attempt([&] { check_bundle(load_input("a", encode_bundle(forged)), {}); });
+    return faults.empty() ? "none" : faults.front().code;
+  };
+  const Bytes pair = bundle_of("fn main(x: (i64, i64)) -> i64 { x.0 }");
+  const Bytes triple = bundle_of("fn main(x: (i64, i64, i64)) -> i64 { x.2 }");
+  const Bytes constant = bundle_of("fn main() -> i64 { 1 }");
+  const Bytes bound = corevm_bundle("bounds.cvm", "r1-s4");
+  for (const Bytes* ours : {&pair, &triple, &constant}) {
+    for (const Bytes* other : {&pair, &triple, &constant}) {
+      Bundle forged = decode_bundle(*ours);
+      forged.residual = decode_bundle(*other).residual;
+      EXPECT_EQ(refusal_of(forged), ours == other ? "none" : "InconsistentBundle");
+    }
+    Bundle forged = decode_bundle(*ours);
+    forged.binding = decode_bundle(bound).binding;
+    EXPECT_EQ(refusal_of(forged), "InconsistentBundle");
+  }
+}
+
 void expect_vectors_pass(const std::string& path) {
   for (const VectorFileResult& file : run_vectors({path}, false)) {
     EXPECT_EQ(render_all(file.failures), "");
