@@ -75,8 +75,8 @@ void write_outputs(const Arguments& arguments, Outputs& outputs, Report& report)
 
 Report specialize_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
-  const EmitOptions options = read_emit_options(arguments);
   const Input input = read_input(arguments, settings);
+  const EmitOptions options = read_emit_options(arguments, input);
   Progress progress;
   const auto show_usage = [&](const Counters& usage) {
     progress.show(fmt::format("specializing: work {}, versions {}", usage[Counter::Work],
@@ -122,8 +122,8 @@ Report assemble_program(const Arguments& arguments) {
 
 Report emit_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
-  const EmitOptions options = read_emit_options(arguments);
   Input input = read_input(arguments, settings);
+  const EmitOptions options = read_emit_options(arguments, input);
   Outputs outputs(files_read(arguments.text("INPUT"), input, settings));
   const Subject subject = Subject::unspecialized(std::move(input), settings);
   Report report;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cstdio>
 
 namespace stagecraft::cli {
 
@@ -24,6 +25,8 @@ std::uint64_t Arguments::number(const std::string& name, std::uint64_t fallback,
 }
 
 void wrong_usage(std::string message) { refuse("WrongUsage", std::move(message)); }
+
+void warn(const std::string& message) { std::fprintf(stderr, "warning: %s\n", message.c_str()); }
 
 std::uint64_t parse_number(const std::string& text, const std::string& what, std::uint64_t most) {
   std::string digits = text;

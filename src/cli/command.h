@@ -27,6 +27,7 @@ class Arguments {
   void set(const std::string& name, std::vector<std::string> values);
 
   bool has(const std::string& name) const { return values_.contains(name); }
+  std::size_t size() const { return values_.size(); }
   std::string text(const std::string& name, const std::string& fallback = {}) const;
   std::vector<std::string> list(const std::string& name) const;
   std::uint64_t number(const std::string& name, std::uint64_t fallback = 0,
@@ -57,6 +58,9 @@ struct Command {
 
 /// Ends the program with exit status 2.
 [[noreturn]] void wrong_usage(std::string message);
+
+/// A line on standard error, which leaves the exit status as it is.
+void warn(const std::string& message);
 
 /// Decimal digits, which `_` may separate. `what` names the number if it is wrong.
 std::uint64_t parse_number(const std::string& text, const std::string& what,

@@ -10,6 +10,7 @@
 #include "core/printer.h"
 #include "corevm/assembly.h"
 #include "corevm/machine.h"
+#include "driver/bundle_text.h"
 #include "driver/request.h"
 #include "driver/run.h"
 
@@ -20,6 +21,26 @@ Option unspecialized_option() {
   return {"--unspecialized", "", "Pass the static values as constants instead of specializing"};
 }
 
+void warn_unused(const Arguments& arguments, std::initializer_list<const char*> options,
+                 std::string_view reason) {
+  for (const char* option : options) {
+    if (arguments.has(option)) warn(fmt::format("{} has no effect {}", option, reason));
+  }
+}
+
+/// A limit that is not applied would mislead, so that is wrong usage and not only a warning.
+void check_engine_options(const Arguments& arguments) {
+  if (read_engine(arguments)) {
+    return warn_unused(arguments, {"--steps"}, "on a Wasm engine; --fuel limits a module");
+  }
+  for (const char* option : {"--fuel", "--stack-budget"}) {
+    if (!arguments.has(option)) continue;
+    refuse("WrongUsage", fmt::format("{} limits a module, and the evaluator runs none", option), {},
+           "limit the evaluator with --steps, or run a module with --engine node");
+  }
+  warn_unused(arguments, {"--exceptions", "--no-exceptions", "--disable-pass"}, "on the evaluator");
+}
+
 /// Specializes if a policy is named, or if `by_default` and there is something static.
 Subject choose_subject(const Arguments& arguments, Input input, const Settings& settings,
                        bool by_default) {
@@ -27,7 +48,9 @@ Subject choose_subject(const Arguments& arguments, Input input, const Settings& 
                            std::ranges::any_of(input.bound, &std::optional<Value>::has_value);
   const bool wanted = arguments.has("--policy") || (by_default && has_statics);
   if (wanted && !arguments.has("--unspecialized")) return Subject::specialized(input, settings);
-  return Subject::unspecialized(std::move(input), settings);
+  Subject subject = Subject::unspecialized(std::move(input), settings);
+  warn_unused(arguments, {"--budget", "--pin"}, "where nothing is specialized; see --policy");
+  return subject;
 }
 
 /// The host's replies are fixed before the run, so a terminal is read only on request.
@@ -39,9 +62,10 @@ HostScript read_host(const Arguments& arguments, const Program& program) {
 
 Report run_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
-  RunSettings run{read_engine(arguments), read_emit_options(arguments),
-                  arguments.number("--steps", RunSettings{}.steps)};
+  check_engine_options(arguments);
   Input input = read_input(arguments, settings);
+  RunSettings run{read_engine(arguments), read_emit_options(arguments, input),
+                  arguments.number("--steps", RunSettings{}.steps)};
   std::optional<corevm::Bytecode> reference;
   if (input.package && !run.engine && !arguments.has("--policy") &&
       !arguments.has("--unspecialized")) {
@@ -50,7 +74,7 @@ Report run_input(const Arguments& arguments) {
   const Subject subject =
       choose_subject(arguments, std::move(input), settings, run.engine.has_value());
   const Program& program = subject.program();
-  const std::vector<Value> values = read_arguments(program, arguments.list("--arg"));
+  const std::vector<Value> values = read_call(arguments, program);
   run.host = read_host(arguments, program);
   const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps)
                                     : run_subject(subject, values, run);
@@ -61,7 +85,11 @@ Report run_input(const Arguments& arguments) {
 
 Report show_provenance(const std::string& path) {
   const std::optional<Provenance> marks = read_provenance(read_input_file(path));
-  if (!marks) refuse("NoProvenance", "no specialization made this module", {.file = path});
+  if (!marks) {
+    refuse("NoProvenance",
+           "the module holds no hashes: it is cut short or damaged, or no specialization made it",
+           {.file = path});
+  }
   Report report{row("policy", to_hex(marks->policy)) + row("request", to_hex(marks->request)) +
                 row("residual", to_hex(marks->residual))};
   report.json.set("policy_hash", marks->policy)
@@ -85,8 +113,9 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
     if (!input.bundle_file) refuse("WrongFileKind", "this input is not a bundle");
     return describe_bundle(input);
   }
+  EmitOptions options = read_emit_options(arguments, input);
   const Subject subject = choose_subject(arguments, std::move(input), settings, true);
-  const EmitOptions options = subject.marked(read_emit_options(arguments));
+  options = subject.marked(options);
   if (format == "wat") return emit_wat(subject.program(), options);
   if (format == "flow") return emit_flow_text(subject.program(), options);
   if (format == "dot") return emit_flow_dot(subject.program(), options);
@@ -95,7 +124,9 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
 
 Report show_input(const Arguments& arguments) {
   const std::string path = arguments.text("INPUT");
-  if (is_wasm_module(peek_file(path, 4))) return show_provenance(path);
+  // Every option is about a program, so with one a module is refused as any other command does.
+  const bool has_options = arguments.size() > (arguments.has("--json") ? 2U : 1U);
+  if (!has_options && is_wasm_module(peek_file(path, 4))) return show_provenance(path);
   Settings settings = read_settings(arguments);
   Input input = read_input(arguments, settings);
   const bool plain_bytecode =

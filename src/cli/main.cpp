@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <csignal>
 #include <cstdio>
 
@@ -13,11 +14,19 @@ namespace {
 
 constexpr int kDone = 0, kFailed = 1, kWrongUsage = 2;
 
-/// These faults lie in the command line, whatever the files hold.
+/// An unknown name is the command line's fault, unless it stands in a file.
 bool is_usage_fault(const Diagnostic& diagnostic) {
   const std::string& code = diagnostic.code;
-  return code == "WrongUsage" || code == "UnknownPolicy" || code == "UnknownBudgetField" ||
-         code == "UnknownPass";
+  return code == "WrongUsage" ||
+         (diagnostic.place.file.empty() &&
+          (code == "UnknownPolicy" || code == "UnknownBudgetField" || code == "UnknownPass"));
+}
+
+/// A missing INPUT that is a bare word may be a mistyped command.
+bool may_be_command(const Invocation& invocation, const Diagnostic& diagnostic) {
+  const std::string& file = diagnostic.place.file;
+  return diagnostic.code == "CannotRead" && !invocation.command->subcommands.empty() &&
+         file == invocation.words.front() && file.find_first_of("./") == file.npos;
 }
 
 Json describe_fault(Json json, const std::string& message, const Place& place) {
@@ -65,10 +74,16 @@ int run_program(std::vector<std::string> words) {
   const Invocation invocation = find_command(root, std::move(words));
   Report report;
   std::vector<Diagnostic> failures = attempt([&] { report = respond(invocation); });
-  if (failures.empty()) failures = std::move(report.failures);
   const bool misused = !failures.empty() && is_usage_fault(failures.front());
-  if (misused && failures.front().remedy.empty()) {
-    failures.front().remedy = "see `" + invocation.name + " --help`";
+  if (misused) {
+    Diagnostic& fault = failures.front();
+    // It may quote a word of the command line, which must not pass for a line of ours.
+    boost::algorithm::replace_all(fault.message, "\n", "\\n");
+    if (fault.remedy.empty()) fault.remedy = "see `" + invocation.name + " --help`";
+  } else if (failures.empty()) {
+    failures = std::move(report.failures);
+  } else if (may_be_command(invocation, failures.front())) {
+    failures.front().remedy = "if you meant a command, `specialize --help` lists them";
   }
 
   if (std::ranges::count(invocation.words, "--json") > 0) {

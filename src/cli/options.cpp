@@ -3,19 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
+#include "artifacts/files.h"
+#include "artifacts/values.h"
+#include "driver/failure.h"
+#include "driver/request.h"
 #include "residual/optimize.h"
 
 namespace stagecraft::cli {
 namespace {
-
-constexpr std::array<std::pair<std::string_view, Engine>, 4> kEngineChoices{{
-    {"node", Engine::Node},
-    {"deno", Engine::Deno},
-    {"bun", Engine::Bun},
-    {"wasmtime", Engine::Wasmtime},
-}};
 
 std::pair<std::string, std::string> split_assignment(const std::string& text,
                                                      std::string_view form) {
@@ -24,6 +20,15 @@ std::pair<std::string, std::string> split_assignment(const std::string& text,
     wrong_usage(fmt::format("expected {}, not {}", form, Json(text).text()));
   }
   return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+/// Any text is a bytes literal, so a forgotten `@` is no error.
+void warn_of_file_name(const Program& program, std::size_t position, const std::string& literal) {
+  if (is_byte_array(program.types, parameter_type(program, position)) && is_regular_file(literal)) {
+    warn(fmt::format("`{0}` is given the text {1}; for the contents of that file, write @{2}",
+                     printable(parameter_name(program, position)), Json(literal).text(),
+                     printable(literal)));
+  }
 }
 
 }  // namespace
@@ -50,9 +55,10 @@ std::vector<Option> request_options() {
 }
 
 std::vector<Option> module_options() {
-  std::vector<std::string> passes{"all"};
+  std::vector<std::string> passes{"all", "none"};
   for (const std::string_view pass : residual::pass_names()) passes.emplace_back(pass);
   return {{"--exceptions", "", "Make typed errors Wasm exceptions; handlers need this"},
+          {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
           {"--stack-budget", "BYTES", "Stack that a call of main may use; the default is safe"},
           {"--fuel", "N", "Stop a call of main after N loop iterations and calls"},
           {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
@@ -66,7 +72,7 @@ std::vector<Option> companion_options() {
 
 std::vector<std::string> engine_choices() {
   std::vector<std::string> engines{"eval"};
-  for (const auto& choice : kEngineChoices) engines.emplace_back(choice.first);
+  for (const Engine engine : kAllEngines) engines.emplace_back(engine_name(engine));
   return engines;
 }
 
@@ -98,21 +104,48 @@ Input read_input(const Arguments& arguments, Settings& settings) {
   const Policy* policy =
       arguments.has("--policy") ? &policy_named(arguments.text("--policy")) : nullptr;
   const std::string path = arguments.text("INPUT");
-  return load_input(path, read_input_file(path), policy, settings.statics);
+  Input input = load_input(path, read_input_file(path), policy, settings.statics);
+  for (const StaticValue& given : settings.statics) {
+    const std::optional<std::size_t> position = find_parameter(input.program(), given.name);
+    if (position && given.form == StaticValue::Form::Literal) {
+      warn_of_file_name(input.program(), *position, given.text);
+    }
+  }
+  return input;
 }
 
-EmitOptions read_emit_options(const Arguments& arguments) {
-  std::vector<std::string> passes = arguments.list("--disable-pass");
-  std::ranges::sort(passes);
-  passes.erase(std::unique(passes.begin(), passes.end()), passes.end());
-  return {arguments.has("--exceptions"),
-          static_cast<std::uint32_t>(arguments.number("--stack-budget", 0, UINT32_MAX)),
-          arguments.number("--fuel"), passes};
+std::vector<Value> read_call(const Arguments& arguments, const Program& program) {
+  const std::vector<std::string> texts = arguments.list("--arg");
+  std::vector<Value> values = read_arguments(program, texts);
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (!texts[i].starts_with('@')) warn_of_file_name(program, i, texts[i]);
+  }
+  return values;
+}
+
+EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
+  EmitOptions options = input.stages.empty() ? EmitOptions{} : input.stages.back().options;
+  options.provenance.reset();
+  if (arguments.has("--exceptions") && arguments.has("--no-exceptions")) {
+    wrong_usage("give --exceptions or --no-exceptions, not both");
+  }
+  if (arguments.has("--exceptions")) options.exceptions = true;
+  if (arguments.has("--no-exceptions")) options.exceptions = false;
+  options.stack_budget = static_cast<std::uint32_t>(
+      arguments.number("--stack-budget", options.stack_budget, UINT32_MAX));
+  options.fuel = arguments.number("--fuel", options.fuel);
+  if (arguments.has("--disable-pass")) {
+    std::vector<std::string>& passes = options.disabled_passes = arguments.list("--disable-pass");
+    std::erase(passes, "none");
+    std::ranges::sort(passes);
+    passes.erase(std::unique(passes.begin(), passes.end()), passes.end());
+  }
+  return options;
 }
 
 std::optional<Engine> read_engine(const Arguments& arguments) {
-  for (const auto& [name, engine] : kEngineChoices) {
-    if (arguments.text("--engine") == name) return engine;
+  for (const Engine engine : kAllEngines) {
+    if (arguments.text("--engine") == engine_name(engine)) return engine;
   }
   return std::nullopt;
 }

@@ -17,7 +17,7 @@ std::vector<Option> join_options(std::initializer_list<std::vector<Option>> grou
 std::vector<Option> input_options();
 /// --budget and --pin.
 std::vector<Option> request_options();
-/// --exceptions, --stack-budget, --fuel and --disable-pass.
+/// --exceptions, --no-exceptions, --stack-budget, --fuel and --disable-pass.
 std::vector<Option> module_options();
 /// --loader and --depfile.
 std::vector<Option> companion_options();
@@ -30,7 +30,10 @@ std::vector<Option> execution_options(const std::string& default_engine);
 Settings read_settings(const Arguments& arguments);
 /// The input may use up some of the static values.
 Input read_input(const Arguments& arguments, Settings& settings);
-EmitOptions read_emit_options(const Arguments& arguments);
+/// From --arg.
+std::vector<Value> read_call(const Arguments& arguments, const Program& program);
+/// A bundle's own options are the defaults.
+EmitOptions read_emit_options(const Arguments& arguments, const Input& input);
 /// Nothing for the evaluator.
 std::optional<Engine> read_engine(const Arguments& arguments);
 

@@ -7,6 +7,9 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "artifacts/files.h"
+#include "driver/failure.h"
+
 namespace stagecraft::cli {
 namespace {
 
@@ -64,6 +67,40 @@ std::vector<std::string> checked_values(const Option& option, std::vector<std::s
   return values;
 }
 
+/// The parser would take the second word of `-o --json` for a file's name.
+void require_values(const CLI::App& app, const std::vector<std::string>& words) {
+  const auto named = [&](const std::string& word) {
+    return word.starts_with('-') ? app.get_option_no_throw(word) : nullptr;
+  };
+  for (std::size_t i = 0; i + 1 < words.size() && words[i] != "--"; ++i) {
+    const CLI::Option* option = named(words[i]);
+    if (option == nullptr || option->get_items_expected_max() == 0) continue;
+    const std::string next = words[i + 1].substr(0, words[i + 1].find('='));
+    if (named(next) != nullptr) {
+      wrong_usage(fmt::format("{} needs a value, but the option {} follows it", words[i], next));
+    }
+  }
+}
+
+/// Words are left over also when a command is mistyped or misplaced, and is taken for the INPUT.
+[[noreturn]] void refuse_surplus(const CLI::App& app, const Command& command) {
+  std::vector<std::string> surplus = app.remaining();
+  if (surplus.size() > 1 && surplus.front() == "--") surplus.erase(surplus.begin());
+  if (!command.subcommands.empty() && !surplus.front().starts_with('-')) {
+    const CLI::Option* input = app.get_option_no_throw("INPUT");
+    const std::string& first = input != nullptr ? input->results().front() : surplus.front();
+    if (std::ranges::count(command.subcommands, first, &Command::name) > 0) {
+      wrong_usage(fmt::format("the command `{}` must come before its options", first));
+    }
+    if (input == nullptr || (first.find_first_of("./-") == first.npos && !is_regular_file(first))) {
+      wrong_usage("unknown command " + Json(first).text());
+    }
+  }
+  std::ranges::transform(surplus, surplus.begin(), printable);
+  wrong_usage(fmt::format("unexpected argument{}: {}", surplus.size() == 1 ? "" : "s",
+                          CLI::detail::join(surplus, " ")));
+}
+
 }  // namespace
 
 Invocation find_command(const Command& root, std::vector<std::string> words) {
@@ -73,6 +110,11 @@ Invocation find_command(const Command& root, std::vector<std::string> words) {
     const auto word = std::ranges::find_if(rest, [](const auto& each) { return each != "--json"; });
     if (word == rest.end()) return invocation;
     const std::vector<Command>& choices = invocation.command->subcommands;
+    if (*word == "help" && !choices.empty()) {
+      rest.erase(word);
+      rest.emplace_back("--help");
+      continue;
+    }
     const auto found = std::ranges::find(choices, *word, &Command::name);
     if (found == choices.end()) return invocation;
     invocation.command = &*found;
@@ -85,10 +127,13 @@ std::optional<Arguments> parse_arguments(const Invocation& invocation) {
   const Command& command = *invocation.command;
   CLI::App app;
   declare_all(app, command);
+  require_values(app, invocation.words);
   try {
     app.parse(std::vector(invocation.words.rbegin(), invocation.words.rend()));
   } catch (const CLI::CallForHelp&) {
     return std::nullopt;
+  } catch (const CLI::ExtrasError&) {
+    refuse_surplus(app, command);
   } catch (const CLI::ParseError& error) {
     wrong_usage(error.what());
   }

@@ -92,13 +92,14 @@ Report check_file(const Arguments& arguments) {
   const bool given = arguments.has("--arg") || arguments.has("--input");
   CheckSettings settings;
   settings.cases = arguments.number("--cases", settings.cases);
+  if (settings.cases == 0) wrong_usage("--cases must be at least 1");
   settings.seed = arguments.number("--seed", settings.seed);
   const std::string path = arguments.text("BUNDLE");
   const Input input = load_bundle_file(path);
   const Program& program = input.program();
   // With nothing to vary, one long run says more than many short ones.
   if (given || (entry_of(program).parameters().empty() && !reads_input(program))) {
-    settings.arguments = read_arguments(program, arguments.list("--arg"));
+    settings.arguments = read_call(arguments, program);
     settings.steps = EvaluationLimits{}.steps;
   }
   if (arguments.has("--input")) settings.host = host_reading(arguments.text("--input"));
@@ -119,6 +120,11 @@ Report check_file(const Arguments& arguments) {
       .set("engine", engine)
       .set("agreed", result.agreed)
       .set("inconclusive", result.inconclusive);
+  if (verdict == "inconclusive") {
+    warn(
+        "no case agreed, so this check shows nothing: each ran out of steps, stack or fuel; "
+        "raise --steps, or choose the arguments with --arg");
+  }
   if (result.smallest) add_disagreement(report, program, *result.smallest);
   return report;
 }
@@ -137,6 +143,12 @@ Report run_vector_files(const Arguments& arguments) {
                    .set("passed", file.passed)
                    .set("failed", file.failures.size())
                    .set("recorded", file.recorded));
+    if (file.unchecked_origins > 0) {
+      warn(fmt::format(
+          "{}: an edit of \"input\" or \"static\" would go unnoticed in {} of its cases; "
+          "--record adds the \"recorded_from\" that they lack",
+          printable(file.path), file.unchecked_origins));
+    }
     passed += file.passed;
     report.failures.insert(report.failures.end(), file.failures.begin(), file.failures.end());
   }

@@ -18,8 +18,23 @@ TaskInput read_task_input(const Arguments& arguments) {
   if (!arguments.has("--source")) return load_task_input(arguments.text("INPUT"), statics);
   TaskInput input = load_task_input(arguments.text("INPUT"), {});
   if (statics.empty()) statics = recorded_statics(input.scope.image().labels.statics);
-  input.scope = load_task_input(arguments.text("--source"), statics).scope;
-  return input;
+  TaskInput source = load_task_input(arguments.text("--source"), statics);
+  source.run = std::move(input.run);
+  return source;
+}
+
+std::vector<std::string> task_files_read(const Arguments& arguments, const TaskInput& input) {
+  std::vector<std::string> paths = input.source_paths;
+  paths.insert(paths.end(), {arguments.text("INPUT"), arguments.text("--source")});
+  for (const StaticValue& given : read_settings(arguments).statics) {
+    if (given.form == StaticValue::Form::File) paths.push_back(given.text);
+  }
+  for (const char* option : {"--arg", "--schedule", "--form"}) {
+    for (const std::string& text : arguments.list(option)) {
+      if (text.starts_with('@')) paths.push_back(text.substr(1));
+    }
+  }
+  return paths;
 }
 
 const tasks::Run& recorded_run(const TaskInput& input) {
@@ -68,7 +83,7 @@ Report report_of(const Arguments& arguments,
     report.text += "There is no witness to write.\n";
     return report;
   }
-  Outputs outputs({path, arguments.text("--source")});
+  Outputs outputs(task_files_read(arguments, input));
   outputs.add(arguments.text("--output"), encode_witness(input.scope, *done.witness));
   outputs.write();
   report.output_taken = outputs.uses_standard_output();
