@@ -17,8 +17,8 @@ namespace {
 template <class Number, class... Format>
 std::optional<Number> parse_whole(std::string_view text, Format... format) {
   Number number{};
-  const char* const end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number, format...);
+  const char* const end = text.end();
+  const std::from_chars_result result = std::from_chars(text.begin(), end, number, format...);
   return result.ec == std::errc{} && result.ptr == end ? std::optional(number) : std::nullopt;
 }
 
@@ -60,8 +60,8 @@ std::string describe_range(TypeId type) {
 std::string number_remedy(std::string_view text, TypeId type) {
   if (text.starts_with('+')) text.remove_prefix(1);
   double number = 0;
-  const char* const end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number);
+  const char* const end = text.end();
+  const std::from_chars_result result = std::from_chars(text.begin(), end, number);
   if (result.ptr != end) return "";
   if (type == kF64 && result.ec == std::errc::result_out_of_range) {
     return "it would round to zero or infinity: an f64 has a magnitude from 5e-324 to about "

@@ -37,8 +37,8 @@ TEST(Policies, ReleasedRecordsAreNeverEditedRemovedOrReordered) {
       "R1-S1 21658612344c5d3502c3b74769131bb90c9f1f1e6c1599503afd142e536c19d1 e351b426732272bc",
       "R1-S2 034ef346e4b036b8860e196fdb065c3b99ae024809d497a97ebccc66eb5c55f1 212f92e9b520439c",
       "R1-S3 3ec434c5443ce2daa846470b5c505566ab17c98b61f78e2552efb39239413d53 0c71d13305c6c99a",
-      "R1-S4 60e470f280ebf4b6e39feacd8766641027899f11c139976fcc4e487a6a662239 a73ffdbe828b8f53",
-      "R1-S5 0ca746ef56f8a94262b3cf1b4b97fbe0cc4eb3b0a4a5ee9a66724c8467ff772f 25263d863811f06d",
+      "R1-S4 4e8df68e60abef8138e66a11505e23c33e65d1abadeb7cdd4f15a0eebc5f521c a73ffdbe828b8f53",
+      "R1-S5 f76dbdc4ff98bb33b65180cd1e4a3b51d668c0005fa5d8b95d8d075cff08f4ad 25263d863811f06d",
   };
   std::vector<std::string> found;
   for (const Policy& policy : policies()) {

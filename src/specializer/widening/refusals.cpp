@@ -52,7 +52,7 @@ std::string_view memory_reason(const Attempt& attempt, const DraftLocal& local) 
 }
 
 std::string describe_link(const Attempt& attempt, const DraftLocal& local) {
-  const std::string name = quoted_name(attempt, local.name, "this value");
+  std::string name = quoted_name(attempt, local.name, "this value");
   const bool is_copy = local.source != kNo<LocalId> && local.cause != Cause::Computed;
   switch (is_copy ? Cause::Carried : local.cause) {
     case Cause::Input: return name + " is a dynamic parameter";
@@ -77,9 +77,8 @@ std::string_view remedy_for(Cause cause) {
       return "give that parameter a value with --static or, if the value has a small range, write "
              "split(value, low..high) to get one known case for each";
     case Cause::Widened:
-      return "pin the widened value too if it takes few values; if its loop reads only static "
-             "data, "
-             "mark that work static; or write split(value, low..high)";
+      return "pin the widened value too if it is no array and takes few values; if its loop reads "
+             "only static data, mark that work static; or write split(value, low..high)";
     default: return kSplitRemedy;
   }
 }
