@@ -124,7 +124,7 @@ class JsonValueReader {
     }
     if (is_array(type)) {
       if (tree_.kind(node) != Kind::Array) mismatch(node, type);
-      if (is_scalar(types_[type].element) && types_[type].element != kUnit) {
+      if (is_packable(types_[type].element)) {
         return scalar_array(node, type);
       }
       open_.push_back({type, 0, tree_.children(node)});

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/outputs.h"
 #include "driver/request.h"

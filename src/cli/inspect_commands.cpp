@@ -11,6 +11,7 @@
 #include "corevm/assembly.h"
 #include "corevm/machine.h"
 #include "driver/bundle_text.h"
+#include "driver/derivation_report.h"
 #include "driver/request.h"
 #include "driver/run.h"
 

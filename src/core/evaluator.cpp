@@ -185,7 +185,7 @@ class Evaluator {
     if (length > Bits{kMaxArrayLength}) return fail(ErrorTag::Bounds);
     const Value fill = value(instruction.operands[1]);
     const TypeId result = result_type(instruction);
-    if (!is_scalar(fill.type()) || fill.type() == kUnit) {
+    if (!is_packable(fill.type())) {
       allocate(length * sizeof(Value));
       return give(instruction,
                   Value::array(program_.types, result, std::vector<Value>(length, fill)));

@@ -36,6 +36,8 @@ inline constexpr TypeId kUnit{0}, kBool{1}, kI8{2}, kI16{3}, kI32{4}, kI64{5}, k
 
 constexpr bool is_leaf(TypeId type) { return type <= kHostError; }
 constexpr bool is_scalar(TypeId type) { return type <= kF64; }
+/// Whether an array holds such elements as bytes.
+constexpr bool is_packable(TypeId element) { return is_scalar(element) && element != kUnit; }
 constexpr bool is_integer(TypeId type) { return type >= kI8 && type <= kU64; }
 constexpr bool is_signed(TypeId type) { return type >= kI8 && type <= kI64; }
 

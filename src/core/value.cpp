@@ -109,7 +109,7 @@ Value Value::aggregate(TypeId type, std::uint32_t constructor, std::vector<Value
 
 Value Value::array(const TypeTable& types, TypeId type, std::vector<Value> elements) {
   const TypeId element = types[type].element;
-  if (!is_scalar(element) || element == kUnit) return aggregate(type, 0, std::move(elements));
+  if (!is_packable(element)) return aggregate(type, 0, std::move(elements));
   Value value = packed_array(types, type, Bytes(elements.size() * byte_width(element)));
   for (std::size_t index = 0; index < elements.size(); ++index) {
     value.set_element(index, elements[index]);

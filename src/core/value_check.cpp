@@ -20,7 +20,7 @@ bool surface_has_type(const Value& value, const TypeTable& types, TypeId id) {
            value.fields().size() == types.fields(id, value.constructor()).size();
   }
   if (value.length() == 0) return true;
-  if (!is_scalar(type.element) || type.element == kUnit) return value.packed().empty();
+  if (!is_packable(type.element)) return value.packed().empty();
   if (value.packed().empty() || value.element(0).type() != type.element) return false;
   return type.element != kBool || std::ranges::max(value.packed()) <= 1;
 }

@@ -1,5 +1,6 @@
 #include "core/printer.h"
 #include "driver/audit.h"
+#include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"

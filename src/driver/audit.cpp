@@ -7,6 +7,7 @@
 #include "artifacts/files.h"
 #include "artifacts/witness_file.h"
 #include "core/codec.h"
+#include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/witness_audit.h"

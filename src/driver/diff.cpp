@@ -7,6 +7,7 @@
 #include "core/codec.h"
 #include "core/printer.h"
 #include "core/text.h"
+#include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "artifacts/json.h"
 #include "driver/input.h"
 
 namespace stagecraft {
@@ -33,21 +32,5 @@ Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOp
 
 /// The request that a bundle stores, with values of the types of `source`.
 Request restore_request(const Bundle& bundle, const Program& source);
-
-/// Under the names of the policy's budget fields.
-std::vector<BudgetValue> named_counters(const Policy& policy, const Counters& counters);
-/// The policy's own fields, then those of B0 and R0-A if it reads them.
-std::vector<BudgetValue> named_budgets(const Policy& policy, const Budgets& budgets);
-Json counters_json(const std::vector<BudgetValue>& counters);
-/// Whether the policy fixes the counter's value for ever. From R1-S4 on, effort may fall.
-bool is_locked(const Policy& policy, Counter counter);
-
-/// The hashes, usage and sizes, under the keys that `--json` and vectors use.
-Json describe_derivation(const Derivation& derivation);
-
-std::string version_text(Version version);
-
-/// `program` behind a new entry that passes it the values of `slots`, with nothing specialized.
-Program apply_slots(Program program, const Slots& slots);
 
 }  // namespace stagecraft

@@ -1,8 +1,50 @@
 #include "driver/subject.h"
 
+#include <algorithm>
+
 #include "driver/request.h"
 
 namespace stagecraft {
+namespace {
+
+/// Appends to `block` what it takes to pass `value` as an argument.
+Operand constant_operand(Program& program, Function& function, Block& block, const Value& value) {
+  if (is_scalar(value.type())) return Operand::literal(value.type(), value.bits());
+  const Operand constant = Operand::constant(program.constants.size());
+  const Type& type = program.types[value.type()];
+  if (type.kind != TypeKind::Array || type.mutability == Mutability::Read) {
+    program.constants.push_back(value);
+    return constant;
+  }
+  program.constants.push_back(value.viewed_as(program.types.array(type.element)));
+  const LocalId copy = function.add_local(value.type());
+  block.instructions.push_back({.op = Op::ArrayCopy, .result = copy, .operands = {constant}});
+  return Operand::local(copy);
+}
+
+}  // namespace
+
+Program apply_slots(Program program, const Slots& slots) {
+  if (std::ranges::none_of(slots, &std::optional<Value>::has_value)) return program;
+  const Function& inner = entry_of(program);
+  Function outer{.wire_id = program.functions.back().wire_id + 1,
+                 .effects = inner.effects,
+                 .result = inner.result};
+  Block block{.terminator = {.kind = Exit::TailCall, .index = index_of(program.entry)}};
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i]) {
+      block.terminator.operands.push_back(constant_operand(program, outer, block, *slots[i]));
+      continue;
+    }
+    const Local& parameter = inner.locals[inner.parameters()[i]];
+    block.parameters.push_back(outer.add_local(parameter.type, parameter.name, parameter.origin));
+    block.terminator.operands.push_back(Operand::local(block.parameters.back()));
+  }
+  outer.blocks.add(std::move(block));
+  program.profile = Profile::Wide;
+  program.entry = program.functions.add(std::move(outer));
+  return program;
+}
 
 Subject Subject::unspecialized(Input input, const Settings& settings) {
   check_unused_settings(input, settings);

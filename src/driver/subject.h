@@ -7,6 +7,9 @@
 
 namespace stagecraft {
 
+/// `program` behind a new entry that passes it the values of `slots`, with nothing specialized.
+Program apply_slots(Program program, const Slots& slots);
+
 class Subject {
  public:
   /// The input itself, with its static values passed as constants.

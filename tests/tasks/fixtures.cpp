@@ -6,7 +6,7 @@
 
 #include <bit>
 
-#include "driver/pipeline.h"
+#include "driver/subject.h"
 #include "engines/engines.h"
 #include "support/files.h"
 #include "tasks/explorer.h"

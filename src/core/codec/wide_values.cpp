@@ -13,7 +13,7 @@ namespace stagecraft::wide_format {
 namespace {
 
 bool is_packed(const Type& type) {
-  return type.kind == TypeKind::Array && is_scalar(type.element) && type.element != kUnit;
+  return type.kind == TypeKind::Array && is_packable(type.element);
 }
 
 /// The elements of a packed array are stored as they are in memory, where NaNs may differ.

@@ -7,6 +7,7 @@
 #include "core/codec.h"
 #include "core/printer.h"
 #include "corevm/assembly.h"
+#include "driver/derivation_report.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
 #include "driver/vectors/shape.h"

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "hashing/hash_index.h"
+
 namespace stagecraft::exact {
 
 /// Numbers keys in order of first sight. A diverging program makes a million before it is refused,
@@ -21,18 +23,9 @@ class KeyTable {
   std::uint32_t number(std::string_view key);
 
  private:
-  static constexpr std::uint32_t kVacant = UINT32_MAX;
-
-  struct Slot {
-    std::uint32_t hash = 0;
-    std::uint32_t number = kVacant;
-  };
-
-  void grow();
-
   std::string bytes_;
   std::vector<std::size_t> starts_{0};
-  std::vector<Slot> slots_;  ///< Probed linearly, and at most half full.
+  HashIndex index_;
 };
 
 }  // namespace stagecraft::exact

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/program.h"
-#include "specializer/widening/hash_index.h"
+#include "hashing/hash_index.h"
 
 namespace stagecraft::widening {
 

@@ -6,7 +6,7 @@
 
 #include "hashing/digest.h"
 
-namespace stagecraft::widening {
+namespace stagecraft {
 
 using Hash = std::uint64_t;
 
@@ -56,4 +56,4 @@ class HashIndex {
   std::size_t size_ = 0;
 };
 
-}  // namespace stagecraft::widening
+}  // namespace stagecraft
