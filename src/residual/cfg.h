@@ -42,7 +42,7 @@ struct Loop {
   BlockId header{};
   LoopId parent = kNoLoop;
   std::uint32_t height = 1;  ///< 1 if it holds no other loop.
-  std::uint32_t first = 0;   ///< Of its blocks in Cfg::nested_order.
+  std::uint32_t first = 0;   ///< Of its blocks, in an order that keeps those of each loop together.
   std::uint32_t blocks = 0;
   std::size_t weight = 0;  ///< Its instructions and terminators.
 };
@@ -72,8 +72,6 @@ class Cfg {
   const IdVector<LoopId, Loop>& loops() const { return loops_; }
   /// The innermost loop that holds the block.
   LoopId loop_of(BlockId block) const { return nodes_[block].loop; }
-  /// All blocks, so that those of each loop are adjacent and each follows its dominator.
-  const std::vector<BlockId>& nested_order() const { return nested_; }
   std::span<const BlockId> blocks_of(const Loop& loop) const {
     return {nested_.data() + loop.first, loop.blocks};
   }

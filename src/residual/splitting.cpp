@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "flow/loop_order.h"
 #include "residual/editing.h"
 #include "residual/passes.h"
 #include "residual/regions.h"
@@ -55,12 +56,14 @@ class Splitter {
         id_(id),
         last_(last),
         cfg_(function()),
+        homes_(defining_blocks(function(), cfg_)),
         places_(function().blocks.size()),
         live_in_(function().blocks.size()) {}
 
   bool run() {
     form_pieces();
     find_entries();
+    find_heads();
     if (!find_live_values()) return false;
     pass_live_values();
     for (const Piece& piece : pieces_) {
@@ -85,32 +88,41 @@ class Splitter {
   struct Place {
     std::size_t piece = 0;
     std::size_t entry = kNoEntry;
+    BlockId head = kNoBlock;  ///< The highest block of the piece that dominates this one.
   };
 
   Function& function() { return module_.functions[id_]; }
 
-  // A loop that fits in a piece is never cut, so only loops with large bodies pay for calls.
+  // A loop that fits in a piece is never cut, whether it has one entry or several, so only loops
+  // with large bodies pay for calls.
   void form_pieces() {
+    const std::vector<flow::OrderedNode> order =
+        flow::order_by_loops(flow::block_graph(function()));
+    std::vector<std::size_t> weight_before{0};
+    for (const flow::OrderedNode& each : order) {
+      const Block& block = function().blocks[id_at<BlockId>(each.node)];
+      weight_before.push_back(weight_before.back() + block.instructions.size() + 1);
+    }
     pieces_ = {{.entries = {last_}}, {}};
     places_[last_].entry = 0;
-    std::size_t weight = 0;
-    const Loop* whole = nullptr;
-    for (const BlockId block : cfg_.nested_order()) {
-      if (block == kEntry || block == last_) continue;
-      if (whole == nullptr || !cfg_.holds(*whole, block)) {
-        const LoopId loop = cfg_.loop_of(block);
-        whole = loop != kNoLoop && cfg_.loops()[loop].weight <= kPieceWeight ? &cfg_.loops()[loop]
-                                                                             : nullptr;
-        const std::size_t more =
-            whole != nullptr ? whole->weight : function().blocks[block].instructions.size() + 1;
-        if (weight != 0 && weight + more > kPieceWeight) {
-          pieces_.emplace_back();
-          weight = 0;
-        }
-        weight += more;
+    std::size_t piece_start = 0;
+    for (std::size_t at = 0; at < order.size();) {
+      const std::uint32_t loop_end = order[at].loop_end;
+      const bool stays_whole =
+          loop_end != kNoNode && weight_before[loop_end] - weight_before[at] <= kPieceWeight;
+      const std::size_t end = stays_whole ? loop_end : at + 1;
+      const bool is_returning = id_at<BlockId>(order[at].node) == last_;
+      if (!is_returning && !pieces_.back().blocks.empty() &&
+          weight_before[end] - weight_before[piece_start] > kPieceWeight) {
+        pieces_.emplace_back();
+        piece_start = at;
       }
-      places_[block].piece = pieces_.size() - 1;
-      pieces_.back().blocks.push_back(block);
+      for (; at < end; ++at) {
+        const auto block = id_at<BlockId>(order[at].node);
+        if (block == kEntry || block == last_) continue;
+        places_[block].piece = pieces_.size() - 1;
+        pieces_.back().blocks.push_back(block);
+      }
     }
   }
 
@@ -126,37 +138,63 @@ class Splitter {
     }
   }
 
-  /// Lists at each block, in increasing order, the live values that are also live at some entry.
+  /// A head is an entry, or a block where paths from several entries meet.
+  void find_heads() {
+    const auto root = static_cast<std::uint32_t>(places_.size());
+    std::vector<Digraph::Edge> edges{{root, index_of(kEntry)}};
+    for (const BlockId block : cfg_.order()) {
+      if (places_[block].entry != kNoEntry) {
+        edges.emplace_back(root, index_of(block));
+        continue;
+      }
+      for (const EdgeRef edge : cfg_.predecessors(block)) {
+        edges.emplace_back(index_of(edge.from), index_of(block));
+      }
+    }
+    const DominatorTree tree(Digraph(root + 1, edges), root);
+    for (const std::uint32_t node : std::span(tree.preorder()).subspan(1)) {
+      const std::uint32_t parent = tree.parent(node);
+      places_[id_at<BlockId>(node)].head =
+          parent == root ? id_at<BlockId>(node) : places_[id_at<BlockId>(parent)].head;
+    }
+  }
+
+  /// Lists at each block, in increasing order, the live values that need a parameter there. Heads
+  /// are enough, except in a piece that both makes a value and is entered with it.
   bool find_live_values() {
-    const IdVector<ValueId, BlockId> homes = defining_blocks(function(), cfg_);
     std::vector<Digraph::Edge> pairs;
     for (const BlockId block : cfg_.order()) {
       for_each_use(function(), block, [&](ValueId value) {
-        if (homes[value] == kNoBlock || homes[value] == block) return;
+        if (homes_[value] == kNoBlock || homes_[value] == block) return;
         pairs.emplace_back(index_of(value), index_of(block));
       });
     }
-    const Digraph users(homes.size(), pairs);
+    const Digraph users(homes_.size(), pairs);
     IdVector<BlockId, ValueId> marks(places_.size(), kNoValue);
     std::size_t total = 0;
     std::vector<BlockId> live;
-    for (const ValueId value : homes.ids()) {
+    for (const ValueId value : homes_.ids()) {
       live.clear();
       const auto reach = [&](BlockId block) {
-        if (block != homes[value] && std::exchange(marks[block], value) != value)
+        if (block != homes_[value] && std::exchange(marks[block], value) != value)
           live.push_back(block);
       };
       for (const std::uint32_t user : users.successors(index_of(value)))
         reach(id_at<BlockId>(user));
-      bool crosses = false;
+      const auto is_at_home = [&](BlockId block) {
+        return places_[block].piece == places_[homes_[value]].piece;
+      };
+      bool returns_home = false;
       for (std::size_t i = 0; i < live.size(); ++i) {
-        crosses |= places_[live[i]].entry != kNoEntry;
+        returns_home |= places_[live[i]].entry != kNoEntry && is_at_home(live[i]);
         for (const EdgeRef edge : cfg_.predecessors(live[i])) reach(edge.from);
       }
       total += live.size();
       if (total > kMaxLivePairs) return false;
-      if (!crosses) continue;
-      for (const BlockId block : live) live_in_[block].push_back(value);
+      for (const BlockId block : live) {
+        if (places_[block].head == block || (returns_home && is_at_home(block)))
+          live_in_[block].push_back(value);
+      }
     }
     return true;
   }
@@ -167,16 +205,23 @@ class Splitter {
         const std::vector<ValueId>& passed = live_in_[edge.target];
         edge.arguments.insert(edge.arguments.end(), passed.begin(), passed.end());
       }
-      const std::vector<ValueId>& live = live_in_[block];
-      const std::size_t first = function().values.size();
-      for (const ValueId value : live)
+      for (const ValueId value : live_in_[block]) {
         add_parameter(function(), block, function().values[value].type);
+      }
       for_each_use(function(), block, [&](ValueId& value) {
-        const auto found = std::lower_bound(live.begin(), live.end(), value);
-        if (found != live.end() && *found == value)
-          value = id_at<ValueId>(first + (found - live.begin()));
+        if (homes_[value] == block || take_parameter(block, value)) return;
+        take_parameter(places_[block].head, value);
       });
     }
+  }
+
+  /// Replaces the value by the parameter that stands for it in the block, if there is one.
+  bool take_parameter(BlockId block, ValueId& value) {
+    const std::vector<ValueId>& live = live_in_[block];
+    const auto found = std::ranges::lower_bound(live, value);
+    if (found == live.end() || *found != value) return false;
+    value = *(function().blocks[block].parameters.end() - (live.end() - found));
+    return true;
   }
 
   /// Adds a block's parameters: `labels` numbers of entries, then the slots.
@@ -240,6 +285,7 @@ class Splitter {
   FunctionId id_;
   BlockId last_;
   Cfg cfg_;
+  IdVector<ValueId, BlockId> homes_;
   std::vector<Piece> pieces_;
   IdVector<BlockId, Place> places_;
   IdVector<BlockId, std::vector<ValueId>> live_in_;

@@ -130,29 +130,67 @@ BpfProgram random_filter(std::mt19937_64& random) {
   return program;
 }
 
+/// A row of loops with two entries each, inside one that runs twice. It is large enough to be
+/// split, and its bytes are read once and stay live throughout.
+BpfProgram long_irreducible_filter(std::mt19937_64& random) {
+  BpfProgram program{{0x00, 0, 0, 2}, {0x02, 0, 0, 15}};
+  for (int loop = 0; loop < 1500; ++loop) {
+    const auto offset = static_cast<std::uint32_t>(random() % 35);
+    program.insert(program.end(), {{0x30, 0, 0, offset},
+                                   {0x25, 0, 1, 127},
+                                   {0x04, 0, 0, 1},
+                                   {0x74, 0, 0, 1},
+                                   {0x25, 0, 1, 9},
+                                   {0x05, 0, 0, 0U - 4},
+                                   {0x0c, 0, 0, 0},
+                                   {0x07, 0, 0, 0}});
+  }
+  program.insert(program.end(),
+                 {{0x60, 0, 0, 15}, {0x14, 0, 0, 1}, {0x02, 0, 0, 15}, {0x15, 1, 0, 0}});
+  const auto to_start = static_cast<std::uint32_t>(1 - program.size());
+  program.insert(program.end(), {{0x05, 0, 0, to_start}, {0x87, 0, 0, 0}, {0x16, 0, 0, 0}});
+  return program;
+}
+
+void compare_filter(const Unit& unit, const BpfProgram& program, std::mt19937_64& random,
+                    Agreement& agreement) {
+  std::string text = fmt::format("\xEF\xBB\xBF{}\r\n", program.size());
+  for (const auto& each : program)
+    text += fmt::format("{} {} {}\t{}\r\n", each.code, each.jt, each.jf, each.k);
+  const Slots slots{bytes_argument(unit, 0, text), {}, {}};
+  std::vector<EngineCall> calls;
+  std::vector<std::uint32_t> expected;
+  for (const std::size_t length : {0, 5, 14, 35, 100, 100}) {
+    std::string packet;
+    while (packet.size() < length) packet += static_cast<char>(random());
+    calls.push_back({{*slots[0], bytes_argument(unit, 1, packet), Value(kU32, 40)}});
+    expected.push_back(ReferenceBpf(packet, 40).run(program));
+  }
+  const std::vector<Outcome> outcomes = agreement.add(text, unit, slots, calls);
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    EXPECT_EQ(print_outcome(unit.program, outcomes[i]), std::to_string(expected[i])) << text;
+  }
+  EXPECT_EQ(find_remaining_dispatch(unit.program, slots, agreement.residual()), std::nullopt);
+}
+
+TEST(BpfExample, ALongIrreducibleFilterIsSplitIntoCompactCode) {
+  const Unit unit = compile_example("bpf");
+  std::mt19937_64 random(1);
+  Agreement agreement(false);
+  const BpfProgram program = long_irreducible_filter(random);
+  compare_filter(unit, program, random, agreement);
+  const Bytes module = emit_module(agreement.residual());
+  EXPECT_NE(as_text(module).find(".part2"), std::string_view::npos);
+  EXPECT_LT(module.size(), 30 * program.size());
+  agreement.check_on_engines();
+}
+
 TEST(BpfExample, AgreesWithAnIndependentInterpreter) {
   const Unit unit = compile_example("bpf");
   std::mt19937_64 random(1);
   Agreement agreement(false);
   for (int round = 0; round < 60; ++round) {
-    const BpfProgram program = random_filter(random);
-    std::string text = fmt::format("\xEF\xBB\xBF{}\r\n", program.size());
-    for (const auto& each : program)
-      text += fmt::format("{} {} {}\t{}\r\n", each.code, each.jt, each.jf, each.k);
-    const Slots slots{bytes_argument(unit, 0, text), {}, {}};
-    std::vector<EngineCall> calls;
-    std::vector<std::uint32_t> expected;
-    for (const std::size_t length : {0, 5, 14, 35, 100, 100}) {
-      std::string packet;
-      while (packet.size() < length) packet += static_cast<char>(random());
-      calls.push_back({{*slots[0], bytes_argument(unit, 1, packet), Value(kU32, 40)}});
-      expected.push_back(ReferenceBpf(packet, 40).run(program));
-    }
-    const std::vector<Outcome> outcomes = agreement.add(text, unit, slots, calls);
-    for (std::size_t i = 0; i < calls.size(); ++i) {
-      EXPECT_EQ(print_outcome(unit.program, outcomes[i]), std::to_string(expected[i])) << text;
-    }
-    EXPECT_EQ(find_remaining_dispatch(unit.program, slots, agreement.residual()), std::nullopt);
+    compare_filter(unit, random_filter(random), random, agreement);
   }
   agreement.check_on_engines();
 }
