@@ -86,9 +86,8 @@ def cached_peer(
             known = {"failure": str(failure)}
         record.write_text(json.dumps(known))
     if "failure" in known:
-        raise UnavailableError(
-            f"{peer} gave no usable module ({record.name} in the cache says why)"
-        )
+        progress(f"{record} says why {peer} failed")
+        raise UnavailableError(f"{peer} gave no usable module")
     if "gave_up_after" in known:
         raise UnavailableError(f"{peer} had not finished after {known['gave_up_after']:g} s")
     return Build(module, Samples(known["seconds"]), known["peak_mebibytes"])

@@ -100,7 +100,8 @@ def speed_ups(slow: list[Sample], fast: list[Sample], directions: list[str]) -> 
     ]
 
 
-def compare_modules(specialize: str, rounds: int, folder: Path) -> bool:
+def compare_modules(specialize: str, rounds: int, folder: Path) -> list[str]:
+    """Gives the runs that miss the target."""
     for arguments in (
         ["emit", *BAKERY, "-o", "interpreter.wasm"],
         [*BAKERY, "--wasm", "scope.wasm"],
@@ -114,7 +115,7 @@ def compare_modules(specialize: str, rounds: int, folder: Path) -> bool:
     print("\nRuns of 81 events, each one call from JavaScript. Cells give min / median.\n")
     print("| Engine | Module | Forward, ns | Inverse, ns | Speed-up: forward | inverse | both |")
     print("|---|---|---|---|---|---|---|")
-    met = True
+    missed = []
     for engine, command in ENGINES.items():
         if shutil.which(engine) is None:
             continue
@@ -127,8 +128,12 @@ def compare_modules(specialize: str, rounds: int, folder: Path) -> bool:
             both = speed_ups(interpreter, own, DIRECTIONS)
             cells = [engine, module, *times, *(spread(ratio, 1) for ratio in [*ratios, both])]
             print(f"| {' | '.join(cells)} |")
-            met &= index == 0 or statistics.median(both) >= MIN_SPEEDUP
-    return met
+            missed += [
+                f"{module} {direction} on {engine}"
+                for direction, ratio in zip(DIRECTIONS, ratios, strict=True)
+                if index != 0 and statistics.median(ratio) < MIN_SPEEDUP
+            ]
+    return missed
 
 
 def main() -> None:
@@ -138,9 +143,10 @@ def main() -> None:
     specialize = str(Path(os.environ.get("SPECIALIZE", ROOT / "build/bin/specialize")).resolve())
     with tempfile.TemporaryDirectory() as folder:
         explored = compare_explorers(specialize, rounds, Path(folder))
-        compiled = compare_modules(specialize, rounds, Path(folder))
+        missed = compare_modules(specialize, rounds, Path(folder))
     print(f"\nExplored in under {MAX_SECONDS} s and {MAX_MIB} MiB: {'yes' if explored else 'NO'}")
-    print(f"\nBoth directions together {MIN_SPEEDUP} times faster: {'yes' if compiled else 'NO'}")
+    verdict = f"all but {', '.join(missed)}" if missed else "all"
+    print(f"\nAt least {MIN_SPEEDUP} times faster than the interpreter: {verdict}")
 
 
 if __name__ == "__main__":
