@@ -134,7 +134,7 @@ BpfProgram random_filter(std::mt19937_64& random) {
 /// split, and its bytes are read once and stay live throughout.
 BpfProgram long_irreducible_filter(std::mt19937_64& random) {
   BpfProgram program{{0x00, 0, 0, 2}, {0x02, 0, 0, 15}};
-  for (int loop = 0; loop < 1500; ++loop) {
+  for (int loop = 0; loop < 2000; ++loop) {
     const auto offset = static_cast<std::uint32_t>(random() % 35);
     program.insert(program.end(), {{0x30, 0, 0, offset},
                                    {0x25, 0, 1, 127},
