@@ -70,10 +70,9 @@ bool takes_open_parameters(const Program& residual, const Program& source, const
   std::size_t next = 0;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (slots[i]) continue;
-    if (next == count || !same_shape(source.types, parameter_type(source, i), residual.types,
-                                     parameter_type(residual, next++))) {
-      return false;
-    }
+    if (next == count) return false;
+    const TypeId taken = parameter_type(residual, next++);
+    if (!same_shape(source.types, parameter_type(source, i), residual.types, taken)) return false;
   }
   return next == count;
 }

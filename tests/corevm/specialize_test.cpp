@@ -126,18 +126,17 @@ std::vector<std::string> corner_programs() {
       (".args ArrayF64\nConstI64 1\nConstI64 0\nCmpLtI64\nJumpIfFalse 8\nLoadArg 0\n"
        "ConstI64 -1\nArrayGetF64\nReturnF64\nConstF64 2\nReturnF64"),
       // Two arrays that change places, while a total stays on the stack.
-      ".args ArrayF64 ArrayF64\n.locals a: ArrayF64 b: ArrayF64 i: I64\nLoadArg 0\nStoreLocal "
-      "a\nLoadArg 1\n"
-      "StoreLocal b\nConstI64 0\nStoreLocal i\nConstF64 0\nloop: LoadLocal a\nLoadLocal "
-      "i\nArrayGetF64\nAddF64\n"
-      "LoadLocal a\nLoadLocal b\nStoreLocal a\nStoreLocal b\nLoadLocal i\nConstI64 "
-      "1\nAddI64\nStoreLocal i\n"
-      "LoadLocal i\nLoadLocal a\nArrayLenF64\nCmpGeI64\nJumpIfFalse loop\nReturnF64",
+      (".args ArrayF64 ArrayF64\n.locals a: ArrayF64 b: ArrayF64 i: I64\n"
+       "LoadArg 0\nStoreLocal a\nLoadArg 1\nStoreLocal b\nConstI64 0\nStoreLocal i\nConstF64 0\n"
+       "loop: LoadLocal a\nLoadLocal i\nArrayGetF64\nAddF64\n"
+       "LoadLocal a\nLoadLocal b\nStoreLocal a\nStoreLocal b\n"
+       "LoadLocal i\nConstI64 1\nAddI64\nStoreLocal i\n"
+       "LoadLocal i\nLoadLocal a\nArrayLenF64\nCmpGeI64\nJumpIfFalse loop\nReturnF64"),
       // These never halt when the argument is false, or ever.
       ".args Bool\nLoadArg 0\nJumpIfFalse 4\nConstF64 1\nReturnF64\nJump 4",
       ".args Bool\nConstF64 0\nloop: ConstF64 1\nAddF64\nLoadArg 0\nJumpIfFalse loop\nReturnF64",
-      "ConstF64 0\nloop: ConstF64 1\nAddF64\nConstI64 1\nConstI64 0\nCmpLtI64\nJumpIfFalse "
-      "loop\nReturnF64",
+      ("ConstF64 0\nloop: ConstF64 1\nAddF64\n"
+       "ConstI64 1\nConstI64 0\nCmpLtI64\nJumpIfFalse loop\nReturnF64"),
   };
 }
 
