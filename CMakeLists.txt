@@ -37,13 +37,13 @@ if(STAGECRAFT_BUILD_FUZZERS)
 endif()
 
 # A layer links only to those before it.
-set(library_layers hashing core flow lang policy specializer residual wasm engines corevm tasks
-                   artifacts driver)
+set(library_layers hashing core rewrite lang policy specializer residual flow lower optimizer wasm
+                   engines corevm tasks artifacts driver audit api)
 foreach(layer ${library_layers} cli)
   add_subdirectory(src/${layer})
 endforeach()
 
-add_library(Stagecraft::stagecraft ALIAS stagecraft_driver)
+add_library(Stagecraft::stagecraft ALIAS stagecraft_api)
 add_executable(Stagecraft::specialize ALIAS specialize)
 
 if(STAGECRAFT_INSTALL)

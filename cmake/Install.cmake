@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Stagecraft)
 list(TRANSFORM library_layers PREPEND stagecraft_ OUTPUT_VARIABLE libraries)
-set_target_properties(stagecraft_driver PROPERTIES EXPORT_NAME stagecraft)
+set_target_properties(stagecraft_api PROPERTIES EXPORT_NAME stagecraft)
 
 install(TARGETS specialize ${libraries} EXPORT StagecraftTargets
         ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/stagecraft

@@ -5,7 +5,7 @@ execute_process(
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(stagecraft_fuzz ${sources})
 target_include_directories(stagecraft_fuzz PRIVATE .)
-target_link_libraries(stagecraft_fuzz PRIVATE stagecraft_driver stagecraft_test_support ${libfuzzer})
+target_link_libraries(stagecraft_fuzz PRIVATE stagecraft_api stagecraft_test_support ${libfuzzer})
 stagecraft_compile_options(stagecraft_fuzz)
 
 # ASan cannot clean up after an exception thrown with over 64 MiB of stack in use, as deep unfolding

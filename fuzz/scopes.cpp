@@ -1,5 +1,5 @@
 #include "artifacts/witness_file.h"
-#include "driver/task_actions.h"
+#include "cli/task_actions.h"
 #include "targets.h"
 
 namespace stagecraft::fuzz {

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "artifacts/files.h"
+#include "cli/bundle_text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "core/printer.h"
 #include "corevm/assembly.h"
 #include "corevm/machine.h"
-#include "driver/bundle_text.h"
 #include "driver/derivation_report.h"
 #include "driver/request.h"
 #include "driver/run.h"

@@ -8,7 +8,7 @@
 #include "artifacts/values.h"
 #include "driver/failure.h"
 #include "driver/request.h"
-#include "residual/optimize.h"
+#include "optimizer/optimize.h"
 
 namespace stagecraft::cli {
 namespace {
@@ -56,7 +56,7 @@ std::vector<Option> request_options() {
 
 std::vector<Option> module_options() {
   std::vector<std::string> passes{"all", "none"};
-  for (const std::string_view pass : residual::pass_names()) passes.emplace_back(pass);
+  for (const std::string_view pass : optimizer::pass_names()) passes.emplace_back(pass);
   return {{"--exceptions", "", "Make typed errors Wasm exceptions; handlers need this"},
           {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
           {"--stack-budget", "BYTES", "Stack that a call of main may use; the default is safe"},

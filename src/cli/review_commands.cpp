@@ -3,16 +3,16 @@
 
 #include "artifacts/files.h"
 #include "artifacts/values.h"
+#include "audit/audit_report.h"
+#include "audit/check.h"
+#include "audit/diff.h"
+#include "audit/vectors/vectors.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "driver/audit_report.h"
-#include "driver/check.h"
-#include "driver/diff.h"
 #include "driver/failure.h"
 #include "driver/outputs.h"
 #include "driver/request.h"
 #include "driver/run.h"
-#include "driver/vectors/vectors.h"
 
 namespace stagecraft::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "cli/task_actions.h"
 #include "driver/outputs.h"
-#include "driver/task_actions.h"
 #include "tasks/causal.h"
 
 namespace stagecraft::cli {

@@ -1,1 +1,1 @@
-stagecraft_layer(lang stagecraft_flow)
+stagecraft_layer(lang stagecraft_rewrite)

@@ -10,10 +10,10 @@
 #include "core/evaluator.h"
 #include "core/graph.h"
 #include "core/verifier.h"
-#include "flow/narrow.h"
 #include "lang/cleanup.h"
 #include "lang/front_end.h"
 #include "lang/lowering.h"
+#include "rewrite/to_p1v0.h"
 
 namespace stagecraft::lang {
 namespace {
@@ -211,7 +211,7 @@ Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& re
   lang::load_file(syntax, main, read);
   syntax.sources.stop_on_errors();
   Unit unit = lang::compile_syntax(syntax, lang::find_main(syntax)).unit;
-  if (profile == Profile::P1V0) return narrow_to_p1v0(unit);
+  if (profile == Profile::P1V0) return to_p1v0(unit);
   return unit;
 }
 

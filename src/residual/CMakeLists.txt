@@ -1,1 +1,1 @@
-stagecraft_layer(residual stagecraft_flow)
+stagecraft_layer(residual stagecraft_core)

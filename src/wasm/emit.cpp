@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "flow/lower.h"
 #include "flow/printer.h"
 #include "flow/verifier.h"
 #include "hashing/writer.h"
-#include "residual/optimize.h"
+#include "lower/lower.h"
+#include "optimizer/fuel.h"
+#include "optimizer/optimize.h"
 #include "wasm/binary.h"
-#include "wasm/fuel.h"
 #include "wasm/function_writer.h"
 #include "wasm/stack_budget.h"
 #include "wasm/text.h"
@@ -21,8 +21,8 @@ constexpr std::uint8_t kProvenanceFormat = 1;
 
 flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   flow::Module module = flow::lower(program, options.exceptions);
-  residual::optimize(module, options.disabled_passes);
-  if (options.fuel != 0) wasm::add_fuel(module, options.fuel);
+  optimizer::optimize(module, options.disabled_passes);
+  if (options.fuel != 0) optimizer::add_fuel(module, options.fuel);
   if (options.stack_budget != kNoStackBudget) {
     wasm::add_stack_budget(
         module, options.stack_budget == 0 ? wasm::kDefaultStackBudget : options.stack_budget);

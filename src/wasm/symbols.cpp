@@ -6,7 +6,7 @@
 
 #include "core/diagnostic.h"
 #include "flow/analysis.h"
-#include "flow/runtime.h"
+#include "lower/runtime.h"
 
 namespace stagecraft::wasm {
 namespace {

@@ -1,1 +1,1 @@
-stagecraft_tests(driver stagecraft_driver)
+stagecraft_tests(driver stagecraft_api)

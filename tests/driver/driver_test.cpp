@@ -3,12 +3,12 @@
 #include <thread>
 
 #include "artifacts/files.h"
-#include "driver/audit.h"
-#include "driver/check.h"
+#include "audit/audit.h"
+#include "audit/check.h"
+#include "audit/vectors/vectors.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
-#include "driver/vectors/vectors.h"
 #include "support/files.h"
 #include "support/scratch.h"
 

@@ -13,7 +13,7 @@ struct CoreFeatures {
   bool checked_arithmetic = true;
   bool handlers = false;      ///< Wide only.
   bool transactions = false;  ///< Wide only; implies handlers.
-  bool narrowable = false;    ///< Wide only: what `narrow_to_p1v0` accepts, field pins included.
+  bool narrowable = false;    ///< Wide only: what `to_p1v0` accepts, field pins included.
 };
 
 /// A verified program that always ends, with calls, aggregates, arrays, swaps in loops and

@@ -1,2 +1,2 @@
-stagecraft_tests(tasks stagecraft_driver)
+stagecraft_tests(tasks stagecraft_api)
 add_dependencies(tasks_tests specialize)

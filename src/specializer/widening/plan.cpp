@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/analysis.h"
-#include "flow/tail_calls.h"
+#include "rewrite/tail_calls.h"
 
 namespace stagecraft::widening {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "flow/narrow.h"
+#include "rewrite/to_p1v0.h"
 #include "specializer/widening/calls.h"
 #include "specializer/widening/deep_stack.h"
 #include "specializer/widening/emit.h"
@@ -91,7 +91,7 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
   if (source.profile == Profile::P1V0) {
-    result->residual = narrow_to_p1v0({std::move(result->residual)}).program;
+    result->residual = to_p1v0({std::move(result->residual)}).program;
   }
   return std::move(*result);
 }

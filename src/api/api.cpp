@@ -1,0 +1,108 @@
+#include "audit/audit.h"
+#include "core/printer.h"
+#include "driver/derivation_report.h"
+#include "driver/failure.h"
+#include "driver/pipeline.h"
+#include "driver/request.h"
+#include "stagecraft/stagecraft.h"
+
+namespace stagecraft {
+inline namespace v1 {
+
+struct Source::State {
+  Input input;
+};
+
+struct Residual::State {
+  Source source;
+  Derivation derivation;
+};
+
+namespace {
+
+template <class T, class Work>
+Result<T> as_result(const Work& work) {
+  std::optional<T> value;
+  const std::vector<Diagnostic> faults = attempt([&] { value.emplace(work()); });
+  if (value) return std::move(*value);
+  const Diagnostic& first = faults.front();
+  return Error{first.code,         first.message, first.place.file,  first.place.line,
+               first.place.column, first.remedy,  render_all(faults)};
+}
+
+Source load_source(const std::string& path, Bytes contents, std::string_view policy) {
+  Input input =
+      load_input(path, std::move(contents), policy.empty() ? nullptr : &policy_named(policy));
+  return Source(std::make_shared<const Source::State>(Source::State{std::move(input)}));
+}
+
+EmitOptions options_for(const ModuleSettings& settings) {
+  return {settings.exceptions, settings.stack_budget, settings.fuel};
+}
+
+}  // namespace
+
+std::string Residual::policy() const { return std::string(state_->derivation.policy->name); }
+
+std::string Residual::request_hash() const {
+  return to_hex(state_->derivation.result.identity.request);
+}
+
+std::string Residual::residual_hash() const {
+  return to_hex(state_->derivation.result.residual_hash);
+}
+
+std::vector<BudgetValue> Residual::usage() const {
+  return named_counters(*state_->derivation.policy, state_->derivation.result.usage);
+}
+
+std::optional<bool> Residual::dispatch_erased() const {
+  return state_->derivation.dispatch_erased();
+}
+
+std::string Residual::text() const { return print_program(state_->derivation.result.residual); }
+
+Result<Source> load(const std::string& path, std::string_view policy) {
+  return as_result<Source>([&] { return load_source(path, read_input_file(path), policy); });
+}
+
+Result<Source> load_contents(const std::string& path, std::string_view contents,
+                             std::string_view policy) {
+  return as_result<Source>(
+      [&] { return load_source(path, {contents.begin(), contents.end()}, policy); });
+}
+
+Result<Residual> specialize(const Source& source, const Settings& settings) {
+  return as_result<Residual>([&] {
+    const Input& input = source.state().input;
+    return Residual(std::make_shared<const Residual::State>(
+        Residual::State{source, derive(input, make_request(input, settings))}));
+  });
+}
+
+Result<Bytes> emit(const Residual& residual, const ModuleSettings& settings) {
+  return as_result<Bytes>(
+      [&] { return emit_residual(residual.state().derivation, options_for(settings)); });
+}
+
+Result<Bytes> bundle(const Residual& residual, const ModuleSettings& settings) {
+  return as_result<Bytes>([&] {
+    const Residual::State& state = residual.state();
+    const EmitOptions options = options_for(settings);
+    return make_bundle(state.source.state().input, state.derivation, options,
+                       emit_residual(state.derivation, options));
+  });
+}
+
+AuditReport audit(ByteSpan bundle, const AuditSettings& settings) {
+  // The reader needs its words aligned, which a caller's span may not be.
+  const bool aligned =
+      reinterpret_cast<std::uintptr_t>(bundle.data()) % alignof(std::uint64_t) == 0;
+  if (aligned) return audit_contents(bundle, settings);
+  return audit_contents(Bytes(bundle.begin(), bundle.end()), settings);
+}
+
+std::string_view version() { return STAGECRAFT_VERSION; }
+
+}  // namespace v1
+}  // namespace stagecraft

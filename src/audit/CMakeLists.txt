@@ -1,0 +1,1 @@
+stagecraft_layer(audit stagecraft_driver)

@@ -1,0 +1,1 @@
+stagecraft_layer(lower stagecraft_flow)

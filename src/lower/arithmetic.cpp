@@ -1,0 +1,210 @@
+#include "lower/arithmetic.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/signature.h"
+
+namespace stagecraft::flow {
+namespace {
+
+/// The left operands for which the operation with this right operand stays in the type.
+Bounds safe_operands(Op op, TypeId type, Number right) {
+  const Bounds all = limits_of(type);
+  if (op == Op::Add) return {all.low - right, all.high - right};
+  if (op == Op::Sub) return {all.low + right, all.high + right};
+  if (right == 0) return all;
+  // Division truncates towards zero, which is inwards at both ends.
+  return right > 0 ? Bounds{all.low / right, all.high / right}
+                   : Bounds{all.high / right, all.low / right};
+}
+
+/// One operation on integers in Checked or Saturating mode.
+class GuardedOperation {
+ public:
+  GuardedOperation(Builder& builder, Op op, Mode mode, ValueId left, ValueId right)
+      : b_(builder), op_(op), mode_(mode), type_(builder.type(left)), left_(left), right_(right) {}
+
+  ValueId lower(TypeId result) {
+    switch (op_) {
+      case Op::Add:
+      case Op::Sub:
+      case Op::Mul: return arithmetic();
+      case Op::Div: return divide();
+      case Op::Neg:
+      case Op::Abs: return negate();
+      case Op::Shl:
+      case Op::Shr: return shift();
+      default: return narrow(left_, result);
+    }
+  }
+
+ private:
+  /// `wrapped` where it fits; elsewhere an error or what `clamped` builds.
+  template <class Clamped>
+  ValueId settle(ValueId fits, ValueId wrapped, Clamped&& clamped) {
+    if (mode_ == Mode::Saturating) return b_.select(fits, wrapped, clamped());
+    b_.require(fits, ErrorTag::Overflow);
+    return wrapped;
+  }
+
+  /// Plain comparisons with constants, which range analysis can read.
+  void require_within(ValueId value, Bounds range) {
+    const Bounds all = limits_of(b_.type(value));
+    if (range.low > all.low) {
+      b_.require(b_.binary(Op::Ge, value, static_cast<Bits>(range.low)), ErrorTag::Overflow);
+    }
+    if (range.high < all.high) {
+      b_.require(b_.binary(Op::Le, value, static_cast<Bits>(range.high)), ErrorTag::Overflow);
+    }
+  }
+
+  ValueId narrow(ValueId value, TypeId to) {
+    const Bounds from = limits_of(b_.type(value));
+    const Bounds range = limits_of(to);
+    if (mode_ == Mode::Checked) {
+      require_within(value, range);
+      return b_.cast(to, value);
+    }
+    if (range.low > from.low) value = b_.binary(Op::Max, value, static_cast<Bits>(range.low));
+    if (range.high < from.high) value = b_.binary(Op::Min, value, static_cast<Bits>(range.high));
+    return b_.cast(to, value);
+  }
+
+  ValueId arithmetic() {
+    if (op_ != Op::Sub && b_.known(left_)) std::swap(left_, right_);
+    if (const auto constant = b_.known(right_); constant && mode_ == Mode::Checked) {
+      require_within(left_, safe_operands(op_, type_, number_of(type_, *constant)));
+      return b_.binary(op_, left_, right_);
+    }
+    if (byte_width(type_) < 8) {
+      const TypeId wide = is_signed(type_) || op_ == Op::Sub ? kI64 : kU64;
+      const ValueId left = b_.cast(wide, left_);
+      return narrow(b_.binary(op_, left, b_.cast(wide, right_)), type_);
+    }
+    const ValueId wrapped = b_.binary(op_, left_, right_);
+    const ValueId fits = op_ == Op::Mul ? product_fits(wrapped) : sum_fits(wrapped);
+    return settle(fits, wrapped, [&] { return nearest_bound(); });
+  }
+
+  ValueId sum_fits(ValueId wrapped) {
+    if (!is_signed(type_)) {
+      return op_ == Op::Add ? b_.binary(Op::Ge, wrapped, left_) : b_.binary(Op::Ge, left_, right_);
+    }
+    // The result moves down from the left operand exactly when the right one says that it should.
+    const ValueId moved_down = b_.binary(Op::Lt, wrapped, left_);
+    return b_.binary(Op::Eq, moved_down, b_.binary(op_ == Op::Add ? Op::Lt : Op::Gt, right_, 0));
+  }
+
+  /// Factors of 32 bits always fit, so only larger ones pay for a division.
+  ValueId product_fits(ValueId wrapped) {
+    const auto biased = [&](ValueId factor) {
+      return is_signed(type_) ? b_.cast(kU64, b_.binary(Op::Add, factor, Bits{1} << 31)) : factor;
+    };
+    const ValueId first = biased(left_);
+    const ValueId both = b_.binary(Op::Or, first, biased(right_));
+    const BlockId large = b_.add_block();
+    const BlockId divide = b_.add_block();
+    const BlockId done = b_.add_block();
+    const Edge fitting{done, {b_.constant(kBool, 1)}};
+    b_.branch(b_.binary(Op::Le, both, UINT32_MAX), fitting, {large});
+    b_.move_to(large);
+    b_.branch(b_.binary(Op::Eq, right_, 0), fitting, {divide});
+    b_.move_to(divide);
+    ValueId fits = b_.binary(Op::Eq, b_.binary(Op::Div, wrapped, right_), left_);
+    if (is_signed(type_)) fits = b_.binary(Op::And, fits, is_not_minimum_by_minus_one());
+    b_.jump({done, {fits}});
+    b_.move_to(done);
+    return b_.add_parameter(done, kBool);
+  }
+
+  ValueId is_not_minimum_by_minus_one() {
+    const ValueId other_left = b_.binary(Op::Ne, left_, smallest_value(type_));
+    return b_.binary(Op::Or, other_left, b_.binary(Op::Ne, right_, ~Bits{0}));
+  }
+
+  /// The bound that an overflowing Add, Sub or Mul has passed.
+  ValueId nearest_bound() {
+    if (!is_signed(type_)) return op_ == Op::Sub ? b_.constant(type_, 0) : largest();
+    const ValueId sign = op_ == Op::Mul ? b_.binary(Op::Xor, left_, right_) : left_;
+    return b_.binary(Op::Xor, b_.binary(Op::Shr, sign, 63), largest_value(type_));
+  }
+
+  ValueId largest() { return b_.constant(type_, largest_value(type_)); }
+
+  ValueId divide() {
+    const ValueId wrapped = b_.binary(Op::Div, left_, right_);
+    if (!is_signed(type_) || b_.known(right_).value_or(~Bits{0}) != ~Bits{0}) return wrapped;
+    return settle(is_not_minimum_by_minus_one(), wrapped, [&] { return largest(); });
+  }
+
+  ValueId negate() {
+    if (is_signed(type_)) {
+      const ValueId fits = b_.binary(Op::Ne, left_, smallest_value(type_));
+      return settle(fits, b_.unary(op_, left_), [&] { return largest(); });
+    }
+    if (op_ == Op::Abs) return left_;
+    if (mode_ == Mode::Checked) b_.require(b_.binary(Op::Eq, left_, 0), ErrorTag::Overflow);
+    return b_.constant(type_, 0);
+  }
+
+  ValueId shift() {
+    const unsigned width = 8 * byte_width(type_);
+    const ValueId fits = b_.binary(Op::Lt, b_.cast(width == 64 ? kU64 : kU32, right_), width);
+    return settle(fits, b_.binary(op_, left_, right_), [&] {
+      const bool keeps_sign = op_ == Op::Shr && is_signed(type_);
+      return keeps_sign ? b_.binary(Op::Shr, left_, width - 1) : b_.constant(type_, 0);
+    });
+  }
+
+  Builder& b_;
+  Op op_;
+  Mode mode_;
+  TypeId type_;
+  ValueId left_;
+  ValueId right_;
+};
+
+/// The bounds are zero or powers of two, so F64 holds them exactly. A NaN fails both tests.
+void require_convertible(Builder& builder, ValueId number, TypeId to) {
+  const Bounds range = limits_of(to);
+  const ValueId whole = builder.unary(Op::Trunc, number);
+  const auto require = [&](Op op, Number bound) {
+    builder.require(builder.binary(op, whole, std::bit_cast<Bits>(static_cast<double>(bound))),
+                    ErrorTag::Overflow);
+  };
+  require(Op::Ge, range.low);
+  require(Op::Lt, range.high + 1);
+}
+
+}  // namespace
+
+ValueId lower_scalar(Builder& builder, Op op, Mode mode, TypeId result, ValueId left,
+                     ValueId right) {
+  const TypeId type = builder.type(left);
+  if (is_integer(type) && (op == Op::Div || op == Op::Rem)) {
+    builder.require(builder.binary(Op::Ne, right, 0), ErrorTag::DivisionByZero);
+  }
+  if (mode != Mode::Wrapping && is_integer(result)) {
+    if (is_integer(type)) return GuardedOperation(builder, op, mode, left, right).lower(result);
+    if (type == kF64 && mode == Mode::Checked) require_convertible(builder, left, result);
+  }
+  if (op == Op::Cast) return builder.cast(result, left);
+  return is_unary(op) ? builder.convert(op, result, left) : builder.binary(op, left, right);
+}
+
+ValueId swap_bytes(Builder& builder, ValueId value) {
+  const unsigned width = 8 * byte_width(builder.type(value));
+  for (unsigned group = 8; group < width; group *= 2) {
+    const bool is_last = 2 * group == width;
+    const Bits low_groups = ~Bits{0} / ((Bits{1} << group) + 1);
+    const auto masked = [&](ValueId part) {
+      return is_last ? part : builder.binary(Op::And, part, low_groups);
+    };
+    const ValueId up = builder.binary(Op::Shl, masked(value), group);
+    value = builder.binary(Op::Or, up, masked(builder.binary(Op::Shr, value, group)));
+  }
+  return value;
+}
+
+}  // namespace stagecraft::flow

@@ -1,0 +1,209 @@
+#include "lower/lower.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "lower/alias_classes.h"
+#include "lower/boundary.h"
+#include "lower/lower_group.h"
+
+namespace stagecraft::flow {
+namespace {
+
+Place place_in(const Program& program, FunctionId function, OriginId origin) {
+  Place place = program.debug.place(origin);
+  if (place.line == 0) place.description = "function " + function_name(program, function);
+  return place;
+}
+
+/// What the reachable code needs. Taking it refuses what no module can hold.
+class Survey {
+ public:
+  Survey(const Program& program, const TailGroups& groups, bool exceptions)
+      : program_(program), exceptions_(exceptions) {
+    for (const FunctionId id : groups.reachable()) {
+      for (const stagecraft::Block& block : program.functions[id].blocks) visit(id, block);
+    }
+  }
+
+  std::set<std::size_t> constants;
+  bool has_cells = false;
+
+ private:
+  void visit(FunctionId id, const stagecraft::Block& block) {
+    for (const LocalId parameter : block.parameters) visit(id, Operand::local(parameter), {});
+    for (const stagecraft::Instruction& instruction : block.instructions) {
+      has_cells = has_cells || is_cell_op(instruction.op);
+      for (const Operand& operand : instruction.operands) visit(id, operand, instruction.origin);
+      visit(id, Operand::local(instruction.result), instruction.origin);
+    }
+    const stagecraft::Terminator& exit = block.terminator;
+    for (const Operand& operand : exit.operands) visit(id, operand, exit.origin);
+    const bool handles =
+        exit.kind == stagecraft::Exit::Try ||
+        (exit.kind == stagecraft::Exit::Case &&
+         type_of(program_, program_.functions[id], exit.operands[0]) == program_.error_type);
+    if (handles && !exceptions_) {
+      refuse(
+          "ExceptionsRequired",
+          "the program holds an error handler, and a module can have one only with --exceptions",
+          place_in(program_, id, exit.origin),
+          "pass --exceptions; the module may then need an engine with Wasm 3.0 exception handling");
+    }
+  }
+
+  void visit(FunctionId id, const Operand& operand, OriginId origin) {
+    if (operand.kind == Operand::Kind::Constant) constants.insert(operand.bits);
+    const stagecraft::Function& function = program_.functions[id];
+    const TypeId type = type_of(program_, function, operand);
+    if (!program_.types.holds_tree(type)) return;
+    if (origin == OriginId{} && operand.is_local())
+      origin = function.locals[operand.local_id()].origin;
+    const std::string& name = program_.types[type].name;
+    refuse("DynamicTree",
+           fmt::format("a value of {} would exist at run time, but syntax trees must be static",
+                       program_.types.is_recursive(type) ? "the recursive type " + name
+                                                         : "a type that holds a recursive one"),
+           place_in(program_, id, origin),
+           "specialize the program with the tree given by --static, so that it folds away");
+  }
+
+  const Program& program_;
+  bool exceptions_;
+};
+
+/// A mark from the host could move the arena anywhere, and a host's exception is no plain value.
+void require_plain_interface(const Program& program) {
+  const stagecraft::Function& entry = program.functions[program.entry];
+  std::vector<TypeId> types{entry.result};
+  for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
+  for (const TypeId type : types) {
+    for (const TypeId leaf : abi::flatten(program.types, type)) {
+      if (leaf != kMark && leaf != kHostError) continue;
+      refuse("UnsupportedType", "the entry cannot take or return a caught error or an arena mark",
+             place_in(program, program.entry, entry.origin));
+    }
+  }
+}
+
+void place_constants(LoweringContext& context, const std::set<std::size_t>& used) {
+  const TypeTable& types = context.program.types;
+  const abi::PlaceArray place = [&](const Value& array) {
+    return context.runtime.place_constant(abi::encode_array(types, array, place));
+  };
+  for (const std::size_t index : used) {
+    context.constants[index] = abi::flatten_value(types, context.program.constants[index], place);
+  }
+}
+
+void declare_imports(const Program& program, Shapes& shapes, Module& module) {
+  for (const stagecraft::Import& source : program.imports) {
+    Import& import = module.imports.emplace_back(Import{.name = source.name});
+    for (const TypeId parameter : source.parameters) {
+      if (parameter != kUnit) import.parameters.push_back(parameter);
+    }
+    for (const TypeId leaf : shapes.leaves(source.result))
+      import.results.push_back(host_type(leaf));
+  }
+}
+
+void declare_errors(const Program& program, Shapes& shapes, Module& module) {
+  const std::size_t declared = program.types[program.error_type].constructors.size();
+  module.errors.resize(std::max<std::size_t>(declared, index_of(ErrorTag::FirstUser)));
+  module.errors[index_of(ErrorTag::Host)].payload = {kHostError};
+  for (std::uint32_t tag = 0; tag < module.errors.size(); ++tag) {
+    module.errors[tag].name = error_name(program, id_at<ErrorTag>(tag));
+    if (tag < index_of(ErrorTag::FirstUser)) continue;
+    for (const Field& field : program.types.fields(program.error_type, tag)) {
+      const std::vector<TypeId>& leaves = shapes.leaves(field.type);
+      std::ranges::copy(leaves, std::back_inserter(module.errors[tag].payload));
+    }
+  }
+}
+
+Function declare_function(const LoweringContext& context, FunctionId source) {
+  return {.name = function_name(context.program, source),
+          .results = context.shapes.leaves(context.program.functions[source].result)};
+}
+
+Function lower_called_group(LoweringContext& context, std::uint32_t group) {
+  Function function = declare_function(context, context.groups.heads()[group].front());
+  Builder builder(function);
+  const SharedSignature& signature = context.signatures[group];
+  for (const TypeId type : signature.parameters()) builder.add_parameter(kEntry, type);
+  Terminator start{.kind = Exit::Jump};
+  for (const BlockId block : lower_group(context, builder, group)) {
+    const auto head = static_cast<std::uint32_t>(start.edges.size());
+    if (head != 0) start.cases.push_back(head - 1);
+    Edge& edge = start.edges.emplace_back(Edge{block});
+    for (const std::uint32_t slot : signature.slots(head)) {
+      edge.arguments.push_back(function.parameters()[slot]);
+    }
+  }
+  if (start.edges.size() > 1) {
+    start.kind = Exit::Switch;
+    start.operands = {function.parameters()[0]};
+  }
+  function.blocks[kEntry].terminator = std::move(start);
+  return function;
+}
+
+/// Comes last, because it starts whatever run-time support the rest has asked for.
+Function lower_main(LoweringContext& context) {
+  const stagecraft::Function& entry = context.program.functions[context.program.entry];
+  Function main = declare_function(context, context.program.entry);
+  Builder builder(main);
+  Values arguments;
+  for (const LocalId parameter : entry.parameters()) {
+    const TypeId type = entry.locals[parameter].type;
+    std::ranges::copy(accept_argument(builder, context.runtime, context.shapes, type),
+                      std::back_inserter(arguments));
+  }
+  if (context.groups.entry_runs_once()) {
+    const BlockId prologue = builder.block();
+    const BlockId start = lower_group(context, builder, 0).front();
+    builder.move_to(prologue);
+    context.runtime.finish(builder);
+    builder.jump({start, std::move(arguments)});
+  } else {
+    main.name += ".entry";
+    context.runtime.finish(builder);
+    const ValueId call = context.call(builder, context.program.entry, arguments);
+    builder.give_back(builder.results(call, main.results));
+  }
+  return main;
+}
+
+}  // namespace
+
+Module lower(const Program& program, bool exceptions) {
+  const TailGroups groups(program);
+  const Survey survey(program, groups, exceptions);
+  require_plain_interface(program);
+
+  const auto group_count = static_cast<std::uint32_t>(groups.heads().size());
+  const std::uint32_t first_group = groups.entry_runs_once() ? 0 : 1;
+  const FunctionId main{0};
+  Module module{.exports = {{"main", main}}, .names = program.debug.names};
+  module.functions.resize(first_group + group_count);
+  Shapes shapes(program.types);
+  Runtime runtime(module, survey.has_cells);
+  LoweringContext context{program, groups, shapes, runtime, first_group};
+  for (const auto& heads : groups.heads()) context.signatures.emplace_back(program, shapes, heads);
+  declare_imports(program, shapes, module);
+  declare_errors(program, shapes, module);
+  place_constants(context, survey.constants);
+
+  for (std::uint32_t group = 1 - first_group; group < group_count; ++group) {
+    Function function = lower_called_group(context, group);
+    module.functions[id_at<FunctionId>(first_group + group)] = std::move(function);
+  }
+  Function function = lower_main(context);
+  module.functions[main] = std::move(function);
+  assign_alias_classes(module, id_at<FunctionId>(first_group + group_count));
+  return module;
+}
+
+}  // namespace stagecraft::flow

@@ -1,0 +1,152 @@
+#include "lower/runtime.h"
+
+#include <algorithm>
+
+#include "core/abi.h"
+#include "core/diagnostic.h"
+
+namespace stagecraft::flow {
+namespace {
+
+constexpr std::string_view kHostTop = "host_top", kArenaTop = "arena_top",
+                           kArenaFloor = "arena_floor";
+
+/// Leaves room below every array, so that an address less a small constant is still one.
+constexpr std::uint32_t kFirstAddress = 1024;
+constexpr Bits kMaxConstantBytes = Bits{1} << 30;
+/// Larger arrays wait for the arena, so that a run which never makes them never pays.
+constexpr Bits kMaxStaticBytes = Bits{1} << 26;
+/// One page short of all that 32 bits reach, so that the end of every array is a U32.
+constexpr Bits kMaxMemoryBytes = (Bits{1} << 32) - kPageBytes;
+
+constexpr Bits kAlignmentSlack = abi::kAllocAlignment - 1;
+
+std::uint32_t aligned(Bits size) {
+  return static_cast<std::uint32_t>((size + kAlignmentSlack) & ~kAlignmentSlack);
+}
+
+void grow_memory_to(Builder& builder, ValueId end, ValueId size) {
+  builder.require(builder.binary(Op::Le, end, kMaxMemoryBytes), kOutOfMemory);
+  const ValueId missing = builder.binary(Op::Sub, end, size);
+  const ValueId pages =
+      builder.binary(Op::Div, builder.binary(Op::Add, missing, kPageBytes - 1), kPageBytes);
+  const ValueId before = builder.append(
+      {.kind = Kind::MemoryGrow, .count = 1, .type = kI32, .inputs = {builder.cast(kU32, pages)}});
+  builder.require(builder.binary(Op::Ge, before, 0), kOutOfMemory);
+}
+
+}  // namespace
+
+Runtime::Runtime(Module& module, bool has_cells) : module_(module), has_cells_(has_cells) {
+  module_.static_bytes = kFirstAddress;
+}
+
+std::uint32_t Runtime::place_constant(const Bytes& bytes) {
+  const std::uint32_t address = module_.static_bytes;
+  if (address + bytes.size() > kMaxConstantBytes) {
+    refuse("ModuleTooLarge", "the program's constant arrays take more than 1 GiB", {},
+           "pass large data as a dynamic argument");
+  }
+  module_.has_memory = true;
+  module_.data.resize(address);
+  module_.data.insert(module_.data.end(), bytes.begin(), bytes.end());
+  module_.static_bytes = aligned(module_.data.size());
+  return address;
+}
+
+std::optional<std::uint32_t> Runtime::place_array(Bits bytes) {
+  const std::uint32_t address = module_.static_bytes;
+  if (address - module_.data.size() + bytes > kMaxStaticBytes) return std::nullopt;
+  module_.has_memory = true;
+  module_.static_arrays.push_back({address, static_cast<std::uint32_t>(bytes)});
+  module_.static_bytes = aligned(address + std::max<Bits>(bytes, 1));
+  return address;
+}
+
+std::uint32_t Runtime::global(std::string_view name) {
+  const auto found = std::ranges::find(module_.globals, name, &Global::name);
+  const auto index = static_cast<std::uint32_t>(found - module_.globals.begin());
+  if (found == module_.globals.end()) module_.globals.push_back({.name = std::string(name)});
+  return index;
+}
+
+ValueId Runtime::get(Builder& builder, std::string_view variable) {
+  return builder.get_global(kU32, global(variable));
+}
+
+void Runtime::set(Builder& builder, std::string_view variable, ValueId value) {
+  builder.set_global(global(variable), value);
+}
+
+FunctionId Runtime::define(const std::string& name, const std::vector<TypeId>& parameters,
+                           const std::vector<TypeId>& results, const Body& body) {
+  if (const auto found = functions_.find(name); found != functions_.end()) return found->second;
+  Function function{.name = "runtime." + name, .results = results};
+  Builder builder(function);
+  for (const TypeId type : parameters) builder.add_parameter(kEntry, type);
+  body(builder, Values(function.parameters()));
+  return functions_[name] = module_.functions.add(std::move(function));
+}
+
+Values Runtime::call(Builder& builder, const std::string& name, Values arguments,
+                     const std::vector<TypeId>& results, const Body& body) {
+  std::vector<TypeId> parameters;
+  for (const ValueId argument : arguments) parameters.push_back(builder.type(argument));
+  const FunctionId callee = define(name, parameters, results, body);
+  return builder.results(builder.call(Kind::Call, index_of(callee), std::move(arguments)), results);
+}
+
+ValueId Runtime::memory_bytes(Builder& builder) {
+  module_.has_memory = true;
+  const ValueId pages = builder.append({.kind = Kind::MemorySize, .type = kU32});
+  return builder.binary(Op::Mul, builder.cast(kU64, pages), kPageBytes);
+}
+
+ValueId Runtime::bump(Builder& builder, std::string_view top, ValueId bytes) {
+  const ValueId start = get(builder, top);
+  const ValueId padded =
+      builder.binary(Op::And, builder.binary(Op::Add, bytes, kAlignmentSlack), ~kAlignmentSlack);
+  const ValueId end = builder.binary(Op::Add, builder.cast(kU64, start), padded);
+  const ValueId size = memory_bytes(builder);
+  builder.when(builder.binary(Op::Gt, end, size), [&] { grow_memory_to(builder, end, size); });
+  set(builder, top, builder.cast(kU32, end));
+  return start;
+}
+
+ValueId Runtime::allocate(Builder& builder, ValueId bytes) {
+  return call(builder, "allocate", {bytes}, {kU32}, [this](Builder& body, const Values& size) {
+    body.give_back({bump(body, kArenaTop, size[0])});
+  })[0];
+}
+
+ValueId Runtime::mark(Builder& builder) { return builder.cast(kU64, get(builder, kArenaTop)); }
+
+void Runtime::release(Builder& builder, ValueId mark) {
+  ValueId top = builder.cast(kU32, mark);
+  if (has_cells_) top = builder.binary(Op::Max, top, get(builder, kArenaFloor));
+  set(builder, kArenaTop, top);
+}
+
+void Runtime::keep_arena(Builder& builder) { set(builder, kArenaFloor, get(builder, kArenaTop)); }
+
+void Runtime::finish(Builder& main) {
+  const auto variables = static_cast<std::uint32_t>(module_.globals.size());
+  for (std::uint32_t index = 0; index < variables; ++index) {
+    const bool is_arena = module_.globals[index].name == kArenaTop;
+    main.set_global(index, is_arena ? get(main, kHostTop) : main.constant(kU32, 0));
+  }
+  if (!module_.has_memory) return;
+  module_.globals[global(kHostTop)].initial = module_.static_bytes;
+  const FunctionId alloc =
+      define("alloc", {kU32}, {kU32}, [this](Builder& body, const Values& size) {
+        body.give_back({bump(body, kHostTop, body.cast(kU64, size[0]))});
+      });
+  const FunctionId reset = define("reset", {}, {}, [this](Builder& body, const Values&) {
+    set(body, kHostTop, body.constant(kU32, module_.static_bytes));
+    body.give_back({});
+  });
+  module_.exports.push_back({"alloc", alloc});
+  module_.exports.push_back({"reset", reset});
+}
+
+}  // namespace stagecraft::flow

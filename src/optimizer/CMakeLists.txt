@@ -1,0 +1,1 @@
+stagecraft_layer(optimizer stagecraft_flow)

@@ -1,0 +1,255 @@
+// Store-to-load forwarding and dead stores.
+#include <algorithm>
+#include <utility>
+
+#include "optimizer/editing.h"
+#include "optimizer/forms.h"
+#include "optimizer/passes.h"
+
+namespace stagecraft::optimizer {
+namespace {
+
+/// Remembering more cells would cost time here and registers at run time.
+constexpr std::size_t kMaxKnownCells = 24;
+constexpr std::size_t kMaxTranslatedParameters = 16;
+
+struct KnownCell {
+  Location location;
+  ValueId value;
+};
+
+using KnownCells = std::vector<KnownCell>;
+
+/// A set of alias classes, in which those that are equal modulo 64 count as one.
+using ClassSet = std::uint64_t;
+
+ClassSet class_set(std::uint32_t alias_class) { return ClassSet{1} << alias_class % 64; }
+
+ClassSet classes_written(const Instruction& instruction) {
+  switch (instruction.kind) {
+    case Kind::Store:
+    case Kind::Fill:
+    case Kind::Copy: return class_set(instruction.index);
+    case Kind::Call:
+    case Kind::SetGlobal: return ~ClassSet{0};
+    default: return 0;
+  }
+}
+
+ValueId content_of(const KnownCells& cells, const Location& location) {
+  for (const KnownCell& cell : cells) {
+    if (cell.location.is_same(location)) return cell.value;
+  }
+  return kNoValue;
+}
+
+void forget(KnownCells& cells, ClassSet classes) {
+  std::erase_if(cells, [&](const KnownCell& cell) {
+    return (class_set(cell.location.alias_class) & classes) != 0;
+  });
+}
+
+class Forwarder {
+ public:
+  explicit Forwarder(Function& function)
+      : function_(function),
+        cfg_(function),
+        at_end_(function.blocks.size()),
+        waiting_(function.blocks.size()),
+        written_(cfg_.loops().size()) {
+    for (const BlockId block : cfg_.order()) {
+      waiting_[block] = function.blocks[block].terminator.edges.size();
+      if (cfg_.loop_of(block) == kNoLoop) continue;
+      for (const ValueId value : function.blocks[block].instructions) {
+        written_[cfg_.loop_of(block)] |= classes_written(function.values[value]);
+      }
+    }
+    for (const LoopId loop : cfg_.loops().ids()) {
+      const LoopId parent = cfg_.loops()[loop].parent;
+      if (parent != kNoLoop) written_[parent] |= written_[loop];
+    }
+  }
+
+  bool run() {
+    for (const BlockId block : cfg_.order()) {
+      KnownCells cells = cfg_.starts_cycle(block) ? enter_cycle(block) : enter(block);
+      std::erase_if(function_.blocks[block].instructions,
+                    [&](ValueId value) { return is_redundant(value, cells); });
+      if (waiting_[block] != 0) at_end_[block] = std::move(cells);
+      if (cfg_.starts_cycle(block)) continue;
+      for (const EdgeRef edge : cfg_.predecessors(block)) {
+        if (--waiting_[edge.from] == 0) at_end_[edge.from] = KnownCells();
+      }
+    }
+    for (const Loop& loop : cfg_.loops()) carry_into_header(loop.header);
+    replacements_.apply(function_);
+    return changed_;
+  }
+
+ private:
+  KnownCells enter_cycle(BlockId block) const {
+    const LoopId loop = cfg_.loop_of(block);
+    const auto edges = cfg_.predecessors(block);
+    const bool has_one_entry = std::all_of(edges.begin() + 1, edges.end(), [&](EdgeRef edge) {
+      return cfg_.dominates(block, edge.from);
+    });
+    if (!has_one_entry) return {};
+    KnownCells cells = at_end_[edges[0].from];
+    forget(cells, written_[loop]);
+    return cells;
+  }
+
+  KnownCells enter(BlockId block) {
+    if (block == kEntry) return {};
+    const EdgeRef first = cfg_.predecessors(block)[0];
+    if (cfg_.predecessors(block).size() == 1) return at_end_[first.from];
+    KnownCells cells;
+    for (const Location& location : locations_after(first)) {
+      if (cells.size() == kMaxKnownCells) break;
+      const ValueId value = merged_content(block, location);
+      if (value != kNoValue) cells.push_back({location, value});
+    }
+    return cells;
+  }
+
+  /// The cells known before the edge, both as they are and in terms of its target's parameters.
+  std::vector<Location> locations_after(EdgeRef reference) {
+    const Edge& edge = edge_at(function_, reference);
+    const std::vector<ValueId>& parameters = function_.blocks[edge.target].parameters;
+    std::vector<Location> locations;
+    for (const KnownCell& cell : at_end_[reference.from]) locations.push_back(cell.location);
+    for (std::size_t i = 0; i < std::min(parameters.size(), kMaxTranslatedParameters); ++i) {
+      const TypeId type = function_.values[parameters[i]].type;
+      if (!is_integer(type) || bit_width(type) < 32) continue;
+      const Scaled argument = as_scaled(function_, replacements_(edge.arguments[i]));
+      for (const KnownCell& cell : at_end_[reference.from]) {
+        Location location = cell.location;
+        if (argument.scale != 1 || location.position.root != argument.root) continue;
+        location.position.root = parameters[i];
+        location.position.offset -= argument.offset * location.position.scale;
+        locations.push_back(location);
+      }
+    }
+    return locations;
+  }
+
+  /// The same cell in terms of the edge's arguments.
+  Location location_before(EdgeRef reference, Location location) {
+    const Edge& edge = edge_at(function_, reference);
+    const std::vector<ValueId>& parameters = function_.blocks[edge.target].parameters;
+    Scaled& position = location.position;
+    const auto found = std::find(parameters.begin(), parameters.end(), position.root);
+    if (found == parameters.end()) return location;
+    const Scaled argument =
+        as_scaled(function_, replacements_(edge.arguments[found - parameters.begin()]));
+    position = {argument.root, position.scale * argument.scale,
+                position.offset + position.scale * argument.offset};
+    return location;
+  }
+
+  /// What the cell holds on entry to the block, as a new parameter if the edges differ.
+  ValueId merged_content(BlockId block, const Location& location) {
+    const auto edges = cfg_.predecessors(block);
+    contents_.clear();
+    for (const EdgeRef edge : edges) {
+      const ValueId value = content_of(at_end_[edge.from], location_before(edge, location));
+      if (value == kNoValue) return kNoValue;
+      contents_.push_back(value);
+    }
+    if (std::equal(contents_.begin() + 1, contents_.end(), contents_.begin())) return contents_[0];
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      edge_at(function_, edges[i]).arguments.push_back(contents_[i]);
+    }
+    return add_parameter(function_, block, location.type);
+  }
+
+  /// Replaces the first loads of an iteration by what the previous one already had in hand.
+  void carry_into_header(BlockId header) {
+    bool is_at_start = true;
+    std::erase_if(function_.blocks[header].instructions, [&](ValueId value) {
+      const Instruction instruction = function_.values[value];
+      is_at_start &= classes_written(instruction) == 0;
+      if (!is_at_start || instruction.kind != Kind::Load) return false;
+      const ValueId content = merged_content(header, location_of(function_, instruction));
+      if (content == kNoValue) return false;
+      replacements_.set(value, content);
+      return changed_ = true;
+    });
+  }
+
+  bool is_redundant(ValueId value, KnownCells& cells) {
+    for (ValueId& operand : function_.operands(value)) operand = replacements_(operand);
+    const Instruction& instruction = function_.values[value];
+    if (!is_access(instruction) || instruction.index == flow::kReadOnly) {
+      if (const ClassSet classes = classes_written(instruction)) forget(cells, classes);
+      return false;
+    }
+    const Location location = location_of(function_, instruction);
+    const ValueId content = content_of(cells, location);
+    if (instruction.kind == Kind::Store) {
+      value = instruction.inputs[2];
+      if (content == value) return changed_ = true;
+      std::erase_if(cells,
+                    [&](const KnownCell& cell) { return cell.location.may_overlap(location); });
+    } else if (content != kNoValue) {
+      replacements_.set(value, content);
+      return changed_ = true;
+    }
+    if (cells.size() == kMaxKnownCells) cells.erase(cells.begin());
+    cells.push_back({location, value});
+    return false;
+  }
+
+  Function& function_;
+  Cfg cfg_;
+  IdVector<BlockId, KnownCells> at_end_;
+  IdVector<BlockId, std::size_t> waiting_;  ///< The edges that still need `at_end_`.
+  IdVector<LoopId, ClassSet> written_;
+  std::vector<ValueId> contents_;
+  Replacements replacements_;
+  bool changed_ = false;
+};
+
+/// Steps backwards over an instruction, given the cells that are written before anyone reads them.
+bool is_dead_store(const Function& function, const Context& context, const Instruction& instruction,
+                   std::vector<Location>& overwritten) {
+  if (instruction.kind == Kind::Store) {
+    const Location location = location_of(function, instruction);
+    for (const Location& later : overwritten) {
+      if (later.is_same(location)) return true;
+    }
+    if (overwritten.size() == kMaxKnownCells) overwritten.erase(overwritten.begin());
+    overwritten.push_back(location);
+  } else if (instruction.kind == Kind::Load) {
+    const Location location = location_of(function, instruction);
+    std::erase_if(overwritten, [&](const Location& later) { return later.may_overlap(location); });
+  } else if (instruction.kind == Kind::Check || instruction.kind == Kind::HostCall) {
+    std::erase_if(overwritten, [&](const Location& later) {
+      return !context.dies_with_error(later.alias_class);
+    });
+  } else if (!effects_of(function, instruction).is_pure()) {
+    overwritten.clear();
+  }
+  return false;
+}
+
+}  // namespace
+
+bool forward_memory(Function& function, const Context& context) {
+  return context.module.has_memory && Forwarder(function).run();
+}
+
+bool remove_dead_stores(Function& function, const Context& context) {
+  bool changed = false;
+  std::vector<Location> overwritten;
+  for (Block& block : function.blocks) {
+    overwritten.clear();
+    for (auto value = block.instructions.rbegin(); value != block.instructions.rend(); ++value) {
+      if (is_dead_store(function, context, function.values[*value], overwritten)) *value = kNoValue;
+    }
+    changed |= std::erase(block.instructions, kNoValue) != 0;
+  }
+  return changed;
+}
+
+}  // namespace stagecraft::optimizer

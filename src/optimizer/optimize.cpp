@@ -1,0 +1,270 @@
+#include "optimizer/optimize.h"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <numeric>
+
+#include "core/diagnostic.h"
+#include "optimizer/editing.h"
+#include "optimizer/passes.h"
+
+namespace stagecraft::optimizer {
+namespace {
+
+using FunctionPass = bool (*)(Function&, const Context&);
+
+struct NamedPass {
+  std::string_view name;
+  FunctionPass run = nullptr;  ///< Absent for a pass that works on the module.
+};
+
+constexpr NamedPass kPasses[] = {
+    {"inline"},
+    {"recursion"},
+    {"simplify", simplify},
+    {"parameters", remove_trivial_parameters},
+    {"forward", forward_memory},
+    {"dead-stores", remove_dead_stores},
+    {"dead-code", remove_dead_code},
+    {"merge-blocks", merge_blocks},
+    {"thread", thread_jumps},
+    {"narrow", narrow_indices},
+    {"ranges", fold_by_ranges},
+    {"common-code", hoist_common_code},
+    {"rotate", rotate_loops},
+    {"merge-checks", merge_checks},
+    {"select", form_selects},
+    {"hoist", hoist_invariants},
+    {"promote", promote_cells},
+    {"closed-form", close_counted_loops},
+    {"unroll", unroll_loops},
+    {"version", version_loops},
+    {"switch", form_switches},
+    {"bit-tests", simplify_bit_tests},
+    {"offsets", fold_offsets},
+    {"comparisons", shorten_comparisons},
+    {"outline"},
+    {"split"},
+};
+
+constexpr int kMaxTidyRounds = 4;
+/// Up to this many values, compile time does not matter.
+constexpr std::size_t kSmallFunction = 2000;
+constexpr int kMaxThreadingRounds = 3;
+/// A round closes one level of a loop nest, or peels it.
+constexpr int kMaxLoopRounds = 8;
+/// Rounds after the first stop when they would visit more instructions than this in all.
+constexpr std::size_t kLoopRoundWork = 250'000;
+
+/// A callee this small is cheaper than its call.
+constexpr std::size_t kSmallCallee = 40;
+/// A callee with one call is moved there, unless a chain of them would be copied again and again.
+constexpr std::size_t kLargestCallee = 2000;
+
+class PassSet {
+ public:
+  explicit PassSet(const std::vector<std::string>& disabled) {
+    for (const std::string& name : disabled) {
+      if (name == "all") {
+        is_off_.set();
+      } else if (position_of(name) < is_off_.size()) {
+        is_off_.set(position_of(name));
+      } else {
+        std::string names = "all";
+        for (const NamedPass& pass : kPasses) names.append(", ").append(pass.name);
+        refuse("UnknownPass", "there is no pass named '" + name + "'", {}, "use one of: " + names);
+      }
+    }
+  }
+
+  bool has(std::string_view name) const { return !is_off_[position_of(name)]; }
+  bool has(FunctionPass run) const {
+    const auto is_it = [&](const NamedPass& pass) { return pass.run == run; };
+    return !is_off_[std::find_if(std::begin(kPasses), std::end(kPasses), is_it) - kPasses];
+  }
+
+ private:
+  static std::size_t position_of(std::string_view name) {
+    const auto is_it = [&](const NamedPass& pass) { return pass.name == name; };
+    return std::find_if(std::begin(kPasses), std::end(kPasses), is_it) - kPasses;
+  }
+
+  std::bitset<std::size(kPasses)> is_off_;
+};
+
+/// The order of the passes over one function.
+class Pipeline {
+ public:
+  Pipeline(Function& function, const Context& context, const PassSet& passes)
+      : function_(function), context_(context), passes_(passes) {}
+
+  void clean() {
+    run({simplify, remove_dead_code});
+    compact(function_);
+    tidy();
+    for (int round = 0; round < kMaxThreadingRounds && run_and_tidy({thread_jumps});) ++round;
+  }
+
+  void speed_up() {
+    run({narrow_indices});
+    run_and_tidy({fold_by_ranges, simplify, hoist_common_code});
+    run_and_tidy({rotate_loops});
+    run({merge_checks});
+    close_loops();
+    run_and_tidy({merge_checks, fold_by_ranges});
+    if (run({unroll_loops})) run({merge_blocks, simplify, remove_dead_code});
+    run({version_loops});
+    reduce_loops();
+    run({fold_by_ranges, simplify, form_switches, simplify_bit_tests, fold_offsets,
+         remove_dead_code});
+    run({shorten_comparisons});
+    repair();
+  }
+
+  /// Drops the empty blocks and needless parameters that other passes leave.
+  void repair() {
+    run({remove_trivial_parameters, merge_blocks, remove_dead_code});
+    compact(function_);
+  }
+
+ private:
+  bool run(std::initializer_list<FunctionPass> passes) {
+    bool changed = false;
+    for (const FunctionPass pass : passes)
+      changed |= passes_.has(pass) && pass(function_, context_);
+    return changed;
+  }
+
+  bool run_and_tidy(std::initializer_list<FunctionPass> passes) {
+    const bool changed = run(passes);
+    if (changed) tidy();
+    return changed;
+  }
+
+  // In a large function, another round follows only while rounds pay for themselves.
+  void tidy() {
+    for (int round = 0; round < kMaxTidyRounds; ++round) {
+      const std::size_t before = function_.values.size();
+      bool changed = run({remove_trivial_parameters, merge_blocks, forward_memory, simplify});
+      changed |= run({remove_dead_stores, remove_dead_code, merge_blocks});
+      compact(function_);
+      const std::size_t after = function_.values.size();
+      if (!changed || (after > kSmallFunction && after > before / 2)) break;
+    }
+  }
+
+  bool close_loops() {
+    const bool changed = run({hoist_invariants, promote_cells}) && run({remove_dead_code});
+    const bool closed = run({close_counted_loops});
+    if (changed || closed) tidy();
+    return closed;
+  }
+
+  // A closed loop leaves a branch, and once that is a select the next loop out may close.
+  void reduce_loops() {
+    std::size_t work = 0;
+    for (int round = 0; round < kMaxLoopRounds && work < kLoopRoundWork; ++round) {
+      const bool flattened = run_and_tidy({form_selects});
+      if (!close_loops() && !flattened) break;
+      work += function_.values.size();
+    }
+  }
+
+  Function& function_;
+  const Context& context_;
+  const PassSet& passes_;
+};
+
+class Optimizer {
+ public:
+  Optimizer(Module& module, const std::vector<std::string>& disabled)
+      : module_(module), passes_(disabled) {}
+
+  void run() {
+    const Components components = strong_components(flow::call_graph(module_));
+    const auto is_recursive = [&](FunctionId id) {
+      return components.is_cyclic[components.of_node[index_of(id)]];
+    };
+    std::vector<FunctionId> order = flow::reachable_functions(module_);
+    std::stable_sort(order.begin(), order.end(), [&](FunctionId left, FunctionId right) {
+      return components.of_node[index_of(left)] < components.of_node[index_of(right)];
+    });
+
+    const IdVector<FunctionId, std::size_t> calls = survey();
+    IdVector<FunctionId, bool> is_inlined(module_.functions.size());
+    for (const FunctionId id : order) {
+      if (passes_.has("inline")) inline_calls(module_, id, is_inlined);
+      const Context context = context_of(id);
+      Pipeline(module_.functions[id], context, passes_).clean();
+      if (is_recursive(id) && passes_.has("recursion") && inline_own_calls(module_, id)) {
+        Pipeline(module_.functions[id], context, passes_).clean();
+      }
+      const std::size_t limit = calls[id] == 1 ? kLargestCallee : kSmallCallee;
+      is_inlined[id] = !is_recursive(id) && weight_of(module_.functions[id]) <= limit;
+    }
+
+    survey();
+    for (const FunctionId id : flow::reachable_functions(module_)) {
+      const Context context = context_of(id);
+      Pipeline(module_.functions[id], context, passes_).speed_up();
+      divide(id, is_recursive(id));
+    }
+  }
+
+ private:
+  /// Counts the calls of each function, and finds whether any is protected.
+  IdVector<FunctionId, std::size_t> survey() {
+    IdVector<FunctionId, std::size_t> calls(module_.functions.size());
+    has_handlers_ = false;
+    for (const FunctionId id : flow::reachable_functions(module_)) {
+      const Function& function = module_.functions[id];
+      for (const BlockId reached : flow::reachable_blocks(function)) {
+        const Block& block = function.blocks[reached];
+        has_handlers_ |= block.terminator.kind == Exit::Try;
+        for (const ValueId value : block.instructions) {
+          const Instruction& instruction = function.values[value];
+          if (instruction.kind == Kind::Call) ++calls[id_at<FunctionId>(instruction.index)];
+        }
+      }
+    }
+    return calls;
+  }
+
+  Context context_of(FunctionId id) const {
+    const auto is_it = [&](const flow::Export& exported) { return exported.function == id; };
+    return {module_,
+            has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it)};
+  }
+
+  // A recursive function is called again soon enough, and more frames would cost it depth.
+  void divide(FunctionId id, bool is_recursive) {
+    const std::size_t first_new = module_.functions.size();
+    if (!is_recursive && passes_.has("outline") && outline_loops(module_, id)) repair(id);
+    if (passes_.has("split") && split_function(module_, id)) repair(id);
+    for (std::size_t i = first_new; i < module_.functions.size(); ++i) repair(id_at<FunctionId>(i));
+  }
+
+  void repair(FunctionId id) {
+    const Context context = context_of(id);
+    Pipeline(module_.functions[id], context, passes_).repair();
+  }
+
+  Module& module_;
+  PassSet passes_;
+  bool has_handlers_ = false;
+};
+
+}  // namespace
+
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names;
+  for (const NamedPass& pass : kPasses) names.push_back(pass.name);
+  return names;
+}
+
+void optimize(Module& module, const std::vector<std::string>& disabled) {
+  Optimizer(module, disabled).run();
+}
+
+}  // namespace stagecraft::optimizer

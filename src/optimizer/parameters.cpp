@@ -1,0 +1,159 @@
+// Removes each block parameter that always equals one other value plus a constant. The constant
+// matters: a pointer that a loop moves and moves back is the same on every iteration.
+#include <deque>
+#include <utility>
+
+#include "optimizer/editing.h"
+#include "optimizer/forms.h"
+#include "optimizer/passes.h"
+
+namespace stagecraft::optimizer {
+namespace {
+
+class ParameterSolver {
+ public:
+  explicit ParameterSolver(Function& function)
+      : function_(function), cfg_(function), links_(function.values.size()) {
+    for (const BlockId block : cfg_.order()) link_sums(block);
+    for (auto block = cfg_.order().rbegin(); *block != kEntry; ++block) {
+      for (std::uint32_t i = 0; i < function.blocks[*block].parameters.size(); ++i) {
+        const auto number = static_cast<std::uint32_t>(candidates_.size());
+        links_[function.blocks[*block].parameters[i]].candidate = number;
+        candidates_.push_back({*block, i});
+        queue_.push_back(number);
+      }
+    }
+  }
+
+  bool run() {
+    for (; !queue_.empty(); queue_.pop_front()) examine(queue_.front());
+    return rewrite();
+  }
+
+ private:
+  static constexpr std::uint32_t kNoCandidate = UINT32_MAX;
+
+  /// A union-find forest whose edges carry offsets. A constant is a link to no root.
+  struct Link {
+    Shifted to{};
+    bool is_linked = false;
+    std::uint32_t candidate = kNoCandidate;
+  };
+
+  struct Candidate {
+    BlockId block;
+    std::uint32_t position;
+    bool is_queued = true;
+    std::vector<std::uint32_t> watchers{};  ///< To examine again if this one is linked.
+  };
+
+  void link(ValueId value, Shifted to) {
+    links_[value].to = to;
+    links_[value].is_linked = true;
+  }
+
+  void link_sums(BlockId block) {
+    for (const ValueId value : function_.blocks[block].instructions) {
+      const Instruction& instruction = function_.values[value];
+      if (const auto addend = constant_operand(function_, instruction, Op::Add)) {
+        link(value, {instruction.inputs[0], *addend});
+      }
+    }
+  }
+
+  Shifted resolve(ValueId value) {
+    const TypeId type = function_.values[value].type;
+    Shifted form{value, 0};
+    while (form.root != kNoValue && links_[form.root].is_linked) {
+      form = {links_[form.root].to.root, form.offset + links_[form.root].to.offset};
+    }
+    for (Bits rest = form.offset; value != form.root;) {
+      const Shifted old = std::exchange(links_[value].to, {form.root, rest});
+      rest -= old.offset;
+      value = old.root;
+    }
+    if (form.root != kNoValue) {
+      if (const auto bits = constant_of(function_, form.root))
+        form = {kNoValue, form.offset + *bits};
+    }
+    return {form.root, normalize(type, form.offset)};
+  }
+
+  void watch(ValueId root, std::uint32_t watcher) {
+    if (root == kNoValue || links_[root].candidate == kNoCandidate) return;
+    candidates_[links_[root].candidate].watchers.push_back(watcher);
+  }
+
+  void examine(std::uint32_t number) {
+    Candidate& candidate = candidates_[number];
+    candidate.is_queued = false;
+    const ValueId parameter = function_.blocks[candidate.block].parameters[candidate.position];
+    if (links_[parameter].is_linked) return;
+    std::optional<Shifted> common;
+    for (const EdgeRef edge : cfg_.predecessors(candidate.block)) {
+      const Shifted form = resolve(edge_at(function_, edge).arguments[candidate.position]);
+      if (form.root == parameter) {
+        if (form.offset != 0) return;
+      } else if (!common) {
+        common = form;
+      } else if (common->root != form.root || common->offset != form.offset) {
+        if (common->root == form.root) return;
+        watch(common->root, number);
+        watch(form.root, number);
+        return;
+      }
+    }
+    link(parameter, *common);
+    for (const std::uint32_t watcher : std::exchange(candidate.watchers, {})) {
+      if (!std::exchange(candidates_[watcher].is_queued, true)) queue_.push_back(watcher);
+    }
+  }
+
+  bool rewrite() {
+    Replacements replacements;
+    for (const BlockId block : cfg_.order()) {
+      std::vector<ValueId> sums;
+      for (const ValueId parameter : function_.blocks[block].parameters) {
+        if (links_[parameter].is_linked) replacements.set(parameter, value_of(parameter, sums));
+      }
+      std::vector<ValueId>& instructions = function_.blocks[block].instructions;
+      instructions.insert(instructions.begin(), sums.begin(), sums.end());
+    }
+    if (replacements.empty()) return false;
+    drop_parameters(function_, cfg_.order(),
+                    [&](ValueId value) { return links_[value].is_linked; });
+    replacements.apply(function_);
+    return true;
+  }
+
+  ValueId value_of(ValueId parameter, std::vector<ValueId>& sums) {
+    const Shifted form = resolve(parameter);
+    if (form.root != kNoValue && form.offset == 0) return form.root;
+    const Candidate& candidate = candidates_[links_[parameter].candidate];
+    if (const auto edges = cfg_.predecessors(candidate.block); edges.size() == 1) {
+      return edge_at(function_, edges[0]).arguments[candidate.position];
+    }
+    const TypeId type = function_.values[parameter].type;
+    const ValueId offset = add_constant(function_, type, form.offset);
+    if (form.root == kNoValue) return offset;
+    return sums.emplace_back(function_.values.add({.kind = Kind::Scalar,
+                                                   .op = Op::Add,
+                                                   .count = 2,
+                                                   .type = type,
+                                                   .inputs = {form.root, offset}}));
+  }
+
+  Function& function_;
+  Cfg cfg_;
+  IdVector<ValueId, Link> links_;
+  std::vector<Candidate> candidates_;
+  std::deque<std::uint32_t> queue_;
+};
+
+}  // namespace
+
+bool remove_trivial_parameters(Function& function, const Context& /*context*/) {
+  return ParameterSolver(function).run();
+}
+
+}  // namespace stagecraft::optimizer

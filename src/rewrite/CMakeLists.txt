@@ -1,0 +1,1 @@
+stagecraft_layer(rewrite stagecraft_core)

@@ -1,1 +1,0 @@
-stagecraft_tests(flow stagecraft_flow)

@@ -1,0 +1,1 @@
+stagecraft_tests(optimizer stagecraft_lang stagecraft_wasm)

@@ -1,0 +1,157 @@
+// Optimized modules against the evaluator. STAGECRAFT_SEED_BATCH=N runs another batch of seeds.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <deque>
+#include <random>
+
+#include "engines/engines.h"
+#include "lang/compile.h"
+#include "optimizer/optimize.h"
+#include "random_sources.h"
+#include "support/random_core.h"
+#include "wasm/emit.h"
+
+namespace stagecraft::testing {
+namespace {
+
+std::uint64_t seed_at(std::uint64_t number) {
+  const char* batch = std::getenv("STAGECRAFT_SEED_BATCH");
+  return number + (batch == nullptr ? 0 : 10'000 * std::strtoull(batch, nullptr, 10));
+}
+
+/// Gathers modules, so that one engine process runs them all.
+class Comparison {
+ public:
+  explicit Comparison(bool exceptions) : exceptions_(exceptions) {}
+
+  /// With all passes, and without the one that the seed picks.
+  void add(std::uint64_t seed, Program program, const std::vector<EngineCall>& calls,
+           const std::string& source = {}) {
+    const Program& kept = programs_.emplace_back(std::move(program));
+    EngineJob job{&kept};
+    std::vector<Outcome> outcomes;
+    for (const EngineCall& call : calls) {
+      Outcome outcome = evaluate(kept, call.arguments, {.steps = kSteps}, call.host);
+      if (outcome.inconclusive()) continue;
+      if (!exceptions_) outcome.payload.clear();
+      job.calls.push_back(call);
+      outcomes.push_back(std::move(outcome));
+    }
+    const std::vector<std::string_view> names = optimizer::pass_names();
+    for (const auto& disabled :
+         {std::vector<std::string>{}, {std::string(names[seed % names.size()])}}) {
+      const std::string label = "seed " + std::to_string(seed) +
+                                (disabled.empty() ? "" : " without " + disabled[0]) + "\n" + source;
+      SCOPED_TRACE(label);
+      // Fuel turns a loop that wrongly goes on into a failure of its own call.
+      const EmitOptions options{
+          .exceptions = exceptions_, .fuel = 10 * kSteps, .disabled_passes = disabled};
+      ASSERT_NO_THROW(job.module = emit_module(kept, options));
+      jobs_.push_back(job);
+      expected_.push_back({label, outcomes});
+    }
+  }
+
+  void expect_agreement(Engine engine, std::size_t least_calls) const {
+    const std::vector<std::vector<Outcome>> actual = run_on_engine(engine, jobs_, 120);
+    std::size_t calls = 0;
+    for (std::size_t job = 0; job < jobs_.size(); ++job) {
+      const Program& program = *jobs_[job].program;
+      for (std::size_t call = 0; call < actual[job].size(); ++call, ++calls) {
+        const Outcome& expected = expected_[job].outcomes[call];
+        ASSERT_TRUE(same_outcome(expected, actual[job][call]))
+            << "call " << call << " of " << expected_[job].label << "\nexpected "
+            << print_outcome(program, expected) << "\nfound "
+            << print_outcome(program, actual[job][call]);
+      }
+    }
+    EXPECT_GE(calls, least_calls);
+  }
+
+ private:
+  static constexpr std::uint64_t kSteps = 200'000;
+
+  struct Expected {
+    std::string label;
+    std::vector<Outcome> outcomes;
+  };
+
+  bool exceptions_;
+  std::deque<Program> programs_;
+  std::vector<EngineJob> jobs_;
+  std::vector<Expected> expected_;
+};
+
+Program compiled(const std::string& source) {
+  return compile_stage({"random.stage", source}, Profile::Wide).program;
+}
+
+std::vector<EngineCall> random_calls(const Program& program, std::uint64_t seed, int count) {
+  std::vector<EngineCall> calls;
+  for (int i = 0; i < count; ++i) {
+    calls.push_back({random_arguments(program, seed * 100 + i), random_host(seed + i, i % 2 == 1)});
+  }
+  return calls;
+}
+
+/// Small cells, many of them zero, and a pointer that starts anywhere on or just off the tape.
+std::vector<EngineCall> tape_calls(const Program& program, std::uint64_t seed) {
+  const Function& entry = program.functions[program.entry];
+  const TypeId tape = entry.locals[entry.parameters()[0]].type;
+  std::mt19937_64 random(seed);
+  std::vector<EngineCall> calls;
+  for (std::int64_t start = -1; start < 20; start += 2) {
+    std::vector<Value> cells;
+    for (int i = 0; i < 20; ++i) {
+      cells.emplace_back(program.types[tape].element, random() % 3 == 0 ? 0 : random() % 5);
+    }
+    calls.push_back({{Value::array(program.types, tape, cells), Value::i64(start)},
+                     random_host(random(), start % 3 == 0)});
+  }
+  return calls;
+}
+
+void compare_tapes(Engine engine, std::uint64_t first, int count, int statements, bool handlers) {
+  Comparison comparison(handlers);
+  for (std::uint64_t seed = seed_at(first); seed < seed_at(first + count); ++seed) {
+    const std::string source = random_tape_source(seed, statements, handlers);
+    const Program program = compiled(source);
+    comparison.add(seed, program, tape_calls(program, seed), source);
+  }
+  comparison.expect_agreement(engine, 8 * count);
+}
+
+void compare_core(Engine engine, std::uint64_t first, int count, const CoreFeatures& features) {
+  Comparison comparison(features.handlers);
+  for (std::uint64_t seed = seed_at(first); seed < seed_at(first + count); ++seed) {
+    const Program program = random_program(seed, features);
+    comparison.add(seed, program, random_calls(program, seed, 4));
+  }
+  comparison.expect_agreement(engine, 4 * count);
+}
+
+TEST(Passes, KeepRandomCore) { compare_core(Engine::Node, 0, 69, {}); }
+
+TEST(Passes, KeepRandomCoreWithHandlers) {
+  compare_core(Engine::Bun, 1000, 46, {.handlers = true, .transactions = true});
+}
+
+TEST(Passes, KeepTapePrograms) { compare_tapes(Engine::Node, 0, 138, 5, false); }
+
+TEST(Passes, KeepTapeProgramsWithHandlers) { compare_tapes(Engine::Deno, 1000, 46, 5, true); }
+
+TEST(Passes, KeepProgramsThatAreSplit) { compare_tapes(Engine::Node, 2000, 1, 2000, false); }
+
+TEST(Passes, KeepCountedLoops) {
+  Comparison comparison(false);
+  for (std::uint64_t seed = seed_at(0); seed < seed_at(230); ++seed) {
+    const std::string source = random_counting_source(seed);
+    const Program program = compiled(source);
+    comparison.add(seed, program, random_calls(program, seed, 5), source);
+  }
+  comparison.expect_agreement(Engine::Bun, 600);
+}
+
+}  // namespace
+}  // namespace stagecraft::testing

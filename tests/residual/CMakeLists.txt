@@ -1,1 +1,0 @@
-stagecraft_tests(residual stagecraft_lang stagecraft_wasm)

@@ -1,0 +1,1 @@
+stagecraft_tests(rewrite stagecraft_rewrite)
