@@ -62,41 +62,50 @@ constexpr std::size_t kSmallCallee = 40;
 /// A callee with one call is moved there, unless a chain of them would be copied again and again.
 constexpr std::size_t kLargestCallee = 2000;
 
-class PassSet {
+const NamedPass& pass_named(std::string_view name) {
+  const NamedPass* found = std::ranges::find(kPasses, name, &NamedPass::name);
+  if (found != std::end(kPasses)) return *found;
+  std::string names = "all";
+  for (const NamedPass& pass : kPasses) names.append(", ").append(pass.name);
+  refuse("UnknownPass", "there is no pass named '" + std::string(name) + "'", {},
+         "use one of: " + names);
+}
+
+/// Runs the passes that are switched on, and tells the observer of each change.
+class PassRunner {
  public:
-  explicit PassSet(const std::vector<std::string>& disabled) {
+  PassRunner(const Module& module, const std::vector<std::string>& disabled, Observer observer)
+      : module_(module), observer_(std::move(observer)) {
     for (const std::string& name : disabled) {
       if (name == "all") {
         is_off_.set();
-      } else if (position_of(name) < is_off_.size()) {
-        is_off_.set(position_of(name));
       } else {
-        std::string names = "all";
-        for (const NamedPass& pass : kPasses) names.append(", ").append(pass.name);
-        refuse("UnknownPass", "there is no pass named '" + name + "'", {}, "use one of: " + names);
+        is_off_.set(&pass_named(name) - kPasses);
       }
     }
   }
 
-  bool has(std::string_view name) const { return !is_off_[position_of(name)]; }
-  bool has(FunctionPass run) const {
-    const auto is_it = [&](const NamedPass& pass) { return pass.run == run; };
-    return !is_off_[std::find_if(std::begin(kPasses), std::end(kPasses), is_it) - kPasses];
+  template <class Pass>
+  bool run(std::string_view name, Pass pass) const {
+    if (is_off_[&pass_named(name) - kPasses] || !pass()) return false;
+    if (observer_) observer_(name, module_);
+    return true;
+  }
+  bool run(FunctionPass pass, Function& function, const Context& context) const {
+    return run(std::ranges::find(kPasses, pass, &NamedPass::run)->name,
+               [&] { return pass(function, context); });
   }
 
  private:
-  static std::size_t position_of(std::string_view name) {
-    const auto is_it = [&](const NamedPass& pass) { return pass.name == name; };
-    return std::find_if(std::begin(kPasses), std::end(kPasses), is_it) - kPasses;
-  }
-
+  const Module& module_;
+  Observer observer_;
   std::bitset<std::size(kPasses)> is_off_;
 };
 
 /// The order of the passes over one function.
 class Pipeline {
  public:
-  Pipeline(Function& function, const Context& context, const PassSet& passes)
+  Pipeline(Function& function, const Context& context, const PassRunner& passes)
       : function_(function), context_(context), passes_(passes) {}
 
   void clean() {
@@ -131,8 +140,7 @@ class Pipeline {
  private:
   bool run(std::initializer_list<FunctionPass> passes) {
     bool changed = false;
-    for (const FunctionPass pass : passes)
-      changed |= passes_.has(pass) && pass(function_, context_);
+    for (const FunctionPass pass : passes) changed |= passes_.run(pass, function_, context_);
     return changed;
   }
 
@@ -155,7 +163,8 @@ class Pipeline {
   }
 
   bool close_loops() {
-    const bool changed = run({hoist_invariants, promote_cells}) && run({remove_dead_code});
+    const bool changed = run({hoist_invariants, promote_cells});
+    if (changed) run({remove_dead_code});
     const bool closed = run({close_counted_loops});
     if (changed || closed) tidy();
     return closed;
@@ -173,46 +182,70 @@ class Pipeline {
 
   Function& function_;
   const Context& context_;
-  const PassSet& passes_;
+  const PassRunner& passes_;
 };
 
 class Optimizer {
  public:
-  Optimizer(Module& module, const std::vector<std::string>& disabled)
-      : module_(module), passes_(disabled) {}
+  Optimizer(Module& module, const std::vector<std::string>& disabled, const Observer& observer)
+      : module_(module),
+        passes_(module, disabled, observer),
+        components_(strong_components(flow::call_graph(module))),
+        is_inlined_(module.functions.size()),
+        calls_(survey()) {}
 
   void run() {
-    const Components components = strong_components(flow::call_graph(module_));
-    const auto is_recursive = [&](FunctionId id) {
-      return components.is_cyclic[components.of_node[index_of(id)]];
-    };
-    std::vector<FunctionId> order = flow::reachable_functions(module_);
-    std::stable_sort(order.begin(), order.end(), [&](FunctionId left, FunctionId right) {
-      return components.of_node[index_of(left)] < components.of_node[index_of(right)];
-    });
-
-    const IdVector<FunctionId, std::size_t> calls = survey();
-    IdVector<FunctionId, bool> is_inlined(module_.functions.size());
-    for (const FunctionId id : order) {
-      if (passes_.has("inline")) inline_calls(module_, id, is_inlined);
+    for (const FunctionId id : callees_first()) {
+      run_on("inline", id);
       const Context context = context_of(id);
       Pipeline(module_.functions[id], context, passes_).clean();
-      if (is_recursive(id) && passes_.has("recursion") && inline_own_calls(module_, id)) {
-        Pipeline(module_.functions[id], context, passes_).clean();
-      }
-      const std::size_t limit = calls[id] == 1 ? kLargestCallee : kSmallCallee;
-      is_inlined[id] = !is_recursive(id) && weight_of(module_.functions[id]) <= limit;
+      if (run_on("recursion", id)) Pipeline(module_.functions[id], context, passes_).clean();
+      offer_for_inlining(id);
     }
 
     survey();
     for (const FunctionId id : flow::reachable_functions(module_)) {
       const Context context = context_of(id);
       Pipeline(module_.functions[id], context, passes_).speed_up();
-      divide(id, is_recursive(id));
+      divide(id);
     }
   }
 
+  bool run_alone(std::string_view name) {
+    bool changed = false;
+    for (const FunctionId id : callees_first()) {
+      changed |= run_on(name, id);
+      offer_for_inlining(id);
+    }
+    return changed;
+  }
+
  private:
+  bool run_on(std::string_view name, FunctionId id) {
+    return passes_.run(name, [&] {
+      if (name == "inline") return inline_calls(module_, id, is_inlined_);
+      if (name == "recursion") return is_recursive(id) && inline_own_calls(module_, id);
+      // A recursive function is called again soon enough, and more frames would cost it depth.
+      if (name == "outline") return !is_recursive(id) && outline_loops(module_, id);
+      if (name == "split") return split_function(module_, id);
+      return pass_named(name).run(module_.functions[id], context_of(id));
+    });
+  }
+
+  std::uint32_t component_of(FunctionId id) const { return components_.of_node[index_of(id)]; }
+  bool is_recursive(FunctionId id) const { return components_.is_cyclic[component_of(id)]; }
+
+  std::vector<FunctionId> callees_first() const {
+    std::vector<FunctionId> order = flow::reachable_functions(module_);
+    std::ranges::stable_sort(order, {}, [&](FunctionId id) { return component_of(id); });
+    return order;
+  }
+
+  void offer_for_inlining(FunctionId id) {
+    const std::size_t limit = calls_[id] == 1 ? kLargestCallee : kSmallCallee;
+    is_inlined_[id] = !is_recursive(id) && weight_of(module_.functions[id]) <= limit;
+  }
+
   /// Counts the calls of each function, and finds whether any is protected.
   IdVector<FunctionId, std::size_t> survey() {
     IdVector<FunctionId, std::size_t> calls(module_.functions.size());
@@ -237,11 +270,10 @@ class Optimizer {
             has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it)};
   }
 
-  // A recursive function is called again soon enough, and more frames would cost it depth.
-  void divide(FunctionId id, bool is_recursive) {
+  void divide(FunctionId id) {
     const std::size_t first_new = module_.functions.size();
-    if (!is_recursive && passes_.has("outline") && outline_loops(module_, id)) repair(id);
-    if (passes_.has("split") && split_function(module_, id)) repair(id);
+    if (run_on("outline", id)) repair(id);
+    if (run_on("split", id)) repair(id);
     for (std::size_t i = first_new; i < module_.functions.size(); ++i) repair(id_at<FunctionId>(i));
   }
 
@@ -251,8 +283,11 @@ class Optimizer {
   }
 
   Module& module_;
-  PassSet passes_;
+  PassRunner passes_;
+  Components components_;
+  IdVector<FunctionId, bool> is_inlined_;
   bool has_handlers_ = false;
+  IdVector<FunctionId, std::size_t> calls_;
 };
 
 }  // namespace
@@ -263,8 +298,12 @@ std::vector<std::string_view> pass_names() {
   return names;
 }
 
-void optimize(Module& module, const std::vector<std::string>& disabled) {
-  Optimizer(module, disabled).run();
+void optimize(Module& module, const std::vector<std::string>& disabled, const Observer& observer) {
+  Optimizer(module, disabled, observer).run();
+}
+
+bool run_pass(Module& module, std::string_view name) {
+  return Optimizer(module, {}, {}).run_alone(pass_named(name).name);
 }
 
 }  // namespace stagecraft::optimizer

@@ -1,6 +1,7 @@
 // The clean-up passes that stand between lowering and emission. docs/optimizer.md describes them.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,11 +10,18 @@
 
 namespace stagecraft::optimizer {
 
-/// The names that `optimize` takes.
+/// Called after each pass that changed a function. The module is valid at that moment.
+using Observer = std::function<void(std::string_view pass, const flow::Module& module)>;
+
+/// The names that `optimize` and `run_pass` take.
 std::vector<std::string_view> pass_names();
 
 /// Keeps every result, error and host call, in order, and every loop that may not end. `disabled`
 /// holds names of passes, or "all"; any other is refused with UnknownPass.
-void optimize(flow::Module& module, const std::vector<std::string>& disabled = {});
+void optimize(flow::Module& module, const std::vector<std::string>& disabled = {},
+              const Observer& observer = {});
+
+/// Runs one pass, once, on each reachable function, and tells whether it changed any.
+bool run_pass(flow::Module& module, std::string_view name);
 
 }  // namespace stagecraft::optimizer
