@@ -156,8 +156,9 @@ ErrorCode error_code(ErrorTag tag) {
     case ErrorTag::StackExhausted: return ErrorCode::Stack;
     case ErrorTag::StaleCell: return ErrorCode::StaleCell;
     case ErrorTag::Host: return ErrorCode::None;
-    default: return ErrorCode::User;
+    case ErrorTag::FirstUser: break;
   }
+  return ErrorCode::User;
 }
 
 std::vector<TypeId> flatten(const TypeTable& types, TypeId type) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/graph.h"
+#include "core/signature.h"
 
 namespace stagecraft {
 namespace {
@@ -14,34 +15,9 @@ bool cast_may_overflow(TypeId from, TypeId to) {
   return is_signed(from) || byte_width(from) >= byte_width(to);
 }
 
-bool checked_op_may_overflow(Op op, TypeId operand, TypeId result) {
-  switch (op) {
-    case Op::Add:
-    case Op::Sub:
-    case Op::Mul:
-    case Op::Neg:
-    case Op::Shl:
-    case Op::Shr: return is_integer(result);
-    case Op::Div:
-    case Op::Abs: return is_signed(result);
-    case Op::Cast: return cast_may_overflow(operand, result);
-    default: return false;
-  }
-}
-
-std::vector<ErrorTag> scalar_effects(const Program& program, const Function& function,
-                                     const Instruction& instruction) {
-  const TypeId result = function.locals[instruction.result].type;
-  std::vector<ErrorTag> effects;
-  if (instruction.mode == Mode::Checked &&
-      checked_op_may_overflow(instruction.op, type_of(program, function, instruction.operands[0]),
-                              result)) {
-    effects.push_back(ErrorTag::Overflow);
-  }
-  if ((instruction.op == Op::Div || instruction.op == Op::Rem) && is_integer(result)) {
-    effects.push_back(ErrorTag::DivisionByZero);
-  }
-  return effects;
+bool may_overflow(Op op, TypeId operand, TypeId result) {
+  if (op == Op::Cast) return cast_may_overflow(operand, result);
+  return has_trait(op, OpTrait::Overflow) ? is_integer(result) : is_signed(result);
 }
 
 void add_to_row(std::vector<ErrorTag>& row, const std::vector<ErrorTag>& effects) {
@@ -78,28 +54,25 @@ std::vector<ErrorTag> own_effects(const Program& program, FunctionId id,
 
 std::vector<ErrorTag> effects_of(const Program& program, const Function& function,
                                  const Instruction& instruction) {
-  if (is_scalar_op(instruction.op)) return scalar_effects(program, function, instruction);
-  switch (instruction.op) {
-    case Op::Call: return program.functions[id_at<FunctionId>(instruction.index)].effects;
-    case Op::HostCall: return {ErrorTag::Host};
-    case Op::ArrayGet:
-    case Op::ArraySet:
-    case Op::ArrayNew:
-    case Op::LoadLe:
-    case Op::LoadBe:
-    case Op::StoreLe:
-    case Op::StoreBe:
-    case Op::Split: return {ErrorTag::Bounds};
-    case Op::CellAt: return {ErrorTag::Bounds, ErrorTag::StaleCell};
-    default: break;
+  const Op op = instruction.op;
+  if (op == Op::Call) return program.functions[id_at<FunctionId>(instruction.index)].effects;
+  const TypeId result = function.locals[instruction.result].type;
+  std::vector<ErrorTag> effects;
+  if (instruction.mode == Mode::Checked && has_modes(op) &&
+      may_overflow(op, type_of(program, function, instruction.operands[0]), result)) {
+    effects.push_back(ErrorTag::Overflow);
   }
-  if (is_cell_op(instruction.op)) return {ErrorTag::StaleCell};
-  return {};
+  if (has_trait(op, OpTrait::Bounds)) effects.push_back(ErrorTag::Bounds);
+  if (has_trait(op, OpTrait::Divides) && is_integer(result))
+    effects.push_back(ErrorTag::DivisionByZero);
+  if (has_trait(op, OpTrait::Cells)) effects.push_back(ErrorTag::StaleCell);
+  if (has_trait(op, OpTrait::Host)) effects.push_back(ErrorTag::Host);
+  return effects;
 }
 
 bool is_removable(const Program& program, const Function& function,
                   const Instruction& instruction) {
-  return instruction.op != Op::Call && instruction.op != Op::ArenaRelease &&
+  return !has_trait(instruction.op, OpTrait::Calls | OpTrait::Writes | OpTrait::Frees) &&
          effects_of(program, function, instruction).empty();
 }
 

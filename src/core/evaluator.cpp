@@ -19,7 +19,8 @@ constexpr std::size_t kMaxRegisters = std::size_t{1} << 24;
 constexpr std::size_t kMaxCellFootprint = std::size_t{1} << 24;
 constexpr std::uint64_t kMaxHostCalls = std::uint64_t{1} << 22;
 constexpr std::uint64_t kMaxTreeNodes = std::uint64_t{1} << 23;
-/// Filling or copying this much of an array costs one more step, so that steps bound the time.
+/// Filling, copying or searching this much of an array costs one more step, so that steps bound the
+/// time.
 constexpr std::uint64_t kBytesPerStep = 256;
 
 /// Ends the run, past every handler.
@@ -61,10 +62,7 @@ class Evaluator {
     charge(1);
     if (frame_.next == frame_.block->instructions.size()) return leave(frame_.block->terminator);
     charge(1);  // A Let is a term and an rvalue.
-    const Instruction& instruction = frame_.block->instructions[frame_.next++];
-    if (is_scalar_op(instruction.op)) return run_scalar(instruction);
-    if (is_cell_op(instruction.op)) return run_cell_op(instruction);
-    run_other(instruction);
+    run_instruction(frame_.block->instructions[frame_.next++]);
   }
 
   void charge(std::uint64_t steps) {
@@ -114,11 +112,15 @@ class Evaluator {
     give(instruction, {result, answer.bits});
   }
 
-  void run_other(const Instruction& instruction) {
+  void run_instruction(const Instruction& instruction) {
     const std::vector<Operand>& operands = instruction.operands;
     const TypeId result = result_type(instruction);
     switch (instruction.op) {
+      case STAGECRAFT_ANY(SCALAR): return run_scalar(instruction);
+      case STAGECRAFT_ANY(CELL): return run_cell_op(instruction);
       case Op::Use:
+      case Op::Dynamic:
+      case Op::Variant:
       case Op::AssertStatic: return give(instruction, value(operands[0]));
       case Op::Tuple: return give(instruction, Value::aggregate(result, 0, values(operands)));
       case Op::Project: return give(instruction, stored(operands[0]).fields()[instruction.index]);
@@ -131,6 +133,10 @@ class Evaluator {
       case Op::ArrayLen: return give(instruction, {kI64, stored(operands[0]).length()});
       case Op::ArrayGet:
       case Op::ArraySet: return access_element(instruction);
+      case Op::LoadLe:
+      case Op::LoadBe:
+      case Op::StoreLe:
+      case Op::StoreBe: return access_bytes(instruction);
       case Op::ArrayNew: return new_array(instruction);
       case Op::ArrayCopy: return copy_array(instruction);
       case Op::ArrayView: return give(instruction, stored(operands[0]).viewed_as(result));
@@ -142,8 +148,16 @@ class Evaluator {
         if (is_less(operands[0], operands[1]) || !is_less(operands[0], operands[2]))
           return fail(ErrorTag::Bounds);
         return give(instruction, value(operands[0]));
-      default: return access_bytes(instruction);
+      case Op::Among: return give(instruction, search(stored(operands[1]), bits(operands[0])));
     }
+  }
+
+  Value search(const Value& array, Bits wanted) {
+    charge(array.packed().size() / kBytesPerStep);
+    for (std::size_t index = 0; index < array.length(); ++index) {
+      if (array.element(index).bits() == wanted) return {kI64, index};
+    }
+    return Value::i64(-1);
   }
 
   bool is_less(const Operand& left, const Operand& right) {
@@ -161,7 +175,7 @@ class Evaluator {
   }
 
   void access_bytes(const Instruction& instruction) {
-    const bool is_load = instruction.op == Op::LoadLe || instruction.op == Op::LoadBe;
+    const bool is_load = has_trait(instruction.op, OpTrait::Reads);
     const bool big_endian = instruction.op == Op::LoadBe || instruction.op == Op::StoreBe;
     const TypeId number = is_load ? result_type(instruction) : type(instruction.operands[2]);
     const std::span<std::uint8_t> bytes = stored(instruction.operands[0]).packed();
@@ -214,8 +228,7 @@ class Evaluator {
     const Bits first = instruction.operands.empty() ? 0 : bits(instruction.operands[0]);
     if (cells_.footprint() > kMaxCellFootprint) throw OutOf{"memory"};
     if (op == Op::CellAt && first >= cells_.count()) return fail(ErrorTag::Bounds);
-    if ((op == Op::CellRead || op == Op::CellWrite) && !cells_.is_live(first))
-      return fail(ErrorTag::StaleCell);
+    if (has_trait(op, OpTrait::Stale) && !cells_.is_live(first)) return fail(ErrorTag::StaleCell);
     Bits result = 0;
     switch (op) {
       case Op::TxnBegin: cells_.begin(); break;
@@ -225,7 +238,8 @@ class Evaluator {
       case Op::CellRead: result = cells_.read(first); break;
       case Op::CellWrite: cells_.write(first, bits(instruction.operands[1])); break;
       case Op::CellAt: result = cells_.handle_at(first); break;
-      default: result = cells_.count();
+      case Op::CellCount: result = cells_.count(); break;
+      case STAGECRAFT_ANY(NON_CELL): misrouted(op);
     }
     give(instruction, {result_type(instruction), result});
   }

@@ -1,10 +1,12 @@
 #include "core/ops.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cmath>
+#include <compare>
+#include <stdexcept>
+#include <string>
 
 #include "hashing/writer.h"
 
@@ -47,66 +49,9 @@ Bits count_bits(Op op, TypeId type, Bits value) {
   return op == Op::Clz ? std::countl_zero(own) - (64 - width) : std::countr_zero(own);
 }
 
-template <class Number>
-Bits compare_numbers(Op op, Number left, Number right) {
-  switch (op) {
-    case Op::Eq: return left == right;
-    case Op::Ne: return left != right;
-    case Op::Lt: return left < right;
-    case Op::Le: return left <= right;
-    case Op::Gt: return left > right;
-    default: return left >= right;
-  }
-}
-
-/// Also serves Bool and Unit, for the operations that they have.
-ScalarResult apply_to_integers(Op op, Mode mode, TypeId type, Bits left, Bits right) {
-  const Number a = number_of(type, left);
-  const Number b = number_of(type, right);
-  switch (op) {
-    case Op::Add: return fit_to(type, mode, a + b);
-    case Op::Sub: return fit_to(type, mode, a - b);
-    case Op::Mul: return multiply_integers(type, mode, left, right);
-    case Op::Div: return b == 0 ? failure(ErrorTag::DivisionByZero) : fit_to(type, mode, a / b);
-    case Op::Rem: return b == 0 ? failure(ErrorTag::DivisionByZero) : fit_to(type, mode, a % b);
-    case Op::Neg: return fit_to(type, mode, -a);
-    case Op::Abs: return fit_to(type, mode, a < 0 ? -a : a);
-    case Op::Min: return {a < b ? left : right};
-    case Op::Max: return {a < b ? right : left};
-    case Op::And: return {left & right};
-    case Op::Or: return {left | right};
-    case Op::Xor: return {left ^ right};
-    case Op::Not: return {type == kBool ? left ^ 1 : normalize(type, ~left)};
-    case Op::Shl:
-    case Op::Shr: return shift_integer(op, mode, type, left, right);
-    case Op::Clz:
-    case Op::Ctz:
-    case Op::Popcnt: return {count_bits(op, type, left)};
-    default: return {compare_numbers(op, a, b)};
-  }
-}
-
 double float_minimum(double left, double right) {
   if (std::isnan(left) || std::isnan(right)) return left + right;
   return left < right || (left == right && std::signbit(left)) ? left : right;
-}
-
-double apply_to_floats(Op op, double left, double right) {
-  switch (op) {
-    case Op::Add: return left + right;
-    case Op::Sub: return left - right;
-    case Op::Mul: return left * right;
-    case Op::Div: return left / right;
-    case Op::Neg: return -left;
-    case Op::Abs: return std::fabs(left);
-    case Op::Min: return float_minimum(left, right);
-    case Op::Max: return -float_minimum(-left, -right);
-    case Op::Sqrt: return std::sqrt(left);
-    case Op::Floor: return std::floor(left);
-    case Op::Ceil: return std::ceil(left);
-    case Op::Trunc: return std::trunc(left);
-    default: return std::nearbyint(left);
-  }
 }
 
 ScalarResult cast_scalar(Mode mode, TypeId from, TypeId to, Bits bits) {
@@ -134,23 +79,57 @@ Bits load_bytes(const std::uint8_t* bytes, bool big_endian) {
 
 }  // namespace
 
-std::string_view spelling(Op op) {
-  static constexpr std::array kSpellings{
-#define STAGECRAFT_OP(name, text) text,
-#include "core/ops.def"
-#undef STAGECRAFT_OP
-  };
-  return kSpellings[static_cast<std::size_t>(op)];
+void misrouted(Op op) {
+  throw std::logic_error("`" + std::string(spelling(op)) + "` is misrouted");
 }
 
 ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits left, Bits right) {
-  if (op == Op::Cast) return cast_scalar(mode, operand, result, left);
-  const auto a = std::bit_cast<double>(left);
-  if (op == Op::Bitcast) return {canonical_bits(a)};
-  if (operand != kF64) return apply_to_integers(op, mode, operand, left, right);
-  const auto b = std::bit_cast<double>(right);
-  if (is_comparison(op)) return {compare_numbers(op, a, b)};
-  return {canonical_bits(apply_to_floats(op, a, b))};
+  // Bool and Unit count as integers, for the operations that they have.
+  const bool is_real = operand == kF64;
+  const Number a = number_of(operand, left);
+  const Number b = number_of(operand, right);
+  const auto x = std::bit_cast<double>(left);
+  const auto y = std::bit_cast<double>(right);
+  const auto fit = [&](Number value) { return fit_to(operand, mode, value); };
+  const auto real = [](double value) { return ScalarResult{canonical_bits(value)}; };
+  const auto order = [&]() -> std::partial_ordering { return is_real ? x <=> y : a <=> b; };
+  switch (op) {
+    case Op::Add: return is_real ? real(x + y) : fit(a + b);
+    case Op::Sub: return is_real ? real(x - y) : fit(a - b);
+    case Op::Mul: return is_real ? real(x * y) : multiply_integers(operand, mode, left, right);
+    case Op::Div:
+      if (is_real) return real(x / y);
+      return b == 0 ? failure(ErrorTag::DivisionByZero) : fit(a / b);
+    case Op::Neg: return is_real ? real(-x) : fit(-a);
+    case Op::Abs: return is_real ? real(std::fabs(x)) : fit(std::max(a, -a));
+    case Op::Min: return is_real ? real(float_minimum(x, y)) : fit(std::min(a, b));
+    case Op::Max: return is_real ? real(-float_minimum(-x, -y)) : fit(std::max(a, b));
+    case Op::And: return {left & right};
+    case Op::Or: return {left | right};
+    case Op::Xor: return {left ^ right};
+    case Op::Not: return {operand == kBool ? left ^ 1 : normalize(operand, ~left)};
+    case Op::Rem: return b == 0 ? failure(ErrorTag::DivisionByZero) : fit(a % b);
+    case Op::Shl:
+    case Op::Shr: return shift_integer(op, mode, operand, left, right);
+    case Op::Clz:
+    case Op::Ctz:
+    case Op::Popcnt: return {count_bits(op, operand, left)};
+    case Op::Eq: return {std::is_eq(order())};
+    case Op::Ne: return {std::is_neq(order())};
+    case Op::Lt: return {std::is_lt(order())};
+    case Op::Le: return {std::is_lteq(order())};
+    case Op::Gt: return {std::is_gt(order())};
+    case Op::Ge: return {std::is_gteq(order())};
+    case Op::Sqrt: return real(std::sqrt(x));
+    case Op::Floor: return real(std::floor(x));
+    case Op::Ceil: return real(std::ceil(x));
+    case Op::Trunc: return real(std::trunc(x));
+    case Op::Nearest: return real(std::nearbyint(x));
+    case Op::Cast: return cast_scalar(mode, operand, result, left);
+    case Op::Bitcast: return real(x);
+    case STAGECRAFT_ANY(NON_SCALAR): break;
+  }
+  misrouted(op);
 }
 
 Bits load_scalar(TypeId type, const std::uint8_t* bytes, bool big_endian) {

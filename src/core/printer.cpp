@@ -138,12 +138,17 @@ class FunctionPrinter {
       case Op::Project: return fmt::format("{}.{}", arguments, field(instruction));
       case Op::Construct: return constructor(result, instruction.index) + parenthesized(arguments);
       case Op::Call:
-        return fmt::format("{}call {}({})", instruction.is_static ? "static " : "",
-                           callee(instruction.index), arguments);
+        return fmt::format("{}{}call {}({})", instruction.is_static ? "static " : "",
+                           instruction.is_kept ? "kept " : "", callee(instruction.index),
+                           arguments);
       case Op::HostCall:
         return fmt::format("host {}({})", printable_name(program_.imports[instruction.index].name),
                            arguments);
-      default: break;
+      case STAGECRAFT_ANY(SCALAR):
+      case STAGECRAFT_ANY(ARRAY):
+      case STAGECRAFT_ANY(ARENA):
+      case STAGECRAFT_ANY(CELL):
+      case STAGECRAFT_ANY(ADVICE): break;
     }
     const char* mode = instruction.mode == Mode::Checked      ? ".checked"
                        : instruction.mode == Mode::Saturating ? ".saturating"

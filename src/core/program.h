@@ -45,6 +45,7 @@ struct Instruction {
   Mode mode = Mode::Wrapping;
   /// On a Call: static work, which the specializer runs to its end whatever its allowance.
   bool is_static = false;
+  bool is_kept = false;  ///< On a Call: the specializer never unfolds it.
   LocalId result{};
   std::uint32_t index = 0;  ///< Field, constructor, function or import, as ops.def says.
   std::vector<Operand> operands{};
@@ -189,15 +190,16 @@ inline TypeId type_of(const Program& program, const Function& function, const Op
                                                 : program.constants[operand.bits].type();
 }
 
-/// The source's name if it has one, or else "f3" or "l7".
 /// The number of terms, rvalues and operands.
 std::uint64_t count_nodes(const Function& function);
 std::uint64_t count_nodes(const Program& program);
 
+/// The source's name if it has one, or else "f3" or "l7".
 std::string function_name(const Program& program, FunctionId function);
 std::string local_name(const Program& program, const Function& function, LocalId local);
 
-/// The error sum: the built-in constructors, then the user's.
+/// The error sum: the built-in constructors, then the declared ones. An error that Core gains is
+/// declared too, after the user's and only by programs that need it, so no number moves.
 TypeId make_error_type(TypeTable& types, std::vector<Constructor> user_errors);
 std::string error_name(const Program& program, ErrorTag tag);
 

@@ -1,4 +1,4 @@
-// The typing rules of the scalar operations in ops.def, as predicates.
+// What the sorts in ops.def say of types.
 #pragma once
 
 #include "core/ops.h"
@@ -7,31 +7,49 @@ namespace stagecraft {
 
 constexpr bool is_number(TypeId type) { return is_integer(type) || type == kF64; }
 
-constexpr bool is_unary(Op op) {
-  return op == Op::Neg || op == Op::Abs || op == Op::Not || (op >= Op::Clz && op <= Op::Popcnt) ||
-         (op >= Op::Sqrt && op <= Op::Bitcast);
+/// The type that a sort stands for, given that of the first operand. kNo if it stands for none.
+constexpr TypeId type_of_sort(Sort sort, TypeId first) {
+  const auto first_if = [&](bool fits) { return fits ? first : kNo<TypeId>; };
+  switch (sort) {
+    case Sort::Unit: return kUnit;
+    case Sort::Bool: return kBool;
+    case Sort::I64: return kI64;
+    case Sort::F64: return kF64;
+    case Sort::Cell: return kCell;
+    case Sort::Mark: return kMark;
+    case Sort::Any: return first;
+    case Sort::T: return first_if(is_scalar(first));
+    case Sort::N: return first_if(is_number(first));
+    case Sort::Z: return first_if(is_integer(first));
+    case Sort::B: return first_if(is_integer(first) || first == kBool);
+    case Sort::NOrBool: return first_if(is_number(first) || first == kBool);
+    case Sort::U64OrF64: return first_if(first == kU64 || first == kF64);
+    case Sort::Absent:
+    case Sort::Own:
+    case Sort::E: break;
+  }
+  return kNo<TypeId>;
 }
 
-/// Whether a scalar operation is defined on operands of this type.
+/// Of a scalar operation.
+constexpr bool is_unary(Op op) { return op_info(op).operands[1] == Sort::Absent; }
+
+/// Whether the table defines the operation on a first operand of this type.
 constexpr bool accepts_operand(Op op, TypeId type) {
-  if (op == Op::Eq || op == Op::Ne) return is_scalar(type);
-  if (op == Op::Cast) return type == kBool || is_number(type);
-  if (op == Op::Bitcast) return type == kU64 || type == kF64;
-  if (op >= Op::And && op <= Op::Not) return type == kBool || is_integer(type);
-  if (op == Op::Rem || (op >= Op::Shl && op <= Op::Popcnt)) return is_integer(type);
-  if (op >= Op::Sqrt && op <= Op::Nearest) return type == kF64;
-  return is_number(type);
+  return type_of_sort(op_info(op).operands[0], type) == type;
 }
 
-/// The result of a scalar operation other than Cast, which may give any number.
+/// The result of an operation that accepts the operand, other than Cast, which may give any number.
 constexpr TypeId scalar_result(Op op, TypeId operand) {
   if (op == Op::Bitcast) return operand == kF64 ? kU64 : kF64;
-  return is_comparison(op) ? kBool : operand;
+  return type_of_sort(op_info(op).result, operand);
 }
 
+constexpr bool has_modes(Op op) {
+  return has_trait(op, OpTrait::Overflow | OpTrait::SignedOverflow);
+}
 constexpr bool takes_mode(Op op, TypeId result) {
-  return op == Op::Cast ||
-         (is_integer(result) && (op <= Op::Abs || op == Op::Shl || op == Op::Shr));
+  return has_modes(op) && (op == Op::Cast || is_integer(result));
 }
 
 }  // namespace stagecraft

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -33,6 +35,10 @@ enum class TypeKind : std::uint8_t {
 // Every table starts with the leaf types, in the order of TypeKind.
 inline constexpr TypeId kUnit{0}, kBool{1}, kI8{2}, kI16{3}, kI32{4}, kI64{5}, kU8{6}, kU16{7},
     kU32{8}, kU64{9}, kF64{10}, kCell{11}, kMark{12}, kHostError{13};
+
+inline constexpr std::array<std::string_view, index_of(kHostError) + 1> kLeafTypeNames{
+    "()",  "bool", "i8",  "i16", "i32",  "i64",  "u8",
+    "u16", "u32",  "u64", "f64", "Cell", "Mark", "HostError"};
 
 constexpr bool is_leaf(TypeId type) { return type <= kHostError; }
 constexpr bool is_scalar(TypeId type) { return type <= kF64; }

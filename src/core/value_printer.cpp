@@ -15,10 +15,6 @@ constexpr unsigned kShownDepth = 12;
 constexpr std::size_t kShownCharacters = 400;
 constexpr std::size_t kShownElements = 32;
 
-constexpr std::array<std::string_view, index_of(kHostError) + 1> kLeafTypeNames{
-    "()",  "bool", "i8",  "i16", "i32",  "i64",  "u8",
-    "u16", "u32",  "u64", "f64", "Cell", "Mark", "HostError"};
-
 std::string leaf_text(const Value& value) {
   if (value.type() == kUnit) return "()";
   if (value.type() == kBool) return value.bits() != 0 ? "true" : "false";

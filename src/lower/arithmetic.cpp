@@ -26,6 +26,7 @@ class GuardedOperation {
       : b_(builder), op_(op), mode_(mode), type_(builder.type(left)), left_(left), right_(right) {}
 
   ValueId lower(TypeId result) {
+    static_assert(std::ranges::count_if(kOps, has_modes, &OpInfo::op) == 9, "one case for each");
     switch (op_) {
       case Op::Add:
       case Op::Sub:
@@ -35,7 +36,8 @@ class GuardedOperation {
       case Op::Abs: return negate();
       case Op::Shl:
       case Op::Shr: return shift();
-      default: return narrow(left_, result);
+      case Op::Cast: return fit(left_, result);
+      default: misrouted(op_);
     }
   }
 
@@ -59,7 +61,7 @@ class GuardedOperation {
     }
   }
 
-  ValueId narrow(ValueId value, TypeId to) {
+  ValueId fit(ValueId value, TypeId to) {
     const Bounds from = limits_of(b_.type(value));
     const Bounds range = limits_of(to);
     if (mode_ == Mode::Checked) {
@@ -80,7 +82,7 @@ class GuardedOperation {
     if (byte_width(type_) < 8) {
       const TypeId wide = is_signed(type_) || op_ == Op::Sub ? kI64 : kU64;
       const ValueId left = b_.cast(wide, left_);
-      return narrow(b_.binary(op_, left, b_.cast(wide, right_)), type_);
+      return fit(b_.binary(op_, left, b_.cast(wide, right_)), type_);
     }
     const ValueId wrapped = b_.binary(op_, left_, right_);
     const ValueId fits = op_ == Op::Mul ? product_fits(wrapped) : sum_fits(wrapped);
@@ -182,7 +184,7 @@ void require_convertible(Builder& builder, ValueId number, TypeId to) {
 ValueId lower_scalar(Builder& builder, Op op, Mode mode, TypeId result, ValueId left,
                      ValueId right) {
   const TypeId type = builder.type(left);
-  if (is_integer(type) && (op == Op::Div || op == Op::Rem)) {
+  if (is_integer(type) && has_trait(op, OpTrait::Divides)) {
     builder.require(builder.binary(Op::Ne, right, 0), ErrorTag::DivisionByZero);
   }
   if (mode != Mode::Wrapping && is_integer(result)) {

@@ -88,6 +88,25 @@ Array ArrayCode::copy(const abi::ElementLayout& layout, Array source, bool once)
   return {address, source.length};
 }
 
+ValueId ArrayCode::find(Array array, ValueId wanted) {
+  const TypeId type = b_.type(wanted);
+  const BlockId next = b_.add_block();
+  const BlockId test = b_.add_block();
+  const BlockId done = b_.add_block();
+  const ValueId index = b_.add_parameter(next, kU32);
+  b_.jump({next, {b_.constant(kU32, 0)}});
+  b_.move_to(next);
+  b_.branch(b_.binary(Op::Lt, index, array.length), {test}, {done, {b_.constant(kI64, ~Bits{0})}});
+  b_.move_to(test);
+  const Address address{array.address, b_.binary(Op::Mul, index, byte_width(type)), 0,
+                        kUnassignedClass};
+  const ValueId is_found = b_.binary(Op::Eq, b_.load(type, address), wanted);
+  const ValueId position = b_.cast(kI64, index);
+  b_.branch(is_found, {done, {position}}, {next, {b_.binary(Op::Add, index, 1)}});
+  b_.move_to(done);
+  return b_.add_parameter(done, kI64);
+}
+
 ValueId ArrayCode::load_number(TypeId type, Array bytes, ValueId index, bool big_endian) {
   const Address address = locate_number(bytes, index, type);
   if (!big_endian) return b_.load(type, address);

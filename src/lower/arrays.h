@@ -21,6 +21,8 @@ class ArrayCode {
   /// With `once`, the instruction runs at most once in a call of `main`.
   Array make(const abi::ElementLayout& layout, ValueId length, const Values& element, bool once);
   Array copy(const abi::ElementLayout& layout, Array source, bool once);
+  /// The first position of an integer, or -1.
+  ValueId find(Array array, ValueId wanted);
   ValueId load_number(TypeId type, Array bytes, ValueId index, bool big_endian);
   void store_number(Array bytes, ValueId index, ValueId number, bool big_endian);
 

@@ -64,19 +64,46 @@ Values InstructionLowering::construct(TypeId sum, std::uint32_t constructor, con
 }
 
 void InstructionLowering::lower(const stagecraft::Instruction& instruction, bool once) {
-  if (is_scalar_op(instruction.op)) {
-    const ValueId value = lower_scalar_op(instruction);
-    starts_[instruction.result] = static_cast<std::uint32_t>(pool_.size());
-    pool_.push_back(value);
-  } else if (instruction.op == Op::Call || instruction.op == Op::HostCall) {
-    finish_call(instruction, call_results(instruction, start_call(instruction)));
-  } else if (instruction.op == Op::Project && instruction.operands[0].is_local()) {
-    const Operand& tuple = instruction.operands[0];
-    starts_[instruction.result] =
-        starts_[tuple.local_id()] +
-        context_.shapes.of(type_of(tuple)).field_starts[0][instruction.index];
-  } else {
-    bind({&instruction.result, 1}, lower_value(instruction, once));
+  const auto operands = [&] { return leaves(instruction.operands); };
+  const auto give = [&](const Values& value) { bind({&instruction.result, 1}, value); };
+  switch (instruction.op) {
+    case STAGECRAFT_ANY(SCALAR):
+      starts_[instruction.result] = static_cast<std::uint32_t>(pool_.size());
+      return pool_.push_back(lower_scalar_op(instruction));
+    case STAGECRAFT_ANY(ARRAY): return give(lower_array_op(instruction, once));
+    case STAGECRAFT_ANY(CELL):
+      return give(lower_cell_op(b_, context_.runtime, instruction.op, operands()));
+    case Op::Use:
+    case Op::Tuple:
+    case Op::AssertStatic:
+    case Op::Dynamic:
+    case Op::Variant: return give(operands());
+    case Op::Project: {
+      const Operand& tuple = instruction.operands[0];
+      const auto start =
+          tuple.is_local() ? starts_[tuple.local_id()] : static_cast<std::uint32_t>(pool_.size());
+      if (!tuple.is_local()) append_leaves(tuple, pool_);
+      starts_[instruction.result] =
+          start + context_.shapes.of(type_of(tuple)).field_starts[0][instruction.index];
+      return;
+    }
+    case Op::Construct:
+      return give(construct(result_type(instruction), instruction.index, operands()));
+    case Op::Call:
+    case Op::HostCall:
+      return finish_call(instruction, call_results(instruction, start_call(instruction)));
+    case Op::ArenaMark: return give({context_.runtime.mark(b_)});
+    case Op::ArenaRelease: context_.runtime.release(b_, operands()[0]); return give({});
+    case Op::Split: {
+      const Values range = operands();
+      b_.require(b_.binary(Op::Ge, range[0], range[1]), ErrorTag::Bounds);
+      b_.require(b_.binary(Op::Lt, range[0], range[2]), ErrorTag::Bounds);
+      return give({range[0]});
+    }
+    case Op::Among: {
+      const Values all = operands();
+      return give({ArrayCode(b_, context_.runtime).find({all[1], all[2]}, all[0])});
+    }
   }
 }
 
@@ -110,28 +137,6 @@ void InstructionLowering::finish_call(const stagecraft::Instruction& instruction
   bind({&instruction.result, 1}, results);
 }
 
-Values InstructionLowering::lower_value(const stagecraft::Instruction& instruction, bool once) {
-  const Op op = instruction.op;
-  if (op >= Op::ArrayLen && op <= Op::StoreBe) return lower_array_op(instruction, once);
-  Values operands = leaves(instruction.operands);
-  if (is_cell_op(op)) return lower_cell_op(b_, context_.runtime, op, operands);
-  switch (op) {
-    case Op::Project: {
-      const auto& starts = context_.shapes.of(type_of(instruction.operands[0])).field_starts[0];
-      return {operands.begin() + starts[instruction.index],
-              operands.begin() + starts[instruction.index + 1]};
-    }
-    case Op::Construct: return construct(result_type(instruction), instruction.index, operands);
-    case Op::ArenaMark: return {context_.runtime.mark(b_)};
-    case Op::ArenaRelease: context_.runtime.release(b_, operands[0]); return {};
-    case Op::Split:
-      b_.require(b_.binary(Op::Ge, operands[0], operands[1]), ErrorTag::Bounds);
-      b_.require(b_.binary(Op::Lt, operands[0], operands[2]), ErrorTag::Bounds);
-      return {operands[0]};
-    default: return operands;
-  }
-}
-
 Values InstructionLowering::lower_array_op(const stagecraft::Instruction& instruction, bool once) {
   const Op op = instruction.op;
   const Values operands = leaves(instruction.operands);
@@ -143,19 +148,24 @@ Values InstructionLowering::lower_array_op(const stagecraft::Instruction& instru
   };
   const auto both = [](Array array) { return Values{array.address, array.length}; };
   ArrayCode code(b_, context_.runtime);
-  if (op == Op::ArrayNew) return both(code.make(layout, operands[0], from(1), once));
-  const Array array{operands[0], operands[1]};
+  const Array array{operands[0], operands.size() > 1 ? operands[1] : ValueId{}};  // Unless New.
   switch (op) {
     case Op::ArrayLen: return {b_.cast(kI64, array.length)};
     case Op::ArrayGet: return code.get(layout, array, operands[2]);
     case Op::ArraySet: code.set(layout, array, operands[2], from(3)); return {};
+    case Op::ArrayNew: return both(code.make(layout, operands[0], from(1), once));
     case Op::ArrayCopy: return both(code.copy(layout, array, once));
     case Op::ArrayView: return both(array);
     case Op::LoadLe:
     case Op::LoadBe:
       return {code.load_number(result_type(instruction), array, operands[2], op == Op::LoadBe)};
-    default: code.store_number(array, operands[2], operands[3], op == Op::StoreBe); return {};
+    case Op::StoreLe:
+    case Op::StoreBe:
+      code.store_number(array, operands[2], operands[3], op == Op::StoreBe);
+      return {};
+    case STAGECRAFT_ANY(NON_ARRAY): break;
   }
+  misrouted(op);
 }
 
 }  // namespace stagecraft::flow

@@ -30,7 +30,6 @@ class InstructionLowering {
   void finish_call(const stagecraft::Instruction& instruction, Values results);
 
  private:
-  Values lower_value(const stagecraft::Instruction& instruction, bool once);
   Values lower_array_op(const stagecraft::Instruction& instruction, bool once);
   ValueId lower_scalar_op(const stagecraft::Instruction& instruction);
   void append_leaves(const Operand& operand, Values& leaves);

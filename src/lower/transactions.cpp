@@ -44,8 +44,10 @@ class CellCode {
       case Op::CellWrite:
         return outlined("cell_write", {locate(operands[0]), operands[1]}, {}, &CellCode::write);
       case Op::CellAt: return {handle_at(operands[0])};
-      default: return {b_.cast(kI64, cell_count())};
+      case Op::CellCount: return {b_.cast(kI64, cell_count())};
+      case STAGECRAFT_ANY(NON_CELL): break;
     }
+    misrouted(op);
   }
 
  private:

@@ -116,7 +116,7 @@ class Expander {
   Operand emit(LocalId result, Op op, std::vector<Operand> operands, Mode mode = Mode::Wrapping,
                std::uint32_t index = 0) {
     out_.blocks[block_].instructions.push_back(
-        {op, mode, false, result, index, std::move(operands), origin_});
+        {op, mode, false, false, result, index, std::move(operands), origin_});
     return Operand::local(result);
   }
 
@@ -217,6 +217,7 @@ class Expander {
     const LocalId result = instruction.result;
     const Value* known = instruction.operands.empty() ? nullptr : constant(instruction.operands[0]);
     const bool is_copy = op == Op::Use || op == Op::AssertStatic;
+    if (instruction.is_kept) refuse_here("a kept call");
     if (op == Op::ArenaMark || op == Op::ArenaRelease) {
       meaning_[result] = Operand::literal(kUnit, 0);
     } else if (known != nullptr && (is_copy || op == Op::ArrayView) &&
@@ -249,7 +250,7 @@ class Expander {
     if (instruction.op == Op::HostCall)
       return "the host function " + printable_name(program_.imports[instruction.index].name);
     if (is_cell_op(instruction.op)) return "a transaction";
-    if (instruction.op == Op::ArrayNew || instruction.op == Op::ArrayCopy) return "making an array";
+    if (has_trait(instruction.op, OpTrait::Allocates)) return "making an array";
     if (instruction.op == Op::ArraySet) return "writing to an array";
     return fmt::format(
         "`{}` on {}", spelling(instruction.op),
@@ -277,7 +278,7 @@ class Expander {
     } else if (on == kUnit) {
       emit(result, Op::Use, {bool_literal(op == Op::Eq)});
     } else if (on == kBool) {
-      expand_logic(op, result, left, right);
+      expand_logic(instruction, result, left, right);
     } else if (on == kI64) {
       expand_integer(instruction, left, right);
     } else {
@@ -285,13 +286,18 @@ class Expander {
     }
   }
 
-  Operand expand_logic(Op op, LocalId result, const Operand& left, const Operand& right) {
-    switch (op) {
+  // P1V0 is frozen, so these two refuse whatever they do not list.
+
+  Operand expand_logic(const Instruction& instruction, LocalId result, const Operand& left,
+                       const Operand& right) {
+    switch (instruction.op) {
       case Op::Not: return negation(result, left);
       case Op::And: return select(result, left, right, bool_literal(false));
       case Op::Or: return select(result, left, bool_literal(true), right);
       case Op::Eq: return select(result, left, right, negation(fresh(kBool), right));
-      default: return select(result, left, negation(fresh(kBool), right), right);
+      case Op::Ne:
+      case Op::Xor: return select(result, left, negation(fresh(kBool), right), right);
+      default: refuse_here(describe(instruction));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "hashing/writer.h"
 #include "wasm/symbols.h"
@@ -14,30 +15,6 @@ using flow::ValueId;
 
 Opcode by_sign(TypeId type, Opcode if_signed, Opcode if_unsigned) {
   return is_signed(type) ? if_signed : if_unsigned;
-}
-
-Opcode integer_opcode(Op op, TypeId type) {
-  switch (op) {
-    case Op::Add: return Opcode::I32Add;
-    case Op::Sub: return Opcode::I32Sub;
-    case Op::Mul: return Opcode::I32Mul;
-    case Op::Div: return by_sign(type, Opcode::I32DivS, Opcode::I32DivU);
-    case Op::Rem: return by_sign(type, Opcode::I32RemS, Opcode::I32RemU);
-    case Op::And: return Opcode::I32And;
-    case Op::Or: return Opcode::I32Or;
-    case Op::Xor: return Opcode::I32Xor;
-    case Op::Shl: return Opcode::I32Shl;
-    case Op::Shr: return by_sign(type, Opcode::I32ShrS, Opcode::I32ShrU);
-    case Op::Clz: return Opcode::I32Clz;
-    case Op::Ctz: return Opcode::I32Ctz;
-    case Op::Popcnt: return Opcode::I32Popcnt;
-    case Op::Eq: return Opcode::I32Eq;
-    case Op::Ne: return Opcode::I32Ne;
-    case Op::Lt: return by_sign(type, Opcode::I32LtS, Opcode::I32LtU);
-    case Op::Le: return by_sign(type, Opcode::I32LeS, Opcode::I32LeU);
-    case Op::Gt: return by_sign(type, Opcode::I32GtS, Opcode::I32GtU);
-    default: return by_sign(type, Opcode::I32GeS, Opcode::I32GeU);
-  }
 }
 
 Opcode float_opcode(Op op) {
@@ -60,8 +37,12 @@ Opcode float_opcode(Op op) {
     case Op::Floor: return Opcode::F64Floor;
     case Op::Ceil: return Opcode::F64Ceil;
     case Op::Trunc: return Opcode::F64Trunc;
-    default: return Opcode::F64Nearest;
+    case Op::Nearest: return Opcode::F64Nearest;
+    case STAGECRAFT_ANY(INTEGER):
+    case STAGECRAFT_ANY(CONVERSION):
+    case STAGECRAFT_ANY(NON_SCALAR): break;
   }
+  misrouted(op);
 }
 
 Opcode access_opcode(TypeId type, bool is_load) {
@@ -78,14 +59,10 @@ Opcode access_opcode(TypeId type, bool is_load) {
 
 /// Not for F64, where a NaN fails both a comparison and its opposite.
 Op opposite_comparison(Op op) {
-  switch (op) {
-    case Op::Eq: return Op::Ne;
-    case Op::Ne: return Op::Eq;
-    case Op::Lt: return Op::Ge;
-    case Op::Le: return Op::Gt;
-    case Op::Gt: return Op::Le;
-    default: return Op::Lt;
+  for (const auto& [one, other] : {std::pair{Op::Eq, Op::Ne}, {Op::Lt, Op::Ge}, {Op::Le, Op::Gt}}) {
+    if (op == one || op == other) return op == one ? other : one;
   }
+  misrouted(op);
 }
 
 bool is_narrow(TypeId type) { return byte_width(type) < 4; }
@@ -114,7 +91,7 @@ void ExpressionWriter::push_condition(ValueId value, bool wanted) {
     const Op op = wanted ? test.op : opposite_comparison(test.op);
     const bool is_its_own_test =
         op == Op::Ne && !is_wide(type_of(test.inputs[0])) && constant_of(test.inputs[1]) == Bits{0};
-    return is_its_own_test ? push(test.inputs[0]) : compare(test, op);
+    return is_its_own_test ? push(test.inputs[0]) : compute_scalar(test, op);
   }
   push(value);
   if (!wanted) out_.emit(Opcode::I32Eqz);
@@ -138,7 +115,7 @@ void ExpressionWriter::extend(TypeId type, unsigned bytes) {
 
 void ExpressionWriter::compute(const flow::Instruction& instruction, unsigned bytes) {
   switch (instruction.kind) {
-    case Kind::Scalar: return compute_scalar(instruction, bytes);
+    case Kind::Scalar: return compute_scalar(instruction, instruction.op, bytes);
     case Kind::Select:
       push(instruction.inputs[1], bytes);
       push(instruction.inputs[2], bytes);
@@ -179,66 +156,63 @@ void ExpressionWriter::access_memory(const flow::Instruction& instruction, TypeI
             normalize(kU32, offset));
 }
 
-void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, unsigned bytes) {
-  if (instruction.op == Op::Cast) return cast(instruction.inputs[0], instruction.type, bytes);
-  if (instruction.op == Op::Bitcast) return reinterpret(instruction);
-  if (type_of(instruction.inputs[0]) == kF64) {
-    push_operands(instruction);
-    return out_.emit(float_opcode(instruction.op));
-  }
-  if (is_comparison(instruction.op)) return compare(instruction, instruction.op);
-  compute_integer(instruction, bytes);
-}
-
-void ExpressionWriter::compare(const flow::Instruction& instruction, Op op) {
+void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op op, unsigned bytes) {
+  using enum Opcode;
   const TypeId type = type_of(instruction.inputs[0]);
-  push(instruction.inputs[0]);
-  if (op == Op::Eq && constant_of(instruction.inputs[1]) == Bits{0}) {
-    return out_.emit_integer(Opcode::I32Eqz, type);
+  if (type == kF64 && op != Op::Cast && op != Op::Bitcast) {
+    push_operands(instruction);
+    return out_.emit(float_opcode(op));
   }
-  push(instruction.inputs[1]);
-  out_.emit_integer(integer_opcode(op, type), type);
-}
-
-void ExpressionWriter::compute_integer(const flow::Instruction& instruction, unsigned bytes) {
-  const TypeId type = instruction.type;
-  const unsigned low_bytes = std::min(bytes, byte_width(type));
-  switch (instruction.op) {
-    case Op::Div:
-    case Op::Rem: return divide(instruction, bytes);
-    case Op::Shl:
-    case Op::Shr: return shift(instruction, bytes);
-    case Op::Clz:
-    case Op::Ctz:
-    case Op::Popcnt: return count_bits(instruction);
+  const auto plain = [&](Opcode opcode, unsigned wanted = 8) {
+    push_operands(instruction, wanted);
+    out_.emit_integer(opcode, type);
+  };
+  const auto wrapping = [&](Opcode opcode) {
+    plain(opcode, std::min(bytes, byte_width(type)));
+    extend(type, bytes);
+  };
+  switch (op) {
+    case Op::Add: return wrapping(I32Add);
+    case Op::Sub: return wrapping(I32Sub);
+    case Op::Mul: return wrapping(I32Mul);
+    case Op::Div: return divide(instruction, by_sign(type, I32DivS, I32DivU), bytes);
+    case Op::Neg: out_.constant(type, 0); return wrapping(I32Sub);
+    case Op::Abs:
     case Op::Min:
-    case Op::Max:
-    case Op::Abs: return choose_extreme(instruction, bytes);
-    case Op::And:
-    case Op::Or:
-    case Op::Xor:
-      push_operands(instruction, bytes);
-      return out_.emit_integer(integer_opcode(instruction.op, type), type);
+    case Op::Max: return choose_extreme(instruction, bytes);
+    case Op::And: return plain(I32And, bytes);
+    case Op::Or: return plain(I32Or, bytes);
+    case Op::Xor: return plain(I32Xor, bytes);
     case Op::Not:
       push_operands(instruction, bytes);
-      return apply(Opcode::I32Xor, type, type == kBool ? 1 : normalize(type, ~Bits{0}));
-    case Op::Neg:
-      out_.constant(type, 0);
-      push_operands(instruction, low_bytes);
-      out_.emit_integer(Opcode::I32Sub, type);
-      return extend(type, bytes);
-    default:
-      push_operands(instruction, low_bytes);
-      out_.emit_integer(integer_opcode(instruction.op, type), type);
-      return extend(type, bytes);
+      return apply(I32Xor, type, type == kBool ? 1 : normalize(type, ~Bits{0}));
+    case Op::Rem: return divide(instruction, by_sign(type, I32RemS, I32RemU), bytes);
+    case Op::Shl: return shift(instruction, I32Shl, bytes);
+    case Op::Shr: return shift(instruction, by_sign(type, I32ShrS, I32ShrU), bytes);
+    case Op::Clz: return count_bits(instruction, I32Clz);
+    case Op::Ctz: return count_bits(instruction, I32Ctz);
+    case Op::Popcnt: return count_bits(instruction, I32Popcnt);
+    case Op::Eq:
+      if (constant_of(instruction.inputs[1]) != Bits{0}) return plain(I32Eq);
+      push(instruction.inputs[0]);
+      return out_.emit_integer(I32Eqz, type);
+    case Op::Ne: return plain(I32Ne);
+    case Op::Lt: return plain(by_sign(type, I32LtS, I32LtU));
+    case Op::Le: return plain(by_sign(type, I32LeS, I32LeU));
+    case Op::Gt: return plain(by_sign(type, I32GtS, I32GtU));
+    case Op::Ge: return plain(by_sign(type, I32GeS, I32GeU));
+    case Op::Cast: return cast(instruction.inputs[0], instruction.type, bytes);
+    case Op::Bitcast: return reinterpret(instruction);
+    case STAGECRAFT_ANY(FLOAT):
+    case STAGECRAFT_ANY(NON_SCALAR): misrouted(op);
   }
 }
 
-void ExpressionWriter::divide(const flow::Instruction& instruction, unsigned bytes) {
+void ExpressionWriter::divide(const flow::Instruction& instruction, Opcode opcode, unsigned bytes) {
   const TypeId type = instruction.type;
   if (!may_overflow_division(function_, instruction)) {
     push_operands(instruction);
-    out_.emit_integer(integer_opcode(instruction.op, type), type);
+    out_.emit_integer(opcode, type);
     if (instruction.op == Op::Div && is_signed(type)) extend(type, bytes);
     return;
   }
@@ -258,7 +232,7 @@ void ExpressionWriter::divide(const flow::Instruction& instruction, unsigned byt
   out_.emit_integer(Opcode::I32DivS, type);
 }
 
-void ExpressionWriter::shift(const flow::Instruction& instruction, unsigned bytes) {
+void ExpressionWriter::shift(const flow::Instruction& instruction, Opcode opcode, unsigned bytes) {
   const TypeId type = instruction.type;
   const Bits count_mask = 8 * byte_width(type) - 1;
   const bool is_left = instruction.op == Op::Shl;
@@ -269,11 +243,11 @@ void ExpressionWriter::shift(const flow::Instruction& instruction, unsigned byte
     push(instruction.inputs[1], 1);
     if (is_narrow(type)) apply(Opcode::I32And, type, count_mask);
   }
-  out_.emit_integer(integer_opcode(instruction.op, type), type);
+  out_.emit_integer(opcode, type);
   if (is_left) extend(type, bytes);
 }
 
-void ExpressionWriter::count_bits(const flow::Instruction& instruction) {
+void ExpressionWriter::count_bits(const flow::Instruction& instruction, Opcode opcode) {
   const TypeId type = instruction.type;
   const unsigned width = 8 * byte_width(type);
   push(instruction.inputs[0], byte_width(type));
@@ -282,7 +256,7 @@ void ExpressionWriter::count_bits(const flow::Instruction& instruction) {
   } else if (is_narrow(type)) {
     apply(Opcode::I32And, type, (Bits{1} << width) - 1);
   }
-  out_.emit_integer(integer_opcode(instruction.op, type), type);
+  out_.emit_integer(opcode, type);
   if (is_narrow(type) && instruction.op == Op::Clz) apply(Opcode::I32Sub, type, 32 - width);
 }
 
@@ -290,7 +264,7 @@ void ExpressionWriter::choose_extreme(const flow::Instruction& instruction, unsi
   const TypeId type = instruction.type;
   if (instruction.op != Op::Abs) {
     push_operands(instruction);
-    compare(instruction, instruction.op == Op::Min ? Op::Lt : Op::Gt);
+    compute_scalar(instruction, instruction.op == Op::Min ? Op::Lt : Op::Gt);
     return out_.emit(Opcode::Select);
   }
   push_operands(instruction);

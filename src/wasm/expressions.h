@@ -29,12 +29,11 @@ class ExpressionWriter {
   void extend(TypeId type, unsigned bytes);
 
   void access_memory(const flow::Instruction& instruction, TypeId type);
-  void compute_scalar(const flow::Instruction& instruction, unsigned bytes);
-  void compare(const flow::Instruction& instruction, Op op);
-  void compute_integer(const flow::Instruction& instruction, unsigned bytes);
-  void divide(const flow::Instruction& instruction, unsigned bytes);
-  void shift(const flow::Instruction& instruction, unsigned bytes);
-  void count_bits(const flow::Instruction& instruction);
+  /// Applies `op` to the instruction's operands.
+  void compute_scalar(const flow::Instruction& instruction, Op op, unsigned bytes = 8);
+  void divide(const flow::Instruction& instruction, Opcode opcode, unsigned bytes);
+  void shift(const flow::Instruction& instruction, Opcode opcode, unsigned bytes);
+  void count_bits(const flow::Instruction& instruction, Opcode opcode);
   void choose_extreme(const flow::Instruction& instruction, unsigned bytes);
   void cast(flow::ValueId operand, TypeId to, unsigned bytes);
   void truncate_float(TypeId to);

@@ -96,7 +96,7 @@ INSTANTIATE_TEST_SUITE_P(Profiles, RandomPrograms,
                            return each.param.transactions ? "Transactions" : "Wide";
                          });
 
-TEST(RandomProgramGenerator, UsesEveryOperation) {
+TEST(RandomProgramGenerator, UsesEveryOperationOfTheWideProfile) {
   std::set<Op> seen;
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
     for (const Function& function :
@@ -106,7 +106,7 @@ TEST(RandomProgramGenerator, UsesEveryOperation) {
       }
     }
   }
-  EXPECT_EQ(seen.size(), index_of(Op::Split) + 1);
+  EXPECT_EQ(std::ssize(seen), std::ranges::count(kOps, Feature::Wide, &OpInfo::feature));
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ class Sketch {
               Mode mode = Mode::Wrapping) {
     const LocalId result = function().add_local(type);
     function().blocks[current_].instructions.push_back(
-        {op, mode, false, result, index, std::move(operands)});
+        {op, mode, false, false, result, index, std::move(operands)});
     return Operand::local(result);
   }
 

@@ -81,7 +81,7 @@ Operand CodeWriter::emit(Op op, TypeId result, std::vector<Operand> operands, st
 Operand CodeWriter::bind(Instruction instruction, TypeId result) {
   const LocalId local = instruction.result = function_.add_local(result);
   const Op op = instruction.op;
-  const bool never_raises = (op >= Op::TxnBegin && op <= Op::CellNew) || op == Op::CellCount;
+  const bool never_raises = is_cell_op(op) && !has_trait(op, OpTrait::Stale | OpTrait::Bounds);
   const bool may_raise =
       op == Op::Call ||
       (!never_raises && !effects_of(world_.program, function_, instruction).empty());
@@ -210,7 +210,10 @@ void CodeWriter::arithmetic() {
   const TypeId on = dice_.one_of(world_.scalars);
   Op op = Op::Use;
   do {
-    op = static_cast<Op>(dice_.below(dice_.percent(25) ? index_of(Op::Div) : index_of(Op::Use)));
+    // By tag, which keeps each seed's program as the table grows.
+    const unsigned first = op_info(Op::Add).wide_tag;
+    const unsigned end = op_info(dice_.percent(25) ? Op::Div : Op::Use).wide_tag;
+    op = std::ranges::find(kOps, first + dice_.below(end - first), &OpInfo::wide_tag)->op;
   } while (!accepts_operand(op, on) || (world_.features.narrowable && !can_narrow(op, on)));
   scalar_operation(op, on);
 }

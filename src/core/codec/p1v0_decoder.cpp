@@ -239,18 +239,19 @@ class ProgramDecoder {
 
   Instruction read_rvalue(TypeId declared) {
     switch (const std::uint8_t tag = in_.u8()) {
-      case UseRValue: return {.op = Op::Use, .operands = {read_operand()}};
-      case TupleRValue: return {.op = Op::Tuple, .operands = read_operands()};
-      case ProjectRValue: {
+      case rvalue_tag(Op::Use): return {.op = Op::Use, .operands = {read_operand()}};
+      case rvalue_tag(Op::Tuple): return {.op = Op::Tuple, .operands = read_operands()};
+      case rvalue_tag(Op::Project): {
         const Operand tuple = read_operand();
         return {.op = Op::Project, .index = in_.u32(), .operands = {tuple}};
       }
-      case ConstructRValue:
+      case rvalue_tag(Op::Construct):
         if (const TypeId sum = read_sum(0); sum != declared)
           reject_types("the constructed sum", declared, sum);
         return {.op = Op::Construct, .index = in_.u32(), .operands = read_operands()};
-      case PrimitiveRValue: return read_primitive();
-      case CallRValue: return {.op = Op::Call, .index = read_callee(), .operands = read_operands()};
+      case kPrimitiveRValue: return read_primitive();
+      case rvalue_tag(Op::Call):
+        return {.op = Op::Call, .index = read_callee(), .operands = read_operands()};
       default:
         reject_tag("rvalue", tag,
                    {{6, "RefAlloc"},

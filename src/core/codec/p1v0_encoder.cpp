@@ -69,25 +69,19 @@ class ProgramEncoder {
   void write_let(const Instruction& instruction) {
     out_.u8(LetTerm);
     write_binder(instruction.result);
-    switch (instruction.op) {
-      case Op::Use: out_.u8(UseRValue); return write_operand(instruction.operands[0]);
-      case Op::Tuple: out_.u8(TupleRValue); break;
-      case Op::Project:
-        out_.u8(ProjectRValue);
-        write_operand(instruction.operands[0]);
-        out_.u32(instruction.index);
-        return;
-      case Op::Construct:
-        out_.u8(ConstructRValue);
-        write_spelled(speller_.sum(function_->locals[instruction.result].type));
-        out_.u32(instruction.index);
-        break;
-      case Op::Call:
-        out_.u8(CallRValue);
-        write_callee(instruction.index);
-        break;
-      default: write_primitive(instruction);
+    const Op op = instruction.op;
+    out_.u8(rvalue_tag(op));
+    if (op == Op::Use || op == Op::Project) {
+      write_operand(instruction.operands[0]);
+      if (op == Op::Project) out_.u32(instruction.index);
+      return;
     }
+    if (op == Op::Construct) {
+      write_spelled(speller_.sum(function_->locals[instruction.result].type));
+      out_.u32(instruction.index);
+    }
+    if (op == Op::Call) write_callee(instruction.index);
+    if (!is_structural(op)) write_primitive(instruction);
     write_operands(instruction.operands);
   }
 
@@ -97,7 +91,7 @@ class ProgramEncoder {
                                : type_of(program_, *function_, instruction.operands[0]);
     const std::optional<std::uint8_t> tag = primitive_tag(instruction.op, operand);
     if (!tag) refuse_form(fmt::format("this use of `{}`", spelling(instruction.op)));
-    out_.u8(PrimitiveRValue).u8(*tag);
+    out_.u8(*tag);
     if (kPrimitives[*tag].has_mode()) out_.u8(static_cast<std::uint8_t>(instruction.mode));
   }
 

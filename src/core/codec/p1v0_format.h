@@ -19,14 +19,10 @@ inline constexpr Version kSchemaVersion{0, 1, 0};
 enum ScalarTag : std::uint8_t { UnitTag, BoolTag, I64Tag, F64Tag };
 enum TypeTag : std::uint8_t { TupleType = 6, SumType, ArrayType };
 enum ValueTag : std::uint8_t { TupleValue = 4, SumValue, ArrayValue };
-enum RValueTag : std::uint8_t {
-  UseRValue,
-  TupleRValue,
-  ProjectRValue,
-  ConstructRValue,
-  PrimitiveRValue,
-  CallRValue
-};
+inline constexpr std::uint8_t kPrimitiveRValue = 4;
+constexpr std::uint8_t rvalue_tag(Op op) {
+  return op_info(op).p1v0.rvalue.value_or(kPrimitiveRValue);
+}
 enum TermTag : std::uint8_t { LetTerm, IfTerm, CaseTerm, TailCallTerm, ReturnTerm };
 inline constexpr std::uint8_t kLocalOperand = 4;
 inline constexpr std::uint8_t kErrorEffect = 2;

@@ -1,9 +1,11 @@
 // The byte format of the wide profile, laid out in docs/core.md. Its tags start above those of
-// P1V0. A tag is a position in one of the lists here, so they only ever grow at the end.
+// P1V0. A tag is in ops.def, or is a position in a list here, which only ever grows at its end.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -28,7 +30,6 @@ class TagList {
     }
   }
 
-  static constexpr std::size_t size() { return Count; }
   constexpr std::uint8_t tag_of(Member member) const { return tags_[index_of(member)]; }
   constexpr bool has(std::uint32_t tag) const { return tag >= first_ && tag - first_ < Count; }
   constexpr Member member(std::uint32_t tag) const { return members_[tag - first_]; }
@@ -58,34 +59,19 @@ inline constexpr TagList kExitTags(0x30, std::array{Exit::Return, Exit::TailCall
                                                     Exit::Case, Exit::Jump, Exit::Switch, Exit::Try,
                                                     Exit::Raise, Exit::Unreachable});
 
-inline constexpr TagList kOpTags(
-    0x40,
-    std::array{Op::Add,       Op::Sub,         Op::Mul,          Op::Div,          Op::Neg,
-               Op::Abs,       Op::Rem,         Op::Min,          Op::Max,          Op::And,
-               Op::Or,        Op::Xor,         Op::Not,          Op::Shl,          Op::Shr,
-               Op::Clz,       Op::Ctz,         Op::Popcnt,       Op::Eq,           Op::Ne,
-               Op::Lt,        Op::Le,          Op::Gt,           Op::Ge,           Op::Sqrt,
-               Op::Floor,     Op::Ceil,        Op::Trunc,        Op::Nearest,      Op::Cast,
-               Op::Bitcast,   Op::Use,         Op::Tuple,        Op::Project,      Op::Construct,
-               Op::Call,      Op::HostCall,    Op::ArrayLen,     Op::ArrayGet,     Op::ArraySet,
-               Op::ArrayNew,  Op::ArrayCopy,   Op::ArrayView,    Op::LoadLe,       Op::LoadBe,
-               Op::StoreLe,   Op::StoreBe,     Op::ArenaMark,    Op::ArenaRelease, Op::TxnBegin,
-               Op::TxnCommit, Op::TxnRollback, Op::CellNew,      Op::CellRead,     Op::CellWrite,
-               Op::CellAt,    Op::CellCount,   Op::AssertStatic, Op::Split});
+inline constexpr auto kOpOfTag = [] {
+  std::array<std::optional<Op>, 256> ops{};
+  for (const OpInfo& row : kOps) ops[row.wide_tag] = std::optional(row.op);
+  return ops;
+}();
+static_assert(
+    std::ranges::all_of(kOps, [](const OpInfo& row) { return kOpOfTag[row.wide_tag] == row.op; }),
+    "two operations share a tag");
 
-static_assert(kOpTags.size() ==
-                  std::array{
-#define STAGECRAFT_OP(name, spelling) Op::name,
-#include "core/ops.def"
-#undef STAGECRAFT_OP
-                  }
-                      .size(),
-              "every operation needs a tag");
+/// The byte after an operation's tag is its mode, plus these on a call.
+inline constexpr unsigned kStaticFlag = 4, kKeptFlag = 8;
 
-/// The byte after an operation's tag is its mode, plus this on a static call.
-inline constexpr std::uint8_t kStaticFlag = 4;
-
-constexpr bool has_index(Op op) { return op >= Op::Project && op <= Op::HostCall; }
+constexpr bool has_index(Op op) { return has_trait(op, OpTrait::Indexed); }
 constexpr bool has_index(Exit exit) { return exit == Exit::TailCall || exit == Exit::Raise; }
 
 /// Numbers types in the order of their first use, so the bytes owe nothing to the table's order.

@@ -63,8 +63,9 @@ class WideEncoder {
   }
 
   void write_instruction(const Instruction& instruction) {
-    const unsigned flags = index_of(instruction.mode) | (instruction.is_static ? kStaticFlag : 0U);
-    out_.u8(kOpTags.tag_of(instruction.op)).u8(static_cast<std::uint8_t>(flags));
+    const unsigned flags = index_of(instruction.mode) | (instruction.is_static ? kStaticFlag : 0U) |
+                           (instruction.is_kept ? kKeptFlag : 0U);
+    out_.u8(op_info(instruction.op).wide_tag).u8(static_cast<std::uint8_t>(flags));
     if (has_index(instruction.op)) write_varint(out_, instruction.index);
     write_operands(instruction.operands);
     write_binder(instruction.result);
@@ -158,11 +159,13 @@ class WideDecoder {
 
   Instruction read_instruction() {
     const std::uint8_t tag = in_.u8();
-    if (!kOpTags.has(tag)) in_.fail(fmt::format("unknown operation tag {}", tag));
+    const std::optional<Op> op = kOpOfTag[tag];
+    if (!op) in_.fail(fmt::format("unknown operation tag {}", tag));
     const std::uint8_t flags = in_.u8();
-    const unsigned mode = flags & ~unsigned{kStaticFlag};
+    const unsigned mode = flags & ~(kStaticFlag | kKeptFlag);
     if (mode > index_of(Mode::Saturating)) in_.fail(fmt::format("unknown mode {}", flags));
-    Instruction instruction{kOpTags.member(tag), static_cast<Mode>(mode), flags != mode};
+    Instruction instruction{*op, static_cast<Mode>(mode), (flags & kStaticFlag) != 0,
+                            (flags & kKeptFlag) != 0};
     if (has_index(instruction.op)) instruction.index = read_varint32(in_);
     read_list(instruction.operands, [&] { return read_operand(); });
     instruction.result = read_binder();

@@ -84,6 +84,7 @@ class ProfileCheck {
 
   void check_form(const Instruction& instruction) {
     check_literals(instruction.operands);
+    if (instruction.is_kept) outside("a kept call");
     if (p1v0::is_structural(instruction.op)) return;
     const TypeId operand = instruction.operands.empty()
                                ? kI64

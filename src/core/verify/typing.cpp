@@ -106,12 +106,26 @@ class TypingCheck {
     if (instruction.mode != Mode::Wrapping && !takes_mode(instruction.op, result_)) {
       report("InvalidMode", "takes no mode on " + print_type(types_, result_));
     }
-    if (instruction.is_static && instruction.op != Op::Call)
-      report("InvalidMode", "is not a call, so it cannot be static");
-    if (is_scalar_op(instruction.op)) return check_scalar(instruction.op);
+    if ((instruction.is_static || instruction.is_kept) && instruction.op != Op::Call)
+      report("InvalidMode", "is not a call, so it cannot be static or kept");
     switch (instruction.op) {
+      case STAGECRAFT_ANY(SCALAR):
+      case STAGECRAFT_ANY(ARENA):
+      case STAGECRAFT_ANY(CELL):
       case Op::Use:
-      case Op::AssertStatic: return require_signature({operand(0)}, operand(0));
+      case Op::AssertStatic:
+      case Op::Dynamic:
+      case Op::Split: return check_by_table(instruction.op);
+      case STAGECRAFT_ANY(ARRAY): return check_array_op(instruction.op);
+      case Op::Variant:
+        require(types_[result_].kind == TypeKind::Sum, "a sum", result_);
+        return check_by_table(instruction.op);
+      case Op::Among:
+        require(is_integer(operand(0)), "an integer", operand(0));
+        require(
+            types_[operand(1)].kind == TypeKind::Array && types_[operand(1)].element == operand(0),
+            "an array of its first operand's type", operand(1));
+        return require_signature({operand(0), operand(1)}, kI64);
       case Op::Tuple:
         if (!require(types_[result_].kind == TypeKind::Tuple, "a tuple result", result_)) return;
         return require_operands(types_[result_].fields, &Field::type, "TypeMismatch");
@@ -123,32 +137,25 @@ class TypingCheck {
       case Op::HostCall:
         require_operands(program_.imports[instruction.index].parameters, std::identity());
         return require_same("a result", program_.imports[instruction.index].result, result_);
-      case Op::ArenaMark: return require_signature({}, kMark);
-      case Op::ArenaRelease: return require_signature({kMark}, kUnit);
-      case Op::TxnBegin:
-      case Op::TxnCommit:
-      case Op::TxnRollback: return require_signature({}, kUnit);
-      case Op::CellNew:
-      case Op::CellAt: return require_signature({kI64}, kCell);
-      case Op::CellRead: return require_signature({kCell}, kI64);
-      case Op::CellWrite: return require_signature({kCell, kI64}, kUnit);
-      case Op::CellCount: return require_signature({}, kI64);
-      case Op::Split:
-        require(is_integer(result_), "an integer", result_);
-        return require_signature({result_, result_, result_}, result_);
-      default: return check_array_op(instruction.op);
     }
   }
 
-  void check_scalar(Op op) {
-    const TypeId type = operand(0);
-    if (!operands_.empty() && !accepts_operand(op, type)) {
-      return report("TypeMismatch", "is not defined on " + print_type(types_, type));
+  void check_by_table(Op op) {
+    const TypeId first = operand(0);
+    std::array<TypeId, 3> wanted{};
+    std::size_t count = 0;
+    for (const Sort sort : op_info(op).operands) {
+      if (sort != Sort::Absent) wanted[count++] = type_of_sort(sort, first);
     }
-    if (op == Op::Cast) require(is_number(result_), "a number as its result", result_);
-    const TypeId result = op == Op::Cast ? result_ : scalar_result(op, type);
-    if (is_unary(op)) return require_signature({type}, result);
-    require_signature({type, type}, result);
+    if (count != 0 && !operands_.empty() && !accepts_operand(op, first)) {
+      return report("TypeMismatch", "is not defined on " + print_type(types_, first));
+    }
+    require_operands(std::span(wanted).first(count), std::identity());
+    if (op == Op::Cast) {
+      require(is_number(result_), "a number as its result", result_);
+    } else if (count == operands_.size()) {
+      require_same("a result", scalar_result(op, first), result_);
+    }
   }
 
   void check_projection(std::uint32_t index) {
@@ -180,13 +187,16 @@ class TypingCheck {
     if (op != Op::ArrayNew && operands_.empty()) return report("InvalidCall", "has no operands");
     if (!require(types_[array].kind == TypeKind::Array, "an array", array)) return;
     const TypeId element = types_[array].element;
-    const bool stores = op == Op::StoreLe || op == Op::StoreBe;
-    const bool sets = op == Op::ArraySet || op == Op::ArrayNew;
-    if (stores || sets || op == Op::ArrayView)
+    if (has_trait(op, OpTrait::Writes) || op == Op::ArrayNew || op == Op::ArrayView)
       require(types_[array].mutability == Mutability::Unique, "a unique array", array);
-    if (sets)
+    if (op == Op::ArraySet || op == Op::ArrayNew)
       require(!types_.holds_array(element) || types_.holds_tree(element),
               "elements that hold no array", array);
+    const auto in_bytes = [&](TypeId number) {
+      require(element == kU8, "an array of u8", array);
+      require(is_number(number), "a number", number);
+      return number;
+    };
     switch (op) {
       case Op::ArrayLen: return require_signature({array}, kI64);
       case Op::ArrayGet: return require_signature({array, kI64}, element);
@@ -194,13 +204,12 @@ class TypingCheck {
       case Op::ArrayNew: return require_signature({kI64, element}, array);
       case Op::ArrayCopy: return check_array_conversion(array, Mutability::Unique);
       case Op::ArrayView: return check_array_conversion(array, Mutability::Read);
-      default: break;
+      case Op::LoadLe:
+      case Op::LoadBe: return require_signature({array, kI64}, in_bytes(result_));
+      case Op::StoreLe:
+      case Op::StoreBe: return require_signature({array, kI64, in_bytes(operand(2))}, kUnit);
+      case STAGECRAFT_ANY(NON_ARRAY): misrouted(op);
     }
-    const TypeId number = stores ? operand(2) : result_;
-    require(element == kU8, "an array of u8", array);
-    require(is_number(number), "a number", number);
-    if (stores) return require_signature({array, kI64, number}, kUnit);
-    require_signature({array, kI64}, number);
   }
 
   void check_array_conversion(TypeId source, Mutability mutability) {
