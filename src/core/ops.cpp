@@ -41,6 +41,12 @@ ScalarResult shift_integer(Op op, Mode mode, TypeId type, Bits value, Bits count
   return {static_cast<Bits>(number_of(type, value) >> count)};
 }
 
+Bits rotate_left(TypeId type, Bits value, Bits count) {
+  const unsigned width = bit_width(type);
+  const Bits own = normalize(unsigned_type(type), value);
+  return normalize(type, own << (count % width) | own >> (-count % width));
+}
+
 Bits count_bits(Op op, TypeId type, Bits value) {
   const unsigned width = bit_width(type);
   const Bits own = value & (~Bits{0} >> (64 - width));
@@ -111,6 +117,8 @@ ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits 
     case Op::Rem: return b == 0 ? failure(ErrorTag::DivisionByZero) : fit(a % b);
     case Op::Shl:
     case Op::Shr: return shift_integer(op, mode, operand, left, right);
+    case Op::Rotl: return {rotate_left(operand, left, right)};
+    case Op::Rotr: return {rotate_left(operand, left, -right)};
     case Op::Clz:
     case Op::Ctz:
     case Op::Popcnt: return {count_bits(op, operand, left)};

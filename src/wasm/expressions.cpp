@@ -189,6 +189,8 @@ void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op o
     case Op::Rem: return divide(instruction, by_sign(type, I32RemS, I32RemU), bytes);
     case Op::Shl: return shift(instruction, I32Shl, bytes);
     case Op::Shr: return shift(instruction, by_sign(type, I32ShrS, I32ShrU), bytes);
+    case Op::Rotl: return rotate(instruction, I32Rotl, bytes);
+    case Op::Rotr: return rotate(instruction, I32Rotr, bytes);
     case Op::Clz: return count_bits(instruction, I32Clz);
     case Op::Ctz: return count_bits(instruction, I32Ctz);
     case Op::Popcnt: return count_bits(instruction, I32Popcnt);
@@ -245,6 +247,20 @@ void ExpressionWriter::shift(const flow::Instruction& instruction, Opcode opcode
   }
   out_.emit_integer(opcode, type);
   if (is_left) extend(type, bytes);
+}
+
+// Wasm rotates only 32 or 64 bits. Copies of a narrower value side by side rotate as it does.
+void ExpressionWriter::rotate(const flow::Instruction& instruction, Opcode opcode, unsigned bytes) {
+  const TypeId type = instruction.type;
+  push(instruction.inputs[0], byte_width(type));
+  if (is_narrow(type)) {
+    const Bits mask = largest_value(unsigned_type(type));
+    apply(Opcode::I32And, kU32, mask);
+    apply(Opcode::I32Mul, kU32, UINT32_MAX / mask);
+  }
+  push(instruction.inputs[1], 1);
+  out_.emit_integer(opcode, type);
+  extend(type, bytes);
 }
 
 void ExpressionWriter::count_bits(const flow::Instruction& instruction, Opcode opcode) {

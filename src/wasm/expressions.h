@@ -33,6 +33,7 @@ class ExpressionWriter {
   void compute_scalar(const flow::Instruction& instruction, Op op, unsigned bytes = 8);
   void divide(const flow::Instruction& instruction, Opcode opcode, unsigned bytes);
   void shift(const flow::Instruction& instruction, Opcode opcode, unsigned bytes);
+  void rotate(const flow::Instruction& instruction, Opcode opcode, unsigned bytes);
   void count_bits(const flow::Instruction& instruction, Opcode opcode);
   void choose_extreme(const flow::Instruction& instruction, unsigned bytes);
   void cast(flow::ValueId operand, TypeId to, unsigned bytes);

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -140,6 +141,27 @@ TEST(Arithmetic, LoadsAndStoresInBothByteOrders) {
   EXPECT_EQ(bytes, (Bytes{1, 2, 3, 0xf4}));
   EXPECT_EQ(load_scalar(kU32, bytes.data(), false), 0xf4030201U);
   EXPECT_EQ(load_scalar(kI16, &bytes[2], false), static_cast<Bits>(-0x0bfd));
+}
+
+template <class Unsigned>
+void check_rotations(TypeId type) {
+  const auto value = static_cast<Unsigned>(0x8123'4567'89ab'cdb1);
+  for (int count = -130; count <= 130; ++count) {
+    const auto rotated = [&](Op op) {
+      return computed(op, Mode::Wrapping, type, type, normalize(type, value),
+                      normalize(type, count))
+          .first;
+    };
+    EXPECT_EQ(rotated(Op::Rotl), normalize(type, std::rotl(value, count))) << count;
+    EXPECT_EQ(rotated(Op::Rotr), normalize(type, std::rotr(value, count))) << count;
+  }
+}
+
+TEST(Arithmetic, RotatesAtEveryWidth) {
+  for (const TypeId type : {kI8, kU8}) check_rotations<std::uint8_t>(type);
+  for (const TypeId type : {kI16, kU16}) check_rotations<std::uint16_t>(type);
+  for (const TypeId type : {kI32, kU32}) check_rotations<std::uint32_t>(type);
+  for (const TypeId type : {kI64, kU64}) check_rotations<std::uint64_t>(type);
 }
 
 }  // namespace
