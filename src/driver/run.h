@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "artifacts/json.h"
 #include "driver/subject.h"
 #include "engines/engines.h"
 
