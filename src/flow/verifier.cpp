@@ -6,9 +6,9 @@
 #include <set>
 #include <tuple>
 
-#include "core/diagnostic.h"
 #include "core/signature.h"
 #include "flow/analysis.h"
+#include "flow/syntax.h"
 
 namespace stagecraft::flow {
 namespace {
@@ -17,8 +17,12 @@ using Types = std::vector<TypeId>;
 
 class FunctionCheck {
  public:
-  FunctionCheck(const Module& module, const Function& function)
-      : module_(module), function_(function), definitions_(function.values.size()) {}
+  FunctionCheck(const Module& module, FunctionId id, const Locate& locate)
+      : module_(module),
+        id_(id),
+        locate_(locate),
+        function_(module.functions[id]),
+        definitions_(function_.values.size()) {}
 
   void run() {
     require(!function_.blocks.empty(), "the function has no blocks");
@@ -30,6 +34,7 @@ class FunctionCheck {
  private:
   void require(bool holds, std::string_view rule) const {
     if (holds) return;
+    if (locate_) refuse("InvalidFlowGraph", std::string(rule), locate_(id_, block_, value_));
     std::string where = fmt::format("function {}, block {}", function_.name, index_of(block_));
     if (value_ != kNo<ValueId>) where += fmt::format(", value {}", index_of(value_));
     refuse("InvalidFlowGraph", std::string(rule), {.description = where},
@@ -58,14 +63,6 @@ class FunctionCheck {
                 "a value is used where its definition does not dominate");
       }
       types.push_back(value.type);
-    }
-    return types;
-  }
-
-  Types parameter_types(const Function& function, BlockId block) const {
-    Types types;
-    for (const ValueId id : function.blocks[block].parameters) {
-      types.push_back(function.values[id].type);
     }
     return types;
   }
@@ -202,6 +199,8 @@ class FunctionCheck {
   }
 
   const Module& module_;
+  FunctionId id_;
+  const Locate& locate_;
   const Function& function_;
   const DominatorTree* dominators_ = nullptr;
   IdVector<ValueId, std::optional<BlockId>> definitions_;
@@ -213,9 +212,9 @@ class FunctionCheck {
 
 }  // namespace
 
-void verify(const Module& module) {
+void verify(const Module& module, const Locate& locate) {
   for (const FunctionId id : reachable_functions(module)) {
-    FunctionCheck(module, module.functions[id]).run();
+    FunctionCheck(module, id, locate).run();
   }
 }
 

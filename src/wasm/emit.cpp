@@ -1,7 +1,9 @@
 #include "wasm/emit.h"
 
 #include <algorithm>
+#include <functional>
 
+#include "flow/pass_checker.h"
 #include "flow/printer.h"
 #include "flow/verifier.h"
 #include "hashing/writer.h"
@@ -21,7 +23,11 @@ constexpr std::uint8_t kProvenanceFormat = 1;
 
 flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   flow::Module module = flow::lower(program, options.exceptions);
-  optimizer::optimize(module, options.disabled_passes);
+  optimizer::Observer observer;
+  if (options.verify_passes) {
+    observer = std::bind_front(&flow::PassChecker::check, flow::PassChecker(program, module));
+  }
+  optimizer::optimize(module, options.disabled_passes, observer);
   if (options.fuel != 0) optimizer::add_fuel(module, options.fuel);
   if (options.stack_budget != kNoStackBudget) {
     wasm::add_stack_budget(

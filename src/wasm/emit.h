@@ -30,6 +30,9 @@ struct EmitOptions {
   std::uint64_t fuel = 0;          ///< Loop iterations and calls per call of `main`; 0 is no limit.
   std::vector<std::string> disabled_passes{};  ///< By name, or "all".
   std::optional<Provenance> provenance{};
+  /// Verifies and runs the flow graph after every pass, and refuses with WrongPass at the first
+  /// that changes what it does. It is slow, and changes no byte of the module.
+  bool verify_passes = false;
 };
 
 /// Cleans up a verified program and encodes it as a binary module.

@@ -5,8 +5,6 @@
 #include "comparison.h"
 #include "core/abi.h"
 #include "engines/process.h"
-#include "flow/verifier.h"
-#include "lower/lower.h"
 #include "support/files.h"
 #include "support/random_core.h"
 #include "support/scratch.h"
@@ -119,32 +117,6 @@ TEST(WasmRefusals, WideEntriesAndHugeTypes) {
   TypeId huge = kUnit;
   for (int level = 0; level < 60; ++level) huge = types.tuple({huge, huge});
   EXPECT_EQ(refusal_of([&] { abi::flatten(types, huge); }).code, "TypeTooLarge");
-}
-
-TEST(FlowVerifier, AProtectedRegionIsExactlyOneCall) {
-  const flow::Module valid = flow::lower(
-      compile_text("host fn f(n: i64) -> i64;\n"
-                   "fn main(n: i64) -> i64 { let m = n ^ 1; try { f(m) } catch { 0 } }"),
-      true);
-  const auto verdict = [&](const std::function<void(flow::Block&)>& damage) {
-    flow::Module module = valid;
-    for (flow::Block& block : module.functions[module.exports[0].function].blocks) {
-      if (block.terminator.kind == flow::Exit::Try) damage(block);
-    }
-    return refusal_of([&] { flow::verify(module); }).message;
-  };
-  EXPECT_EQ(verdict([](flow::Block&) {}), "");
-  EXPECT_EQ(
-      verdict([](flow::Block& block) { block.terminator.operands[0] = block.instructions[0]; }),
-      "a protected region is not exactly the call that ends its block");
-  EXPECT_EQ(
-      verdict([](flow::Block& block) { block.instructions.erase(block.instructions.begin()); }),
-      "a value is used where its definition does not dominate");
-  EXPECT_EQ(verdict([](flow::Block& block) { block.terminator.edges[0].arguments.clear(); }),
-            "an edge's arguments do not match its target's parameters");
-  EXPECT_EQ(
-      verdict([](flow::Block& block) { block.terminator.cases[0] = index_of(flow::kOutOfFuel); }),
-      "a Try catches what cannot be caught");
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+stagecraft_tests(flow stagecraft_lang stagecraft_wasm)
