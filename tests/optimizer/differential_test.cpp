@@ -44,9 +44,13 @@ class Comparison {
       const std::string label = "seed " + std::to_string(seed) +
                                 (disabled.empty() ? "" : " without " + disabled[0]) + "\n" + source;
       SCOPED_TRACE(label);
-      // Fuel turns a loop that wrongly goes on into a failure of its own call.
-      const EmitOptions options{
-          .exceptions = exceptions_, .fuel = 10 * kSteps, .disabled_passes = disabled};
+      // Fuel turns a loop that wrongly goes on into a failure of its own call, but it changes the
+      // code of every loop. So the module with all passes goes without, and is checked pass by
+      // pass.
+      const EmitOptions options{.exceptions = exceptions_,
+                                .fuel = disabled.empty() ? 0 : 10 * kSteps,
+                                .disabled_passes = disabled,
+                                .verify_passes = disabled.empty()};
       ASSERT_NO_THROW(job.module = emit_module(kept, options));
       jobs_.push_back(job);
       expected_.push_back({label, outcomes});
