@@ -1,37 +1,6 @@
 #include "core/analysis.h"
 
 namespace stagecraft {
-namespace {
-
-IdVector<LocalId, BlockId> defining_blocks(const Function& function) {
-  IdVector<LocalId, BlockId> home(function.locals.size(), kNo<BlockId>);
-  for (const BlockId id : function.blocks.ids()) {
-    const Block& block = function.blocks[id];
-    for (const LocalId parameter : block.parameters) home[parameter] = id;
-    for (const Instruction& instruction : block.instructions) home[instruction.result] = id;
-  }
-  return home;
-}
-
-/// An edge from each local to each block, other than its own, that reads it.
-Digraph distant_readers(const Function& function, const IdVector<LocalId, BlockId>& home) {
-  std::vector<Digraph::Edge> reads;
-  for (const BlockId id : function.blocks.ids()) {
-    const auto note = [&](const std::vector<Operand>& operands) {
-      for (const Operand& operand : operands) {
-        if (operand.is_local() && home[operand.local_id()] != id) {
-          reads.emplace_back(index_of(operand.local_id()), index_of(id));
-        }
-      }
-    };
-    for (const Instruction& instruction : function.blocks[id].instructions)
-      note(instruction.operands);
-    note(function.blocks[id].terminator.operands);
-  }
-  return {function.locals.size(), reads};
-}
-
-}  // namespace
 
 Digraph block_graph(const Function& function) {
   std::vector<Digraph::Edge> edges;
@@ -58,26 +27,28 @@ Digraph call_graph(const Program& program) {
   return {program.functions.size(), edges};
 }
 
-// Each local is traced back from its readers to its definition. Taking them in order keeps every
-// list sorted, and makes its last entry the mark of a visit.
 IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function) {
-  const IdVector<LocalId, BlockId> home = defining_blocks(function);
-  const Digraph readers = distant_readers(function, home);
-  const Digraph predecessors = block_graph(function).reversed();
-  IdVector<BlockId, std::vector<LocalId>> live(function.blocks.size());
-  std::vector<std::uint32_t> pending;
-  for (const LocalId local : function.locals.ids()) {
-    const auto direct = readers.successors(index_of(local));
-    pending.assign(direct.begin(), direct.end());
-    while (!pending.empty()) {
-      const auto block = id_at<BlockId>(pending.back());
-      pending.pop_back();
-      if (block == home[local] || (!live[block].empty() && live[block].back() == local)) continue;
-      live[block].push_back(local);
-      for (const std::uint32_t from : predecessors.successors(index_of(block)))
-        pending.push_back(from);
+  std::vector<std::uint32_t> homes(function.locals.size(), kNoNode);
+  std::vector<Digraph::Edge> reads;
+  for (const BlockId id : function.blocks.ids()) {
+    const auto note = [&](const std::vector<Operand>& operands) {
+      for (const Operand& operand : operands) {
+        if (operand.is_local()) reads.emplace_back(index_of(operand.local_id()), index_of(id));
+      }
+    };
+    const Block& block = function.blocks[id];
+    for (const LocalId parameter : block.parameters) homes[index_of(parameter)] = index_of(id);
+    for (const Instruction& instruction : block.instructions) {
+      homes[index_of(instruction.result)] = index_of(id);
+      note(instruction.operands);
     }
+    note(block.terminator.operands);
   }
+  IdVector<BlockId, std::vector<LocalId>> live(function.blocks.size());
+  for_each_live_range(block_graph(function), homes, reads, [&](std::uint32_t local, auto blocks) {
+    for (const std::uint32_t at : blocks) live[id_at<BlockId>(at)].push_back(id_at<LocalId>(local));
+    return true;
+  });
   return live;
 }
 

@@ -117,6 +117,29 @@ std::vector<std::uint32_t> reverse_postorder(const Digraph& graph, std::uint32_t
   return order;
 }
 
+// Each value is traced back from its readers to its definition.
+void for_each_live_range(
+    const Digraph& graph, const std::vector<std::uint32_t>& homes,
+    const std::vector<Digraph::Edge>& reads,
+    const std::function<bool(std::uint32_t value, std::span<const std::uint32_t> nodes)>& visit) {
+  const Digraph predecessors = graph.reversed();
+  const Digraph readers(homes.size(), reads);
+  std::vector<std::uint32_t> last_value(graph.size(), kNoNode);
+  std::vector<std::uint32_t> live;
+  for (std::uint32_t value = 0; value < homes.size(); ++value) {
+    const auto reach = [&](std::span<const std::uint32_t> nodes) {
+      for (const std::uint32_t node : nodes) {
+        if (node == homes[value] || std::exchange(last_value[node], value) == value) continue;
+        live.push_back(node);
+      }
+    };
+    live.clear();
+    reach(readers.successors(value));
+    for (std::size_t next = 0; next < live.size();) reach(predecessors.successors(live[next++]));
+    if (!live.empty() && !visit(value, live)) return;
+  }
+}
+
 DominatorTree::DominatorTree(const Digraph& graph, std::uint32_t root)
     : parents_(graph.size(), kNoNode),
       enter_(graph.size(), kNoNode),

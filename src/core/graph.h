@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -23,6 +24,7 @@ class Digraph {
     return {targets_.data() + starts_[node], targets_.data() + starts_[node + 1]};
   }
   Digraph reversed() const;
+  bool operator==(const Digraph&) const = default;
 
  private:
   std::vector<std::uint32_t> starts_;
@@ -40,6 +42,13 @@ struct Components {
 
 Components strong_components(const Digraph& graph);
 
+/// Gives `visit` each value in turn, with the nodes at whose start it is live, until that returns
+/// false. `homes` has the node that defines each value, and `reads` pairs a value with a reader.
+void for_each_live_range(
+    const Digraph& graph, const std::vector<std::uint32_t>& homes,
+    const std::vector<Digraph::Edge>& reads,
+    const std::function<bool(std::uint32_t value, std::span<const std::uint32_t> nodes)>& visit);
+
 class DominatorTree {
  public:
   explicit DominatorTree(const Digraph& graph, std::uint32_t root = 0);
@@ -47,11 +56,14 @@ class DominatorTree {
   /// kNoNode for the root and for unreachable nodes.
   std::uint32_t parent(std::uint32_t node) const { return parents_[node]; }
   bool is_reachable(std::uint32_t node) const { return enter_[node] != kNoNode; }
+  /// In `preorder`.
+  std::uint32_t position(std::uint32_t node) const { return enter_[node]; }
   /// A node dominates itself. Both must be reachable.
   bool dominates(std::uint32_t above, std::uint32_t below) const {
     return enter_[above] <= enter_[below] && enter_[below] < leave_[above];
   }
-  /// The reachable nodes, each before those it dominates.
+  /// The reachable nodes, each before those it dominates. Only an edge that closes a cycle leads
+  /// backwards.
   const std::vector<std::uint32_t>& preorder() const { return preorder_; }
 
  private:

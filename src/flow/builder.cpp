@@ -4,20 +4,36 @@
 
 namespace stagecraft::flow {
 
-Builder::Builder(Function& function) : function_(function) {
-  if (function_.blocks.empty()) add_block();
+ValueId add_constant(Function& function, TypeId type, Bits bits) {
+  return function.values.add({.type = type, .bits = normalize(type, bits)});
 }
 
-ValueId Builder::add_parameter(BlockId block, TypeId type) {
-  const ValueId parameter = function_.values.add({.kind = Kind::Parameter, .type = type});
-  function_.blocks[block].parameters.push_back(parameter);
+ValueId add_parameter(Function& function, BlockId block, TypeId type) {
+  const ValueId parameter = function.values.add({.kind = Kind::Parameter, .type = type});
+  function.blocks[block].parameters.push_back(parameter);
   return parameter;
 }
 
-ValueId Builder::append(const Instruction& instruction) {
-  const ValueId value = function_.values.add(instruction);
-  function_.blocks[block_].instructions.push_back(value);
+ValueId append(Function& function, BlockId block, const Instruction& instruction) {
+  const ValueId value = function.values.add(instruction);
+  function.blocks[block].instructions.push_back(value);
   return value;
+}
+
+Terminator jump_along(Edge edge) {
+  Terminator jump{.kind = Exit::Jump};
+  jump.edges.push_back(std::move(edge));
+  return jump;
+}
+
+Terminator branch_on(ValueId condition, Edge if_true, Edge if_false) {
+  return {.kind = Exit::Branch,
+          .operands = {condition},
+          .edges = {std::move(if_true), std::move(if_false)}};
+}
+
+Builder::Builder(Function& function) : function_(function) {
+  if (function_.blocks.empty()) add_block();
 }
 
 ValueId Builder::append(Kind kind, TypeId type, std::initializer_list<ValueId> inputs,
@@ -28,7 +44,7 @@ ValueId Builder::append(Kind kind, TypeId type, std::initializer_list<ValueId> i
                           .index = index,
                           .bits = bits};
   std::ranges::copy(inputs, instruction.inputs.begin());
-  return append(instruction);
+  return make(instruction);
 }
 
 std::optional<Bits> Builder::known(ValueId value) const {
@@ -39,34 +55,37 @@ std::optional<Bits> Builder::known(ValueId value) const {
 ValueId Builder::constant(TypeId type, Bits bits) {
   bits = normalize(type, bits);
   const auto [entry, is_new] = constants_.try_emplace({type, bits});
-  if (is_new) entry->second = function_.values.add({.type = type, .bits = bits});
+  if (is_new) entry->second = add_constant(function_, type, bits);
   return entry->second;
 }
 
-ValueId Builder::cast(TypeId to, ValueId operand) {
-  return type(operand) == to ? operand : convert(Op::Cast, to, operand);
+ValueId Builder::make(const Instruction& instruction) {
+  const std::optional<ValueId> folded = fold(instruction);
+  return folded ? *folded : append(instruction);
 }
 
-ValueId Builder::convert(Op op, TypeId to, ValueId operand) {
-  if (const auto bits = known(operand)) {
-    return constant(to, apply_scalar(op, Mode::Wrapping, type(operand), to, *bits, 0).bits);
+std::optional<ValueId> Builder::fold(const Instruction& instruction) {
+  const auto& [first, second, third] = instruction.inputs;
+  if (instruction.kind == Kind::Select && known(first))
+    return known(first) != Bits{0} ? second : third;
+  if (instruction.kind != Kind::Scalar) return std::nullopt;
+  const Op op = instruction.op;
+  const TypeId result = instruction.type;
+  const auto left = known(first);
+  const auto right = instruction.count == 1 ? left : known(second);
+  if (op == Op::Cast && type(first) == result) return first;
+  if (left && right) {
+    // A division by zero folds to 0, in code that its failed check makes dead.
+    const ScalarResult folded =
+        apply_scalar(op, Mode::Wrapping, type(first), result, *left, *right);
+    return constant(result, folded.error ? 0 : folded.bits);
   }
-  return append({.kind = Kind::Scalar, .op = op, .count = 1, .type = to, .inputs = {operand}});
+  if (op == Op::Mul && is_integer(result) && right == Bits{1}) return first;
+  return std::nullopt;
 }
 
 ValueId Builder::binary(Op op, ValueId left, ValueId right) {
-  const TypeId result = is_comparison(op) ? kBool : type(left);
-  const auto first = known(left);
-  const auto second = known(right);
-  if (first && second) {
-    // A division by zero folds to 0, in code that its failed check makes dead.
-    const ScalarResult folded =
-        apply_scalar(op, Mode::Wrapping, type(left), result, *first, *second);
-    return constant(result, folded.bits);
-  }
-  if (op == Op::Mul && is_integer(result) && second == Bits{1}) return left;
-  return append(
-      {.kind = Kind::Scalar, .op = op, .count = 2, .type = result, .inputs = {left, right}});
+  return make(scalar(op, is_comparison(op) ? kBool : type(left), left, right));
 }
 
 ValueId Builder::binary(Op op, ValueId left, Bits right) {
@@ -74,7 +93,6 @@ ValueId Builder::binary(Op op, ValueId left, Bits right) {
 }
 
 ValueId Builder::select(ValueId condition, ValueId if_true, ValueId if_false) {
-  if (const auto holds = known(condition)) return *holds != 0 ? if_true : if_false;
   return append(Kind::Select, type(if_true), {condition, if_true, if_false});
 }
 
@@ -126,18 +144,6 @@ void Builder::require(ValueId condition, ErrorTag error) {
 
 void Builder::finish(Terminator terminator) {
   function_.blocks[block_].terminator = std::move(terminator);
-}
-
-void Builder::jump(Edge edge) {
-  Terminator terminator{.kind = Exit::Jump};
-  terminator.edges.push_back(std::move(edge));
-  finish(std::move(terminator));
-}
-
-void Builder::branch(ValueId condition, Edge if_true, Edge if_false) {
-  finish({.kind = Exit::Branch,
-          .operands = {condition},
-          .edges = {std::move(if_true), std::move(if_false)}});
 }
 
 void Builder::give_back(Values results) {

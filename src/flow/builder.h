@@ -20,6 +20,19 @@ struct Address {
   std::uint32_t alias = 0;
 };
 
+inline Instruction scalar(Op op, TypeId type, ValueId operand) {
+  return {.kind = Kind::Scalar, .op = op, .count = 1, .type = type, .inputs = {operand}};
+}
+inline Instruction scalar(Op op, TypeId type, ValueId left, ValueId right) {
+  return {.kind = Kind::Scalar, .op = op, .count = 2, .type = type, .inputs = {left, right}};
+}
+
+ValueId add_constant(Function& function, TypeId type, Bits bits);
+ValueId add_parameter(Function& function, BlockId block, TypeId type);
+ValueId append(Function& function, BlockId block, const Instruction& instruction);
+Terminator jump_along(Edge edge);
+Terminator branch_on(ValueId condition, Edge if_true, Edge if_false);
+
 /// Appends to one block of a function at a time, and folds operations on constants.
 class Builder {
  public:
@@ -28,21 +41,35 @@ class Builder {
 
   /// Starts in the entry block, which it adds if there is none.
   explicit Builder(Function& function);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  virtual ~Builder() = default;
 
-  Function& function() { return function_; }
+  Function& function() const { return function_; }
   BlockId block() const { return block_; }
-  void move_to(BlockId block) { block_ = block; }
+  Builder& move_to(BlockId block) {
+    block_ = block;
+    return *this;
+  }
   BlockId add_block() { return function_.blocks.add({}); }
-  ValueId add_parameter(BlockId block, TypeId type);
-  ValueId append(const Instruction& instruction);
+  ValueId add_parameter(BlockId block, TypeId type) {
+    return flow::add_parameter(function_, block, type);
+  }
+  virtual ValueId append(const Instruction& instruction) {
+    return flow::append(function_, block_, instruction);
+  }
+  /// A simpler value that equals a Scalar or a Select, if there is one.
+  virtual std::optional<ValueId> fold(const Instruction& instruction);
+  /// Appends the instruction unless it folds.
+  ValueId make(const Instruction& instruction);
 
   TypeId type(ValueId value) const { return function_.values[value].type; }
   std::optional<Bits> known(ValueId value) const;
-  ValueId constant(TypeId type, Bits bits);
+  virtual ValueId constant(TypeId type, Bits bits);
 
   ValueId unary(Op op, ValueId operand) { return convert(op, type(operand), operand); }
-  ValueId cast(TypeId to, ValueId operand);
-  ValueId convert(Op op, TypeId to, ValueId operand);
+  ValueId cast(TypeId to, ValueId operand) { return convert(Op::Cast, to, operand); }
+  ValueId convert(Op op, TypeId to, ValueId operand) { return make(scalar(op, to, operand)); }
   ValueId binary(Op op, ValueId left, ValueId right);
   /// With a constant of the left operand's type.
   ValueId binary(Op op, ValueId left, Bits right);
@@ -63,8 +90,10 @@ class Builder {
   void set_handler(Handler handler) { handler_ = std::move(handler); }
 
   void finish(Terminator terminator);
-  void jump(Edge edge);
-  void branch(ValueId condition, Edge if_true, Edge if_false);
+  void jump(Edge edge) { finish(jump_along(std::move(edge))); }
+  void branch(ValueId condition, Edge if_true, Edge if_false) {
+    finish(branch_on(condition, std::move(if_true), std::move(if_false)));
+  }
   void give_back(Values results);
 
   /// Runs what `body` builds only if the condition holds.

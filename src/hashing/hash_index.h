@@ -18,36 +18,38 @@ inline Hash mix(Hash seed, std::uint64_t word) {
 /// Finds items of a vector by their hash. Open addressing, because a large guest has millions.
 class HashIndex {
  public:
+  static constexpr std::uint32_t kNone = UINT32_MAX;
+
   /// The item under `hash` that `matches`; if there is none, records `fresh` and gives that.
+  /// A `fresh` of kNone is not recorded.
   template <class Matches>
   std::uint32_t find_or_add(Hash hash, std::uint32_t fresh, const Matches& matches) {
     if (2 * size_ >= slots_.size()) grow();
-    for (std::size_t at = hash;; ++at) {
+    const auto low = static_cast<std::uint32_t>(hash);
+    for (std::size_t at = low;; ++at) {
       Slot& slot = slots_[at & (slots_.size() - 1)];
-      if (slot.item == kEmpty) {
-        slot = {hash, fresh};
-        ++size_;
+      if (slot.item == kNone) {
+        slot = {low, fresh};
+        if (fresh != kNone) ++size_;
         return fresh;
       }
-      if (slot.hash == hash && matches(slot.item)) return slot.item;
+      if (slot.hash == low && matches(slot.item)) return slot.item;
     }
   }
 
  private:
-  static constexpr std::uint32_t kEmpty = UINT32_MAX;
-
   struct Slot {
-    Hash hash = 0;
-    std::uint32_t item = kEmpty;
+    std::uint32_t hash = 0;
+    std::uint32_t item = kNone;
   };
 
   void grow() {
     std::vector<Slot> old(slots_.empty() ? 8 : 2 * slots_.size());
     old.swap(slots_);
     for (const Slot& slot : old) {
-      if (slot.item == kEmpty) continue;
+      if (slot.item == kNone) continue;
       std::size_t at = slot.hash;
-      while (slots_[at & (slots_.size() - 1)].item != kEmpty) ++at;
+      while (slots_[at & (slots_.size() - 1)].item != kNone) ++at;
       slots_[at & (slots_.size() - 1)] = slot;
     }
   }

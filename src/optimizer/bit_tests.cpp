@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "optimizer/builder.h"
+#include "optimizer/algebra.h"
 #include "optimizer/passes.h"
 
 namespace stagecraft::optimizer {
@@ -110,7 +110,7 @@ std::optional<MaskedTest> test_on_source(const Shuffle& shuffle, Bits constant) 
   return test;
 }
 
-bool unshuffle(Function& function, ValueId value, Builder& builder) {
+bool unshuffle(Function& function, ValueId value, Algebra& builder) {
   const Instruction comparison = function.values[value];
   if (!comparison.is_scalar(Op::Eq) && !comparison.is_scalar(Op::Ne)) return false;
   const TypeId type = function.values[comparison.inputs[0]].type;
@@ -129,11 +129,12 @@ bool unshuffle(Function& function, ValueId value, Builder& builder) {
 }  // namespace
 
 bool simplify_bit_tests(Function& function, const Context& /*context*/) {
-  Builder builder(function);
+  Algebra builder(function);
   bool changed = false;
   for (const BlockId block : flow::reachable_blocks(function)) {
+    builder.move_to(block);
     for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
-      changed |= unshuffle(function, value, builder.at(block));
+      changed |= unshuffle(function, value, builder);
       function.blocks[block].instructions.push_back(value);
     }
   }

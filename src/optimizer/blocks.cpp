@@ -84,11 +84,7 @@ class BlockMerger {
   }
 
   void add_check(BlockId block, ValueId condition, bool expected, ErrorTag error) {
-    if (!expected) {
-      condition = append(
-          function_, block,
-          {.kind = Kind::Scalar, .op = Op::Not, .count = 1, .type = kBool, .inputs = {condition}});
-    }
+    if (!expected) condition = append(function_, block, flow::scalar(Op::Not, kBool, condition));
     append(function_, block,
            {.kind = Kind::Check, .count = 1, .inputs = {condition}, .index = index_of(error)});
   }

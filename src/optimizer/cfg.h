@@ -6,16 +6,21 @@
 #include <vector>
 
 #include "flow/analysis.h"
-#include "flow/ir.h"
+#include "flow/builder.h"
 
 namespace stagecraft::optimizer {
 
+using flow::add_constant;
+using flow::add_parameter;
+using flow::append;
 using flow::Block;
+using flow::branch_on;
 using flow::Edge;
 using flow::effects_of;
 using flow::Exit;
 using flow::Function;
 using flow::Instruction;
+using flow::jump_along;
 using flow::kEntry;
 using flow::Kind;
 using flow::Module;
@@ -44,7 +49,6 @@ struct Loop {
   std::uint32_t height = 1;  ///< 1 if it holds no other loop.
   std::uint32_t first = 0;   ///< Of its blocks, in an order that keeps those of each loop together.
   std::uint32_t blocks = 0;
-  std::size_t weight = 0;  ///< Its instructions and terminators.
 };
 
 /// Covers the blocks that the entry reaches. A cycle with several entries is not a Loop.
@@ -52,9 +56,13 @@ class Cfg {
  public:
   explicit Cfg(const Function& function);
 
+  /// Whether the function still has just the edges that it had.
+  bool describes(const Function& function) const;
+  const Digraph& graph() const { return graph_; }
+
   /// A preorder of the dominator tree in which only an edge that closes a cycle leads backwards.
   const std::vector<BlockId>& order() const { return order_; }
-  std::uint32_t position(BlockId block) const { return nodes_[block].position; }
+  std::uint32_t position(BlockId block) const { return tree_.position(index_of(block)); }
   bool leads_back(BlockId from, BlockId to) const { return position(from) >= position(to); }
 
   std::span<const EdgeRef> predecessors(BlockId block) const {
@@ -63,9 +71,9 @@ class Cfg {
   /// Whether an edge leads back to the block.
   bool starts_cycle(BlockId block) const { return nodes_[block].starts_cycle; }
 
-  BlockId dominator(BlockId block) const { return nodes_[block].dominator; }
+  BlockId dominator(BlockId block) const { return id_at<BlockId>(tree_.parent(index_of(block))); }
   bool dominates(BlockId above, BlockId below) const {
-    return position(below) - position(above) < nodes_[above].dominated;
+    return tree_.dominates(index_of(above), index_of(below));
   }
 
   /// An inner loop comes before the loop that holds it.
@@ -82,21 +90,17 @@ class Cfg {
 
  private:
   struct Node {
-    std::uint32_t position = UINT32_MAX;
     std::uint32_t nested_position = UINT32_MAX;
-    std::uint32_t dominated = 1;  ///< The size of its subtree.
     std::uint32_t first_edge = 0;
     std::uint32_t edge_count = 0;
-    BlockId dominator = kNoBlock;
     LoopId loop = kNoLoop;
     bool starts_cycle = false;
   };
 
-  void order_blocks(const Function& function);
-  void list_predecessors(const Function& function);
   void find_loops();
-  void nest_loops(const Function& function);
 
+  Digraph graph_;
+  DominatorTree tree_;
   IdVector<BlockId, Node> nodes_;
   std::vector<BlockId> order_;
   std::vector<BlockId> nested_;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "optimizer/builder.h"
+#include "optimizer/algebra.h"
 #include "optimizer/passes.h"
 
 namespace stagecraft::optimizer {
@@ -23,7 +23,10 @@ struct Demand {
 class CheckMerger {
  public:
   CheckMerger(Function& function, const Context& context)
-      : function_(function), context_(context), cfg_(function), at_start_(function.blocks.size()) {}
+      : function_(function),
+        context_(context),
+        cfg_(context.cfg(function)),
+        at_start_(function.blocks.size()) {}
 
   bool run() {
     bool changed = false;
@@ -87,13 +90,14 @@ class CheckMerger {
   }
 
   void rewrite(BlockId block) {
-    Builder builder(function_);
+    Algebra builder(function_);
+    builder.move_to(block);
     for (const ValueId value : std::exchange(function_.blocks[block].instructions, {})) {
       if (const auto found = rewrites_.find(value); found != rewrites_.end()) {
         const std::optional<RangeTest> test = found->second;
         rewrites_.erase(found);
         if (!test) continue;
-        const ValueId condition = builder.at(block).test(*test);
+        const ValueId condition = builder.test(*test);
         function_.values[value].inputs[0] = condition;
       }
       function_.blocks[block].instructions.push_back(value);
@@ -102,7 +106,7 @@ class CheckMerger {
 
   Function& function_;
   const Context& context_;
-  Cfg cfg_;
+  const Cfg& cfg_;
   IdVector<BlockId, std::vector<Demand>> at_start_;
   /// The new test of a check in the current block, or nothing if the check goes.
   std::unordered_map<ValueId, std::optional<RangeTest>> rewrites_;

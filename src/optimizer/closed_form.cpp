@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "optimizer/builder.h"
+#include "optimizer/algebra.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
 #include "optimizer/regions.h"
@@ -64,8 +64,8 @@ class CountedLoop {
   bool needs_peeling() const { return needs_peeling_; }
 
   void close() {
-    Builder builder(function_);
-    builder.at(preheader_);
+    Algebra builder(function_);
+    builder.move_to(preheader_);
     const ValueId count = count_back_edges(builder);
     std::vector<ValueId> last;
     for (std::size_t i = 0; i < steps_.size(); ++i) last.push_back(value_after(builder, i, count));
@@ -175,12 +175,12 @@ class CountedLoop {
     return Bounds{furthest, furthest}.within(limits_of(type));
   }
 
-  static ValueId add_multiple(Builder& builder, TypeId type, ValueId sum, ValueId value,
+  static ValueId add_multiple(Algebra& builder, TypeId type, ValueId sum, ValueId value,
                               Bits factor) {
     return builder.binary(Op::Add, sum, builder.binary(Op::Mul, builder.cast(type, value), factor));
   }
 
-  ValueId on_first_iteration(Builder& builder, const Affine& affine) {
+  ValueId on_first_iteration(Algebra& builder, const Affine& affine) {
     ValueId sum = builder.constant(affine.type, affine.constant);
     for (const auto& [value, factor] : affine.invariants) {
       sum = add_multiple(builder, affine.type, sum, value, factor);
@@ -192,7 +192,7 @@ class CountedLoop {
   }
 
   /// Unsigned, and as wide as the tested value.
-  ValueId count_back_edges(Builder& builder) {
+  ValueId count_back_edges(Algebra& builder) {
     const TypeId type = unsigned_type(exit_.tested.type);
     const ValueId first = on_first_iteration(builder, exit_.tested);
     const ValueId from = builder.cast(type, first);
@@ -207,7 +207,7 @@ class CountedLoop {
   }
 
   /// first + count * (the first step) + count * (count - 1) / 2 * (the growth of the step).
-  ValueId value_after(Builder& builder, std::size_t position, ValueId count) {
+  ValueId value_after(Algebra& builder, std::size_t position, ValueId count) {
     const Affine& step = steps_[position];
     const ValueId first_step = on_first_iteration(builder, step);
     const ValueId linear = builder.binary(Op::Mul, builder.cast(step.type, count), first_step);
@@ -221,7 +221,7 @@ class CountedLoop {
   }
 
   /// n * (n - 1) / 2 modulo 2^64: the even factor is halved before the product wraps.
-  static ValueId triangle(Builder& builder, ValueId count) {
+  static ValueId triangle(Algebra& builder, ValueId count) {
     const ValueId n = builder.cast(kU64, count);
     const ValueId odd = builder.binary(Op::Or, builder.binary(Op::Sub, n, Bits{1}), Bits{1});
     return builder.binary(Op::Mul, builder.binary(Op::Shr, n, Bits{1}), odd);
@@ -239,8 +239,8 @@ class CountedLoop {
 
 }  // namespace
 
-bool close_counted_loops(Function& function, const Context& /*context*/) {
-  Cfg cfg = add_preheaders(function);
+bool close_counted_loops(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg_with_preheaders(function);
   const IdVector<ValueId, BlockId> homes = defining_blocks(function, cfg);
   std::vector<BlockId> peeled;
   bool changed = false;
@@ -255,11 +255,11 @@ bool close_counted_loops(Function& function, const Context& /*context*/) {
     }
   }
   if (peeled.empty()) return changed;
-  cfg = Cfg(function);
+  const Cfg& closed = context.cfg(function);
   Regions regions;
   for (const BlockId& body : peeled) regions.emplace_back(&body, 1);
-  close_regions(function, cfg, regions);
-  for (const BlockId body : peeled) duplicate_target(function, {cfg.dominator(body), 0});
+  close_regions(function, closed, regions);
+  for (const BlockId body : peeled) duplicate_target(function, {closed.dominator(body), 0});
   return true;
 }
 

@@ -81,8 +81,8 @@ bool is_short_scan(const Function& function, BlockId id) {
 
 }  // namespace
 
-bool thread_jumps(Function& function, const Context& /*context*/) {
-  const Cfg cfg(function);
+bool thread_jumps(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg(function);
   Regions threaded;
   std::vector<std::pair<EdgeRef, std::size_t>> shortcuts;
   for (const BlockId& id : cfg.order()) {
@@ -109,8 +109,8 @@ bool thread_jumps(Function& function, const Context& /*context*/) {
   return !shortcuts.empty();
 }
 
-bool unroll_loops(Function& function, const Context& /*context*/) {
-  const Cfg cfg(function);
+bool unroll_loops(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg(function);
   Regions bodies;
   for (const Loop& loop : cfg.loops()) {
     if (loop.blocks == 1 && bodies.size() < kMaxUnrolledLoops &&
@@ -132,8 +132,8 @@ bool unroll_loops(Function& function, const Context& /*context*/) {
   return !bodies.empty();
 }
 
-bool rotate_loops(Function& function, const Context& /*context*/) {
-  const Cfg cfg = add_preheaders(function);
+bool rotate_loops(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg_with_preheaders(function);
   Regions headers;
   for (const Loop& loop : cfg.loops()) {
     const Block& header = function.blocks[loop.header];

@@ -5,34 +5,6 @@
 
 namespace stagecraft::optimizer {
 
-ValueId add_constant(Function& function, TypeId type, Bits bits) {
-  return function.values.add({.type = type, .bits = normalize(type, bits)});
-}
-
-ValueId add_parameter(Function& function, BlockId block, TypeId type) {
-  const ValueId parameter = function.values.add({.kind = Kind::Parameter, .type = type});
-  function.blocks[block].parameters.push_back(parameter);
-  return parameter;
-}
-
-ValueId append(Function& function, BlockId block, const Instruction& instruction) {
-  const ValueId value = function.values.add(instruction);
-  function.blocks[block].instructions.push_back(value);
-  return value;
-}
-
-Terminator jump_along(Edge edge) {
-  Terminator jump{.kind = Exit::Jump};
-  jump.edges.push_back(std::move(edge));
-  return jump;
-}
-
-Terminator branch_on(ValueId condition, Edge if_true, Edge if_false) {
-  return {.kind = Exit::Branch,
-          .operands = {condition},
-          .edges = {std::move(if_true), std::move(if_false)}};
-}
-
 BlockId add_forwarder(Function& function, BlockId target) {
   const BlockId block = function.blocks.add({});
   for (const ValueId parameter : function.blocks[target].parameters) {
@@ -68,9 +40,7 @@ std::size_t edge_taken(const Terminator& terminator, Bits operand) {
   return std::find(cases.begin(), cases.end(), operand) - cases.begin();
 }
 
-Cfg add_preheaders(Function& function) {
-  Cfg cfg(function);
-  const std::size_t old_blocks = function.blocks.size();
+void add_preheaders(Function& function, const Cfg& cfg) {
   std::vector<EdgeRef> entries;
   for (const Loop& loop : cfg.loops()) {
     entries.clear();
@@ -85,8 +55,6 @@ Cfg add_preheaders(Function& function) {
       split_edge(function, entries[0]);
     }
   }
-  if (function.blocks.size() != old_blocks) cfg = Cfg(function);
-  return cfg;
 }
 
 BlockId preheader_of(const Cfg& cfg, const Loop& loop) { return cfg.dominator(loop.header); }
@@ -111,12 +79,18 @@ IdVector<ValueId, std::uint32_t> count_uses(const Function& function,
   return uses;
 }
 
-std::size_t weight_of(const Function& function) {
-  std::size_t weight = 0;
-  for (const BlockId block : flow::reachable_blocks(function)) {
-    weight += function.blocks[block].instructions.size() + 1;
-  }
+std::size_t weight_of(const Function& function, std::span<const BlockId> blocks) {
+  std::size_t weight = blocks.size();
+  for (const BlockId block : blocks) weight += function.blocks[block].instructions.size();
   return weight;
+}
+
+std::size_t weight_of(const Function& function) {
+  return weight_of(function, flow::reachable_blocks(function));
+}
+
+bool weighs_at_most(const Function& function, const Cfg& cfg, const Loop& loop, std::size_t limit) {
+  return loop.blocks <= limit && weight_of(function, cfg.blocks_of(loop)) <= limit;
 }
 
 void compact(Function& function) {

@@ -8,13 +8,6 @@
 
 namespace stagecraft::optimizer {
 
-ValueId add_constant(Function& function, TypeId type, Bits bits);
-ValueId add_parameter(Function& function, BlockId block, TypeId type);
-ValueId append(Function& function, BlockId block, const Instruction& instruction);
-
-Terminator jump_along(Edge edge);
-Terminator branch_on(ValueId condition, Edge if_true, Edge if_false);
-
 /// A new block that takes what `target` takes and jumps there.
 BlockId add_forwarder(Function& function, BlockId target);
 /// Puts a new block without parameters on the edge.
@@ -26,8 +19,7 @@ void take_edge(Block& block, std::size_t index);
 /// The edge that a Branch or Switch takes on this operand.
 std::size_t edge_taken(const Terminator& terminator, Bits operand);
 
-/// Gives each loop a preheader: a block that ends in a jump, and is the only way in.
-Cfg add_preheaders(Function& function);
+void add_preheaders(Function& function, const Cfg& cfg);
 BlockId preheader_of(const Cfg& cfg, const Loop& loop);
 std::vector<EdgeRef> exits_of(const Function& function, const Cfg& cfg, const Loop& loop);
 
@@ -43,8 +35,10 @@ void for_each_use(SomeFunction& function, BlockId block, Visit&& visit) {
 IdVector<ValueId, std::uint32_t> count_uses(const Function& function,
                                             const std::vector<BlockId>& blocks);
 
-/// The reachable instructions and terminators.
+/// The number of instructions and terminators: of some blocks, or of all that are reachable.
+std::size_t weight_of(const Function& function, std::span<const BlockId> blocks);
 std::size_t weight_of(const Function& function);
+bool weighs_at_most(const Function& function, const Cfg& cfg, const Loop& loop, std::size_t limit);
 
 /// Removes the parameters that `drop` picks, with their arguments. The entry keeps all its own.
 template <class Drop>

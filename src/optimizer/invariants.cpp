@@ -1,18 +1,17 @@
 // Moves out of each innermost loop what is the same on every iteration: computations, checks, and
-// the memory cells at fixed addresses, which become variables.
+// the memory words at fixed addresses, which become variables.
 #include <algorithm>
 #include <utility>
 
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
-#include "optimizer/range_analysis.h"
 
 namespace stagecraft::optimizer {
 namespace {
 
 /// A loop of one block may turn out to have a closed form, and then needs no registers at all.
-constexpr std::size_t kMaxCellsOfOneBlock = 64;
-constexpr std::size_t kMaxCells = 8;
+constexpr std::size_t kMaxWordsOfOneBlock = 64;
+constexpr std::size_t kMaxWords = 8;
 
 /// What may move from the start of a loop's header to before the loop, given what stays behind.
 class HeaderStart {
@@ -64,7 +63,7 @@ bool hoist_from(Function& function, const Context& context, const Cfg& cfg, cons
   return hoisted != 0;
 }
 
-struct LoopCell {
+struct LoopWord {
   Instruction access;
   Location location;
   bool is_invariant;
@@ -74,34 +73,34 @@ struct LoopCell {
 
 struct Promotion {
   const Loop* loop;
-  std::vector<LoopCell> cells{};
+  std::vector<LoopWord> words{};
   bool may_leave = false;
 
   std::size_t position_of(const Location& location) const {
-    const auto is_here = [&](const LoopCell& cell) { return cell.location.is_same(location); };
-    return std::find_if(cells.begin(), cells.end(), is_here) - cells.begin();
+    const auto is_here = [&](const LoopWord& word) { return word.location.is_same(location); };
+    return std::find_if(words.begin(), words.end(), is_here) - words.begin();
   }
 };
 
-class CellPromoter {
+class WordPromoter {
  public:
-  CellPromoter(Function& function, const Context& context)
+  WordPromoter(Function& function, const Context& context)
       : function_(function),
         context_(context),
-        cfg_(add_preheaders(function)),
+        cfg_(context.cfg_with_preheaders(function)),
         homes_(defining_blocks(function, cfg_)) {}
 
   bool run() {
-    RangeAnalysis ranges(function_, cfg_);
+    RangeAnalysis& ranges = context_.ranges(function_);
     std::vector<Promotion> promotions;
     for (const BlockId block : cfg_.order()) {
       ranges.walk(block);
       const Loop* loop = innermost_loop_after(block);
       if (loop == nullptr) continue;
       Promotion promotion{loop};
-      if (!list_cells(promotion, ranges)) continue;
-      choose_cells(promotion);
-      if (!promotion.cells.empty()) promotions.push_back(std::move(promotion));
+      if (!list_words(promotion, ranges)) continue;
+      choose_words(promotion);
+      if (!promotion.words.empty()) promotions.push_back(std::move(promotion));
     }
     for (const Promotion& promotion : promotions) promote(promotion);
     replacements_.apply(function_);
@@ -119,7 +118,7 @@ class CellPromoter {
   }
 
   /// False if the loop touches memory in other ways, or in too many places.
-  bool list_cells(Promotion& promotion, const RangeAnalysis& ranges) const {
+  bool list_words(Promotion& promotion, const RangeAnalysis& ranges) const {
     const Loop& loop = *promotion.loop;
     for (const BlockId block : cfg_.blocks_of(loop)) {
       for (const ValueId value : function_.blocks[block].instructions) {
@@ -128,12 +127,12 @@ class CellPromoter {
           promotion.may_leave = true;
         } else if (effects_of(function_, instruction).is_pure()) {
           continue;
-        } else if (is_access(instruction) && promotion.cells.size() <= kMaxCellsOfOneBlock) {
-          LoopCell& cell = cell_of(promotion, instruction);
-          cell.is_written |= instruction.kind == Kind::Store;
-          cell.is_valid |=
+        } else if (is_access(instruction) && promotion.words.size() <= kMaxWordsOfOneBlock) {
+          LoopWord& word = word_of(promotion, instruction);
+          word.is_written |= instruction.kind == Kind::Store;
+          word.is_valid |=
               (block == loop.header && !promotion.may_leave) ||
-              (cell.is_invariant && ranges.is_always_valid(cell.access, context_.module));
+              (word.is_invariant && ranges.is_always_valid(word.access, context_.module));
         } else {
           return false;
         }
@@ -142,53 +141,53 @@ class CellPromoter {
     return true;
   }
 
-  LoopCell& cell_of(Promotion& promotion, const Instruction& access) const {
+  LoopWord& word_of(Promotion& promotion, const Instruction& access) const {
     const Location location = location_of(function_, access);
     const std::size_t position = promotion.position_of(location);
-    if (position == promotion.cells.size()) {
+    if (position == promotion.words.size()) {
       const bool is_invariant = !cfg_.holds(*promotion.loop, homes_[access.inputs[0]]) &&
                                 !cfg_.holds(*promotion.loop, homes_[access.inputs[1]]);
-      promotion.cells.push_back({access, location, is_invariant});
+      promotion.words.push_back({access, location, is_invariant});
     }
-    return promotion.cells[position];
+    return promotion.words[position];
   }
 
-  void choose_cells(Promotion& promotion) const {
-    const std::size_t limit = promotion.loop->blocks == 1 ? kMaxCellsOfOneBlock : kMaxCells;
-    const std::vector<LoopCell> all = std::exchange(promotion.cells, {});
-    for (const LoopCell& cell : all) {
-      const bool is_aliased = std::any_of(all.begin(), all.end(), [&](const LoopCell& other) {
-        return &other != &cell && (cell.is_written || other.is_written) &&
-               cell.location.may_overlap(other.location);
+  void choose_words(Promotion& promotion) const {
+    const std::size_t limit = promotion.loop->blocks == 1 ? kMaxWordsOfOneBlock : kMaxWords;
+    const std::vector<LoopWord> all = std::exchange(promotion.words, {});
+    for (const LoopWord& word : all) {
+      const bool is_aliased = std::any_of(all.begin(), all.end(), [&](const LoopWord& other) {
+        return &other != &word && (word.is_written || other.is_written) &&
+               word.location.may_overlap(other.location);
       });
-      const bool is_seen_stale = cell.is_written && promotion.may_leave &&
-                                 !context_.dies_with_error(cell.location.alias_class);
-      if (cell.is_invariant && cell.is_valid && !is_aliased && !is_seen_stale &&
-          promotion.cells.size() < limit) {
-        promotion.cells.push_back(cell);
+      const bool is_seen_stale = word.is_written && promotion.may_leave &&
+                                 !context_.dies_with_error(word.location.alias_class);
+      if (word.is_invariant && word.is_valid && !is_aliased && !is_seen_stale &&
+          promotion.words.size() < limit) {
+        promotion.words.push_back(word);
       }
     }
   }
 
-  // Every block of the loop takes every cell as a parameter, and the needless ones go later.
+  // Every block of the loop takes every word as a parameter, and the needless ones go later.
   void promote(const Promotion& promotion) {
     const BlockId preheader = preheader_of(cfg_, *promotion.loop);
-    for (const LoopCell& cell : promotion.cells) {
-      const ValueId first = append(function_, preheader, load_at(function_, cell.access));
+    for (const LoopWord& word : promotion.words) {
+      const ValueId first = append(function_, preheader, load_at(function_, word.access));
       edge_at(function_, {preheader, 0}).arguments.push_back(first);
     }
     for (const BlockId block : cfg_.blocks_of(*promotion.loop)) {
       std::vector<ValueId> contents;
-      for (const LoopCell& cell : promotion.cells) {
-        contents.push_back(add_parameter(function_, block, cell.location.type));
+      for (const LoopWord& word : promotion.words) {
+        contents.push_back(add_parameter(function_, block, word.location.type));
       }
       std::erase_if(function_.blocks[block].instructions, [&](ValueId value) {
         const Instruction& access = function_.values[value];
         if (!is_access(access)) return false;
-        const std::size_t cell = promotion.position_of(location_of(function_, access));
-        if (cell == contents.size()) return false;
-        if (access.kind == Kind::Store) contents[cell] = access.inputs[2];
-        if (access.kind == Kind::Load) replacements_.set(value, contents[cell]);
+        const std::size_t word = promotion.position_of(location_of(function_, access));
+        if (word == contents.size()) return false;
+        if (access.kind == Kind::Store) contents[word] = access.inputs[2];
+        if (access.kind == Kind::Load) replacements_.set(value, contents[word]);
         return true;
       });
       for (std::uint32_t i = 0; i < function_.blocks[block].terminator.edges.size(); ++i) {
@@ -205,14 +204,14 @@ class CellPromoter {
     }
     const BlockId exit = split_edge(function_, reference);
     for (std::size_t i = 0; i < contents.size(); ++i) {
-      const LoopCell& cell = promotion.cells[i];
-      if (cell.is_written) append(function_, exit, store_at(cell.access, contents[i]));
+      const LoopWord& word = promotion.words[i];
+      if (word.is_written) append(function_, exit, store_at(word.access, contents[i]));
     }
   }
 
   Function& function_;
   const Context& context_;
-  Cfg cfg_;
+  const Cfg& cfg_;
   IdVector<ValueId, BlockId> homes_;
   Replacements replacements_;
 };
@@ -220,7 +219,7 @@ class CellPromoter {
 }  // namespace
 
 bool hoist_invariants(Function& function, const Context& context) {
-  const Cfg cfg = add_preheaders(function);
+  const Cfg& cfg = context.cfg_with_preheaders(function);
   IdVector<ValueId, BlockId> homes = defining_blocks(function, cfg);
   bool changed = false;
   for (const Loop& loop : cfg.loops()) {
@@ -229,8 +228,8 @@ bool hoist_invariants(Function& function, const Context& context) {
   return changed;
 }
 
-bool promote_cells(Function& function, const Context& context) {
-  return context.module.has_memory && CellPromoter(function, context).run();
+bool promote_words(Function& function, const Context& context) {
+  return context.module.has_memory && WordPromoter(function, context).run();
 }
 
 }  // namespace stagecraft::optimizer

@@ -1,4 +1,4 @@
-// Store-to-load forwarding and dead stores.
+// Store-to-load forwarding and dead stores. A word is what one load or store touches, of any width.
 #include <algorithm>
 #include <utility>
 
@@ -9,16 +9,16 @@
 namespace stagecraft::optimizer {
 namespace {
 
-/// Remembering more cells would cost time here and registers at run time.
-constexpr std::size_t kMaxKnownCells = 24;
+/// Remembering more words would cost time here and registers at run time.
+constexpr std::size_t kMaxKnownWords = 24;
 constexpr std::size_t kMaxTranslatedParameters = 16;
 
-struct KnownCell {
+struct KnownWord {
   Location location;
   ValueId value;
 };
 
-using KnownCells = std::vector<KnownCell>;
+using KnownWords = std::vector<KnownWord>;
 
 /// A set of alias classes, in which those that are equal modulo 64 count as one.
 using ClassSet = std::uint64_t;
@@ -36,24 +36,24 @@ ClassSet classes_written(const Instruction& instruction) {
   }
 }
 
-ValueId content_of(const KnownCells& cells, const Location& location) {
-  for (const KnownCell& cell : cells) {
-    if (cell.location.is_same(location)) return cell.value;
+ValueId content_of(const KnownWords& words, const Location& location) {
+  for (const KnownWord& word : words) {
+    if (word.location.is_same(location)) return word.value;
   }
   return kNoValue;
 }
 
-void forget(KnownCells& cells, ClassSet classes) {
-  std::erase_if(cells, [&](const KnownCell& cell) {
-    return (class_set(cell.location.alias_class) & classes) != 0;
+void forget(KnownWords& words, ClassSet classes) {
+  std::erase_if(words, [&](const KnownWord& word) {
+    return (class_set(word.location.alias_class) & classes) != 0;
   });
 }
 
 class Forwarder {
  public:
-  explicit Forwarder(Function& function)
+  Forwarder(Function& function, const Cfg& cfg)
       : function_(function),
-        cfg_(function),
+        cfg_(cfg),
         at_end_(function.blocks.size()),
         waiting_(function.blocks.size()),
         written_(cfg_.loops().size()) {
@@ -72,13 +72,13 @@ class Forwarder {
 
   bool run() {
     for (const BlockId block : cfg_.order()) {
-      KnownCells cells = cfg_.starts_cycle(block) ? enter_cycle(block) : enter(block);
+      KnownWords words = cfg_.starts_cycle(block) ? enter_cycle(block) : enter(block);
       std::erase_if(function_.blocks[block].instructions,
-                    [&](ValueId value) { return is_redundant(value, cells); });
-      if (waiting_[block] != 0) at_end_[block] = std::move(cells);
+                    [&](ValueId value) { return is_redundant(value, words); });
+      if (waiting_[block] != 0) at_end_[block] = std::move(words);
       if (cfg_.starts_cycle(block)) continue;
       for (const EdgeRef edge : cfg_.predecessors(block)) {
-        if (--waiting_[edge.from] == 0) at_end_[edge.from] = KnownCells();
+        if (--waiting_[edge.from] == 0) at_end_[edge.from] = KnownWords();
       }
     }
     for (const Loop& loop : cfg_.loops()) carry_into_header(loop.header);
@@ -87,43 +87,43 @@ class Forwarder {
   }
 
  private:
-  KnownCells enter_cycle(BlockId block) const {
+  KnownWords enter_cycle(BlockId block) const {
     const LoopId loop = cfg_.loop_of(block);
     const auto edges = cfg_.predecessors(block);
     const bool has_one_entry = std::all_of(edges.begin() + 1, edges.end(), [&](EdgeRef edge) {
       return cfg_.dominates(block, edge.from);
     });
     if (!has_one_entry) return {};
-    KnownCells cells = at_end_[edges[0].from];
-    forget(cells, written_[loop]);
-    return cells;
+    KnownWords words = at_end_[edges[0].from];
+    forget(words, written_[loop]);
+    return words;
   }
 
-  KnownCells enter(BlockId block) {
+  KnownWords enter(BlockId block) {
     if (block == kEntry) return {};
     const EdgeRef first = cfg_.predecessors(block)[0];
     if (cfg_.predecessors(block).size() == 1) return at_end_[first.from];
-    KnownCells cells;
+    KnownWords words;
     for (const Location& location : locations_after(first)) {
-      if (cells.size() == kMaxKnownCells) break;
+      if (words.size() == kMaxKnownWords) break;
       const ValueId value = merged_content(block, location);
-      if (value != kNoValue) cells.push_back({location, value});
+      if (value != kNoValue) words.push_back({location, value});
     }
-    return cells;
+    return words;
   }
 
-  /// The cells known before the edge, both as they are and in terms of its target's parameters.
+  /// The words known before the edge, both as they are and in terms of its target's parameters.
   std::vector<Location> locations_after(EdgeRef reference) {
     const Edge& edge = edge_at(function_, reference);
     const std::vector<ValueId>& parameters = function_.blocks[edge.target].parameters;
     std::vector<Location> locations;
-    for (const KnownCell& cell : at_end_[reference.from]) locations.push_back(cell.location);
+    for (const KnownWord& word : at_end_[reference.from]) locations.push_back(word.location);
     for (std::size_t i = 0; i < std::min(parameters.size(), kMaxTranslatedParameters); ++i) {
       const TypeId type = function_.values[parameters[i]].type;
       if (!is_integer(type) || bit_width(type) < 32) continue;
       const Scaled argument = as_scaled(function_, replacements_(edge.arguments[i]));
-      for (const KnownCell& cell : at_end_[reference.from]) {
-        Location location = cell.location;
+      for (const KnownWord& word : at_end_[reference.from]) {
+        Location location = word.location;
         if (argument.scale != 1 || location.position.root != argument.root) continue;
         location.position.root = parameters[i];
         location.position.offset -= argument.offset * location.position.scale;
@@ -133,7 +133,7 @@ class Forwarder {
     return locations;
   }
 
-  /// The same cell in terms of the edge's arguments.
+  /// The same word in terms of the edge's arguments.
   Location location_before(EdgeRef reference, Location location) {
     const Edge& edge = edge_at(function_, reference);
     const std::vector<ValueId>& parameters = function_.blocks[edge.target].parameters;
@@ -147,7 +147,7 @@ class Forwarder {
     return location;
   }
 
-  /// What the cell holds on entry to the block, as a new parameter if the edges differ.
+  /// What the word holds on entry to the block, as a new parameter if the edges differ.
   ValueId merged_content(BlockId block, const Location& location) {
     const auto edges = cfg_.predecessors(block);
     contents_.clear();
@@ -177,32 +177,32 @@ class Forwarder {
     });
   }
 
-  bool is_redundant(ValueId value, KnownCells& cells) {
+  bool is_redundant(ValueId value, KnownWords& words) {
     for (ValueId& operand : function_.operands(value)) operand = replacements_(operand);
     const Instruction& instruction = function_.values[value];
     if (!is_access(instruction) || instruction.index == flow::kReadOnly) {
-      if (const ClassSet classes = classes_written(instruction)) forget(cells, classes);
+      if (const ClassSet classes = classes_written(instruction)) forget(words, classes);
       return false;
     }
     const Location location = location_of(function_, instruction);
-    const ValueId content = content_of(cells, location);
+    const ValueId content = content_of(words, location);
     if (instruction.kind == Kind::Store) {
       value = instruction.inputs[2];
       if (content == value) return changed_ = true;
-      std::erase_if(cells,
-                    [&](const KnownCell& cell) { return cell.location.may_overlap(location); });
+      std::erase_if(words,
+                    [&](const KnownWord& word) { return word.location.may_overlap(location); });
     } else if (content != kNoValue) {
       replacements_.set(value, content);
       return changed_ = true;
     }
-    if (cells.size() == kMaxKnownCells) cells.erase(cells.begin());
-    cells.push_back({location, value});
+    if (words.size() == kMaxKnownWords) words.erase(words.begin());
+    words.push_back({location, value});
     return false;
   }
 
   Function& function_;
-  Cfg cfg_;
-  IdVector<BlockId, KnownCells> at_end_;
+  const Cfg& cfg_;
+  IdVector<BlockId, KnownWords> at_end_;
   IdVector<BlockId, std::size_t> waiting_;  ///< The edges that still need `at_end_`.
   IdVector<LoopId, ClassSet> written_;
   std::vector<ValueId> contents_;
@@ -210,7 +210,7 @@ class Forwarder {
   bool changed_ = false;
 };
 
-/// Steps backwards over an instruction, given the cells that are written before anyone reads them.
+/// Steps backwards over an instruction, given the words that are written before anyone reads them.
 bool is_dead_store(const Function& function, const Context& context, const Instruction& instruction,
                    std::vector<Location>& overwritten) {
   if (instruction.kind == Kind::Store) {
@@ -218,7 +218,7 @@ bool is_dead_store(const Function& function, const Context& context, const Instr
     for (const Location& later : overwritten) {
       if (later.is_same(location)) return true;
     }
-    if (overwritten.size() == kMaxKnownCells) overwritten.erase(overwritten.begin());
+    if (overwritten.size() == kMaxKnownWords) overwritten.erase(overwritten.begin());
     overwritten.push_back(location);
   } else if (instruction.kind == Kind::Load) {
     const Location location = location_of(function, instruction);
@@ -236,7 +236,7 @@ bool is_dead_store(const Function& function, const Context& context, const Instr
 }  // namespace
 
 bool forward_memory(Function& function, const Context& context) {
-  return context.module.has_memory && Forwarder(function).run();
+  return context.module.has_memory && Forwarder(function, context.cfg(function)).run();
 }
 
 bool remove_dead_stores(Function& function, const Context& context) {

@@ -36,7 +36,7 @@ constexpr NamedPass kPasses[] = {
     {"merge-checks", merge_checks},
     {"select", form_selects},
     {"hoist", hoist_invariants},
-    {"promote", promote_cells},
+    {"promote", promote_words},
     {"closed-form", close_counted_loops},
     {"unroll", unroll_loops},
     {"version", version_loops},
@@ -110,7 +110,7 @@ class Pipeline {
 
   void clean() {
     run({simplify, remove_dead_code});
-    compact(function_);
+    collect_garbage();
     tidy();
     for (int round = 0; round < kMaxThreadingRounds && run_and_tidy({thread_jumps});) ++round;
   }
@@ -134,14 +134,24 @@ class Pipeline {
   /// Drops the empty blocks and needless parameters that other passes leave.
   void repair() {
     run({remove_trivial_parameters, merge_blocks, remove_dead_code});
-    compact(function_);
+    collect_garbage();
   }
 
  private:
   bool run(std::initializer_list<FunctionPass> passes) {
     bool changed = false;
-    for (const FunctionPass pass : passes) changed |= passes_.run(pass, function_, context_);
+    for (const FunctionPass pass : passes) {
+      if (!passes_.run(pass, function_, context_)) continue;
+      context_.forget_ranges();
+      changed = has_garbage_ = true;
+    }
     return changed;
+  }
+
+  void collect_garbage() {
+    if (!std::exchange(has_garbage_, false)) return;
+    compact(function_);
+    context_.forget_ranges();
   }
 
   bool run_and_tidy(std::initializer_list<FunctionPass> passes) {
@@ -156,14 +166,14 @@ class Pipeline {
       const std::size_t before = function_.values.size();
       bool changed = run({remove_trivial_parameters, merge_blocks, forward_memory, simplify});
       changed |= run({remove_dead_stores, remove_dead_code, merge_blocks});
-      compact(function_);
+      collect_garbage();
       const std::size_t after = function_.values.size();
       if (!changed || (after > kSmallFunction && after > before / 2)) break;
     }
   }
 
   bool close_loops() {
-    const bool changed = run({hoist_invariants, promote_cells});
+    const bool changed = run({hoist_invariants, promote_words});
     if (changed) run({remove_dead_code});
     const bool closed = run({close_counted_loops});
     if (changed || closed) tidy();
@@ -183,6 +193,7 @@ class Pipeline {
   Function& function_;
   const Context& context_;
   const PassRunner& passes_;
+  bool has_garbage_ = true;
 };
 
 class Optimizer {

@@ -6,7 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "optimizer/builder.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
 #include "optimizer/regions.h"
@@ -49,9 +48,9 @@ void pause_now_and_then(Function& callee, BlockId header, BlockId pause) {
       if (edge.target == header && block != kEntry) edge.target = latch;
     }
   }
-  Builder builder(callee);
+  flow::Builder builder(callee);
   const ValueId left =
-      builder.at(latch).binary(Op::Sub, add_parameter(callee, header, kU32), Bits{1});
+      builder.move_to(latch).binary(Op::Add, add_parameter(callee, header, kU32), ~Bits{0});
   const ValueId goes_on = builder.binary(Op::Ne, left, Bits{0});
   Edge again{header, callee.blocks[latch].parameters};
   again.arguments.push_back(left);
@@ -108,13 +107,14 @@ void outline(Module& module, FunctionId id, const Cfg& cfg, const Loop& loop,
 }
 
 template <class Choose>
-bool outline_chosen(Module& module, FunctionId id, Choose is_chosen) {
-  const Cfg cfg = add_preheaders(module.functions[id]);
+bool outline_chosen(Module& module, FunctionId id, const Context& context, Choose is_chosen) {
+  if (std::ranges::none_of(context.cfg(module.functions[id]).loops(), is_chosen)) return false;
+  const Cfg& cfg = context.cfg_with_preheaders(module.functions[id]);
   IdVector<ValueId, BlockId> homes = defining_blocks(module.functions[id], cfg);
   std::vector<const Loop*> loops;
   Regions regions;
   for (const Loop& loop : cfg.loops()) {
-    if (!is_chosen(loop) || loop.weight > kMaxOutlinedWeight ||
+    if (!is_chosen(loop) || !weighs_at_most(module.functions[id], cfg, loop, kMaxOutlinedWeight) ||
         inputs_of(module.functions[id], cfg, loop, homes).size() > kMaxOutlinedInputs) {
       continue;
     }
@@ -132,13 +132,15 @@ bool outline_chosen(Module& module, FunctionId id, Choose is_chosen) {
 }  // namespace
 
 bool outline_loops(Module& module, FunctionId function) {
+  const Context context{module};
   const auto is_tall = [](const Loop& loop) { return loop.height == kOutlinedHeight; };
   int rounds = 0;
-  while (rounds < kMaxOutliningRounds && outline_chosen(module, function, is_tall)) ++rounds;
+  while (rounds < kMaxOutliningRounds && outline_chosen(module, function, context, is_tall))
+    ++rounds;
   const auto is_outermost = [](const Loop& loop) {
     return loop.parent == kNoLoop && loop.height > 1;
   };
-  return outline_chosen(module, function, is_outermost) || rounds > 0;
+  return outline_chosen(module, function, context, is_outermost) || rounds > 0;
 }
 
 }  // namespace stagecraft::optimizer

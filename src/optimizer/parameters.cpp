@@ -12,8 +12,8 @@ namespace {
 
 class ParameterSolver {
  public:
-  explicit ParameterSolver(Function& function)
-      : function_(function), cfg_(function), links_(function.values.size()) {
+  ParameterSolver(Function& function, const Cfg& cfg)
+      : function_(function), cfg_(cfg), links_(function.values.size()) {
     for (const BlockId block : cfg_.order()) link_sums(block);
     for (auto block = cfg_.order().rbegin(); *block != kEntry; ++block) {
       for (std::uint32_t i = 0; i < function.blocks[*block].parameters.size(); ++i) {
@@ -136,15 +136,11 @@ class ParameterSolver {
     const TypeId type = function_.values[parameter].type;
     const ValueId offset = add_constant(function_, type, form.offset);
     if (form.root == kNoValue) return offset;
-    return sums.emplace_back(function_.values.add({.kind = Kind::Scalar,
-                                                   .op = Op::Add,
-                                                   .count = 2,
-                                                   .type = type,
-                                                   .inputs = {form.root, offset}}));
+    return sums.emplace_back(function_.values.add(flow::scalar(Op::Add, type, form.root, offset)));
   }
 
   Function& function_;
-  Cfg cfg_;
+  const Cfg& cfg_;
   IdVector<ValueId, Link> links_;
   std::vector<Candidate> candidates_;
   std::deque<std::uint32_t> queue_;
@@ -152,8 +148,8 @@ class ParameterSolver {
 
 }  // namespace
 
-bool remove_trivial_parameters(Function& function, const Context& /*context*/) {
-  return ParameterSolver(function).run();
+bool remove_trivial_parameters(Function& function, const Context& context) {
+  return ParameterSolver(function, context.cfg(function)).run();
 }
 
 }  // namespace stagecraft::optimizer

@@ -3,16 +3,28 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "optimizer/cfg.h"
+#include "optimizer/range_analysis.h"
 
 namespace stagecraft::optimizer {
 
-/// What a pass over one function knows of the rest of the module.
+/// What a pass over one function knows of the rest of the module, and from the passes before it.
 struct Context {
   const Module& module;
   /// Whether a handler in the module may see an error that leaves the function.
   bool errors_are_caught = true;
+  mutable std::optional<Cfg> kept_cfg{};
+  mutable std::optional<RangeAnalysis> kept_ranges{};
+
+  /// Made anew only if an edge has changed, which ends the life of the one before.
+  const Cfg& cfg(const Function& function) const;
+  /// First gives each loop a preheader: a block that ends in a jump, and is the only way in.
+  const Cfg& cfg_with_preheaders(Function& function) const;
+  /// Solved anew only after a changed edge, a new value or `forget_ranges`.
+  RangeAnalysis& ranges(const Function& function) const;
+  void forget_ranges() const { kept_ranges.reset(); }
 
   /// Whether nothing can read the class after an error leaves the function.
   bool dies_with_error(std::uint32_t alias_class) const;
@@ -32,7 +44,7 @@ bool narrow_indices(Function& function, const Context& context);
 bool rotate_loops(Function& function, const Context& context);
 bool merge_checks(Function& function, const Context& context);
 bool hoist_invariants(Function& function, const Context& context);
-bool promote_cells(Function& function, const Context& context);
+bool promote_words(Function& function, const Context& context);
 bool close_counted_loops(Function& function, const Context& context);
 bool unroll_loops(Function& function, const Context& context);
 bool version_loops(Function& function, const Context& context);

@@ -113,7 +113,7 @@ void RangeAnalysis::solve() {
       }
     }
   }
-  // What the edges pass under true assumptions is true as well, and narrower.
+  // What the edges pass under true assumptions is true as well, and tighter.
   for (Passed& passed : passed_) {
     if (passed.assumed) passed.assumed = passed.incoming;
   }
@@ -254,15 +254,15 @@ void RangeAnalysis::refine(ValueId value, Range range, int depth) {
   const Shifted form = as_shifted(function_, value);
   const Instruction& root = function_.values[form.root];
   if (root.kind == Kind::Constant) return;
-  const Range narrower = this->range(form.root).meet(range.shifted(-form.offset));
-  refinements_.emplace_back(form.root, std::exchange(stored(form.root), narrower));
+  const Range tighter = this->range(form.root).meet(range.shifted(-form.offset));
+  refinements_.emplace_back(form.root, std::exchange(stored(form.root), tighter));
   if (depth == 0 || !is_integral_cast(function_, root)) return;
   // A cast can be undone where it loses nothing.
   const ValueId source = root.inputs[0];
   if (bounds(source).within(limits_of(root.type))) {
-    refine(source, Range::between(type_of(source), narrower.bounds(root.type)), depth - 1);
+    refine(source, Range::between(type_of(source), tighter.bounds(root.type)), depth - 1);
   } else if (bit_width(root.type) > bit_width(type_of(source))) {
-    refine(source, narrower.cast(root.type, type_of(source)), depth - 1);
+    refine(source, tighter.cast(root.type, type_of(source)), depth - 1);
   }
 }
 

@@ -13,10 +13,13 @@ namespace stagecraft::optimizer {
 
 /// A cursor. Call `enter` on the blocks in Cfg::order, and `step` on the instructions of each.
 /// Queries tell what holds at the cursor, given the branches and checks that dominate it.
-/// Instructions may be added or changed on the way, but not edges or parameters.
+/// Instructions may be added or changed on the way, but not edges or parameters. Entering the entry
+/// starts again.
 class RangeAnalysis {
  public:
   RangeAnalysis(const Function& function, const Cfg& cfg);
+
+  bool knows_every_value() const { return parameter_numbers_.size() == function_.values.size(); }
 
   void enter(BlockId block);
   void step(ValueId value);

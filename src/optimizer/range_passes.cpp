@@ -1,10 +1,9 @@
 // The rewrites that follow directly from the ranges of integers.
 #include <utility>
 
-#include "optimizer/builder.h"
+#include "optimizer/algebra.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
-#include "optimizer/range_analysis.h"
 
 namespace stagecraft::optimizer {
 namespace {
@@ -12,15 +11,16 @@ namespace {
 /// Rebuilds every block. `rewrite(value, builder)` may add instructions before the value and
 /// change it in place, and tells whether it did.
 template <class Rewrite>
-bool rewrite_with_ranges(Function& function, Rewrite rewrite) {
-  const Cfg cfg(function);
-  RangeAnalysis ranges(function, cfg);
-  Builder builder(function);
+bool rewrite_with_ranges(Function& function, const Context& context, Rewrite rewrite) {
+  const Cfg& cfg = context.cfg(function);
+  RangeAnalysis& ranges = context.ranges(function);
+  Algebra builder(function);
   bool changed = false;
   for (const BlockId block : cfg.order()) {
     ranges.enter(block);
+    builder.move_to(block);
     for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
-      changed |= rewrite(value, ranges, builder.at(block));
+      changed |= rewrite(value, ranges, builder);
       ranges.step(value);
       function.blocks[block].instructions.push_back(value);
     }
@@ -43,7 +43,7 @@ bool is_widened(const Function& function, ValueId value) {
 }
 
 bool narrow_comparison(Function& function, ValueId value, const RangeAnalysis& ranges,
-                       Builder& builder) {
+                       Algebra& builder) {
   const Instruction comparison = function.values[value];
   if (!is_integral_comparison(function, comparison)) return false;
   const ValueId left = comparison.inputs[0];
@@ -97,20 +97,16 @@ struct Narrowing {
 
 /// The parameter becomes a U32, and its old value the extension of that.
 void narrow_parameter(Function& function, const Cfg& cfg, const Narrowing& narrowing) {
-  const auto cast = [](TypeId type, ValueId value) {
-    return Instruction{
-        .kind = Kind::Scalar, .op = Op::Cast, .count = 1, .type = type, .inputs = {value}};
-  };
-  Builder builder(function);
+  Algebra builder(function);
   for (const EdgeRef edge : cfg.predecessors(narrowing.block)) {
     ValueId& argument = edge_at(function, edge).arguments[narrowing.position];
-    argument = builder.at(edge.from).cast(kU32, argument);
+    argument = builder.move_to(edge.from).cast(kU32, argument);
   }
   Block& block = function.blocks[narrowing.block];
   const ValueId narrow = function.values.add({.kind = Kind::Parameter, .type = kU32});
   const ValueId wide = std::exchange(block.parameters[narrowing.position], narrow);
-  const ValueId typed = function.values.add(cast(narrowing.type, narrow));
-  function.values[wide] = cast(function.values[wide].type, typed);
+  const ValueId typed = function.values.add(flow::scalar(Op::Cast, narrowing.type, narrow));
+  function.values[wide] = flow::scalar(Op::Cast, function.values[wide].type, typed);
   block.instructions.insert(block.instructions.begin(), {typed, wide});
 }
 
@@ -138,10 +134,10 @@ std::optional<Number> signed_addend(const Function& function, const Instruction&
 
 }  // namespace
 
-bool fold_by_ranges(Function& function, const Context& /*context*/) {
-  const Cfg cfg(function);
-  RangeAnalysis ranges(function, cfg);
-  Builder builder(function);
+bool fold_by_ranges(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg(function);
+  RangeAnalysis& ranges = context.ranges(function);
+  Algebra builder(function);
   bool changed = false;
   const auto fold = [&](ValueId& use) {
     if (constant_of(function, use)) return;
@@ -152,13 +148,14 @@ bool fold_by_ranges(Function& function, const Context& /*context*/) {
   };
   for (const BlockId block : cfg.order()) {
     ranges.enter(block);
+    builder.move_to(block);
     for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
       Instruction instruction = function.values[value];
       if (!instruction.is_call_output()) {
         for (unsigned i = 0; i < instruction.count; ++i) fold(instruction.inputs[i]);
         function.values[value] = instruction;
       }
-      changed |= narrow_comparison(function, value, ranges, builder.at(block));
+      changed |= narrow_comparison(function, value, ranges, builder);
       ranges.step(value);
       function.blocks[block].instructions.push_back(value);
     }
@@ -168,10 +165,10 @@ bool fold_by_ranges(Function& function, const Context& /*context*/) {
   return changed;
 }
 
-bool narrow_indices(Function& function, const Context& /*context*/) {
-  const Cfg cfg(function);
+bool narrow_indices(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg(function);
   const IdVector<ValueId, bool> is_index = index_parameters(function, cfg);
-  RangeAnalysis ranges(function, cfg);
+  RangeAnalysis& ranges = context.ranges(function);
   std::vector<Narrowing> narrowings;
   for (const BlockId block : cfg.order()) {
     ranges.enter(block);
@@ -190,7 +187,7 @@ bool narrow_indices(Function& function, const Context& /*context*/) {
   return !narrowings.empty();
 }
 
-bool fold_offsets(Function& function, const Context& /*context*/) {
+bool fold_offsets(Function& function, const Context& context) {
   // Once a pointer has moved on, using its old value would keep both alive.
   IdVector<ValueId, bool> is_passed(function.values.size());
   for (const BlockId block : flow::reachable_blocks(function)) {
@@ -198,27 +195,28 @@ bool fold_offsets(Function& function, const Context& /*context*/) {
       for (const ValueId argument : edge.arguments) is_passed[argument] = true;
     }
   }
-  return rewrite_with_ranges(function, [&](ValueId value, RangeAnalysis& ranges, Builder& builder) {
-    Instruction access = function.values[value];
-    if (!is_access(access) || is_passed[access.inputs[1]]) return false;
-    const Instruction sum = function.values[access.inputs[1]];
-    const std::optional<Number> addend = signed_addend(function, sum);
-    if (!addend || !never_wraps(sum, *addend, ranges)) return false;
-    Number offset = access.bits + *addend;
-    if (const auto base = constant_of(function, access.inputs[0]); base && offset < 0) {
-      offset += *base;
-      access.inputs[0] = builder.constant(kU32, 0);
-    }
-    if (offset < 0 || offset > INT32_MAX) return false;
-    access.inputs[1] = sum.inputs[0];
-    access.bits = static_cast<Bits>(offset);
-    function.values[value] = access;
-    return true;
-  });
+  return rewrite_with_ranges(
+      function, context, [&](ValueId value, RangeAnalysis& ranges, Algebra& builder) {
+        Instruction access = function.values[value];
+        if (!is_access(access) || is_passed[access.inputs[1]]) return false;
+        const Instruction sum = function.values[access.inputs[1]];
+        const std::optional<Number> addend = signed_addend(function, sum);
+        if (!addend || !never_wraps(sum, *addend, ranges)) return false;
+        Number offset = access.bits + *addend;
+        if (const auto base = constant_of(function, access.inputs[0]); base && offset < 0) {
+          offset += *base;
+          access.inputs[0] = builder.constant(kU32, 0);
+        }
+        if (offset < 0 || offset > INT32_MAX) return false;
+        access.inputs[1] = sum.inputs[0];
+        access.bits = static_cast<Bits>(offset);
+        function.values[value] = access;
+        return true;
+      });
 }
 
 // x + 17 < 97 becomes x < 80 where the sum has no other use, or where a select waits for the test.
-bool shorten_comparisons(Function& function, const Context& /*context*/) {
+bool shorten_comparisons(Function& function, const Context& context) {
   const std::vector<BlockId> blocks = flow::reachable_blocks(function);
   const IdVector<ValueId, std::uint32_t> uses = count_uses(function, blocks);
   IdVector<ValueId, bool> selects(function.values.size());
@@ -228,23 +226,25 @@ bool shorten_comparisons(Function& function, const Context& /*context*/) {
         selects[function.values[value].inputs[0]] = true;
     }
   }
-  return rewrite_with_ranges(function, [&](ValueId value, RangeAnalysis& ranges, Builder& builder) {
-    Instruction comparison = function.values[value];
-    if (!is_integral_comparison(function, comparison)) return false;
-    const std::size_t side = constant_of(function, comparison.inputs[0]) ? 1 : 0;
-    const std::optional<Bits> bound = constant_of(function, comparison.inputs[1 - side]);
-    const Instruction sum = function.values[comparison.inputs[side]];
-    const std::optional<Number> addend = signed_addend(function, sum);
-    if (!bound || !addend || (uses[comparison.inputs[side]] > 1 && !selects[value])) return false;
-    const Number moved = number_of(sum.type, *bound) - *addend;
-    const bool is_exact =
-        never_wraps(sum, *addend, ranges) && Bounds{moved, moved}.within(limits_of(sum.type));
-    if (!is_exact && comparison.op != Op::Eq && comparison.op != Op::Ne) return false;
-    comparison.inputs[side] = sum.inputs[0];
-    comparison.inputs[1 - side] = builder.constant(sum.type, static_cast<Bits>(moved));
-    function.values[value] = comparison;
-    return true;
-  });
+  return rewrite_with_ranges(
+      function, context, [&](ValueId value, RangeAnalysis& ranges, Algebra& builder) {
+        Instruction comparison = function.values[value];
+        if (!is_integral_comparison(function, comparison)) return false;
+        const std::size_t side = constant_of(function, comparison.inputs[0]) ? 1 : 0;
+        const std::optional<Bits> bound = constant_of(function, comparison.inputs[1 - side]);
+        const Instruction sum = function.values[comparison.inputs[side]];
+        const std::optional<Number> addend = signed_addend(function, sum);
+        if (!bound || !addend || (uses[comparison.inputs[side]] > 1 && !selects[value]))
+          return false;
+        const Number moved = number_of(sum.type, *bound) - *addend;
+        const bool is_exact =
+            never_wraps(sum, *addend, ranges) && Bounds{moved, moved}.within(limits_of(sum.type));
+        if (!is_exact && comparison.op != Op::Eq && comparison.op != Op::Ne) return false;
+        comparison.inputs[side] = sum.inputs[0];
+        comparison.inputs[1 - side] = builder.constant(sum.type, static_cast<Bits>(moved));
+        function.values[value] = comparison;
+        return true;
+      });
 }
 
 }  // namespace stagecraft::optimizer

@@ -3,10 +3,9 @@
 #include <array>
 #include <utility>
 
-#include "optimizer/builder.h"
+#include "optimizer/algebra.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
-#include "optimizer/range_analysis.h"
 
 namespace stagecraft::optimizer {
 namespace {
@@ -95,7 +94,7 @@ bool depends_on_data(const Function& function, ValueId value, int depth = 4) {
 
 // Engines branch on a select of floats. That is the faster way while the branch is predicted, so
 // only a condition that comes from data flips the sign bit with integer operations.
-ValueId add_with_sign(const Function& function, Builder& builder, ValueId difference,
+ValueId add_with_sign(const Function& function, Algebra& builder, ValueId difference,
                       ValueId subtracts) {
   const auto reinterpret = [&](TypeId type, ValueId value) {
     return builder.make({.kind = Kind::Scalar,
@@ -156,8 +155,8 @@ bool is_worth_flattening(Function& function, const Diamond& diamond, RangeAnalys
 }
 
 void flatten(Function& function, const Diamond& diamond) {
-  Builder builder(function);
-  builder.at(diamond.head);
+  Algebra builder(function);
+  builder.move_to(diamond.head);
   const ValueId condition = function.blocks[diamond.head].terminator.operands[0];
   for (const std::size_t side : {0, 1}) {
     if (diamond.arms[side] == kNoBlock) continue;
@@ -190,8 +189,8 @@ void flatten(Function& function, const Diamond& diamond) {
 
 }  // namespace
 
-bool hoist_common_code(Function& function, const Context& /*context*/) {
-  const Cfg cfg(function);
+bool hoist_common_code(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg(function);
   Replacements replacements;
   for (const BlockId block : cfg.order()) {
     const Terminator& terminator = function.blocks[block].terminator;
@@ -206,8 +205,8 @@ bool hoist_common_code(Function& function, const Context& /*context*/) {
 }
 
 bool form_selects(Function& function, const Context& context) {
-  const Cfg cfg(function);
-  RangeAnalysis ranges(function, cfg);
+  const Cfg& cfg = context.cfg(function);
+  RangeAnalysis& ranges = context.ranges(function);
   std::vector<Diamond> diamonds;
   for (const BlockId block : cfg.order()) {
     ranges.walk(block);

@@ -1,52 +1,38 @@
 // One walk down the dominator tree that folds constants and algebra, numbers values, uses what
 // branches and checks have shown, and skips the blocks that this makes unreachable.
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <utility>
 
-#include "optimizer/builder.h"
+#include "hashing/hash_index.h"
+#include "optimizer/algebra.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
 
 namespace stagecraft::optimizer {
 namespace {
 
-/// The latest value of each pure instruction, by open addressing.
+/// The latest value of each pure instruction.
 class ValueTable {
  public:
   struct Entry {
     ValueId value = kNoValue;
     BlockId block = kNoBlock;  ///< Absent for a constant.
-    std::uint32_t hash = 0;
   };
 
-  explicit ValueTable(const Function& function)
-      : function_(function),
-        entries_(std::bit_ceil(std::min(2 * function.values.size() + 2, kLargestFirstSize))) {}
+  explicit ValueTable(const Function& function) : function_(function) {}
 
-  /// The entry of the instruction, or the empty one whose value and block the caller fills in.
+  /// The entry of the instruction, or a new one that the caller fills in.
   Entry& slot(const Instruction& instruction) {
-    if (2 * filled_ >= entries_.size()) grow();
-    Entry& entry = find(instruction);
-    if (entry.value == kNoValue) ++filled_;
-    return entry;
+    const std::uint32_t found = look_up(instruction, static_cast<std::uint32_t>(entries_.size()));
+    return found == entries_.size() ? entries_.emplace_back() : entries_[found];
   }
 
-  Entry& find(const Instruction& instruction) {
-    const Key key = key_of(instruction);
-    const std::uint32_t hash = hash_of(key);
-    for (std::size_t at = hash;; ++at) {
-      Entry& entry = entries_[at & (entries_.size() - 1)];
-      if (entry.value == kNoValue) entry.hash = hash;
-      if (entry.hash != hash) continue;
-      if (entry.value == kNoValue || key_of(function_.values[entry.value]) == key) return entry;
-    }
+  Entry find(const Instruction& instruction) {
+    const std::uint32_t found = look_up(instruction, HashIndex::kNone);
+    return found == HashIndex::kNone ? Entry{} : entries_[found];
   }
 
  private:
-  static constexpr std::size_t kLargestFirstSize = 1 << 18;
-
   using Key = std::array<std::uint64_t, 4>;
 
   static Key key_of(const Instruction& instruction) {
@@ -62,36 +48,31 @@ class ValueTable {
             input(2), instruction.bits};
   }
 
-  static std::uint32_t hash_of(const Key& key) {
-    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    std::uint64_t hash = 0;
-    for (const std::uint64_t word : key) hash = (std::rotl(hash, 29) ^ word) * kGoldenRatio;
-    return static_cast<std::uint32_t>(hash >> 32);
-  }
-
-  void grow() {
-    for (const Entry entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
-      if (entry.value != kNoValue) find(function_.values[entry.value]) = entry;
-    }
+  std::uint32_t look_up(const Instruction& instruction, std::uint32_t fresh) {
+    const Key key = key_of(instruction);
+    const Hash hash = table_hash({reinterpret_cast<const std::uint8_t*>(key.data()), sizeof key});
+    return index_.find_or_add(hash, fresh, [&](std::uint32_t other) {
+      return key_of(function_.values[entries_[other].value]) == key;
+    });
   }
 
   const Function& function_;
   std::vector<Entry> entries_;
-  std::size_t filled_ = 0;
+  HashIndex index_;
 };
 
-class Simplifier final : public Builder {
+class Simplifier final : public Algebra {
  public:
-  Simplifier(Function& simplified, const Module& module)
-      : Builder(simplified),
-        module_(module),
-        cfg_(simplified),
+  Simplifier(Function& simplified, const Context& context)
+      : Algebra(simplified),
+        module_(context.module),
+        cfg_(context.cfg(simplified)),
         table_(simplified),
         is_reached_(simplified.blocks.size()) {}
 
   bool run() {
     for (const BlockId id : cfg_.order()) {
-      at(id);
+      move_to(id);
       if (!enter()) continue;
       is_reached_[id] = true;
       if (visit_instructions()) visit_terminator();
@@ -99,8 +80,8 @@ class Simplifier final : public Builder {
     return changed_;
   }
 
-  ValueId constant(TypeId type, Bits bits) override {
-    const Instruction instruction{.type = type, .bits = normalize(type, bits)};
+  ValueId constant(TypeId of, Bits bits) override {
+    const Instruction instruction{.type = of, .bits = normalize(of, bits)};
     ValueTable::Entry& entry = table_.slot(instruction);
     if (entry.value == kNoValue) entry.value = function().values.add(instruction);
     return entry.value;
@@ -257,7 +238,7 @@ class Simplifier final : public Builder {
     return constant(load.type, load_scalar(load.type, &module_.data[address], false));
   }
 
-  ValueId place(const Instruction& instruction) override { return number(instruction, kNoValue); }
+  ValueId append(const Instruction& instruction) override { return number(instruction, kNoValue); }
 
   /// An equal value that is in scope, or else `value`, which is made if it is absent.
   ValueId number(const Instruction& instruction, ValueId value) {
@@ -291,7 +272,7 @@ class Simplifier final : public Builder {
   }
 
   const Module& module_;
-  Cfg cfg_;
+  const Cfg& cfg_;
   ValueTable table_;
   IdVector<BlockId, bool> is_reached_;
   IdVector<ValueId, Equality> equalities_;
@@ -302,7 +283,7 @@ class Simplifier final : public Builder {
 }  // namespace
 
 bool simplify(Function& function, const Context& context) {
-  return Simplifier(function, context.module).run();
+  return Simplifier(function, context).run();
 }
 
 }  // namespace stagecraft::optimizer

@@ -64,19 +64,10 @@ BlockId add_return(Function& callee, const Function& source, BlockId target,
 
 std::vector<ValueId> append_call(Module& module, FunctionId caller, BlockId block,
                                  FunctionId callee, std::vector<ValueId> arguments) {
-  Function& function = module.functions[caller];
-  const ValueId call = append(
-      function, block,
-      {.kind = Kind::Call, .index = index_of(callee), .bits = function.argument_lists.size()});
-  function.argument_lists.push_back(std::move(arguments));
-  std::vector<ValueId> results;
-  for (const TypeId type : module.functions[callee].results) {
-    const auto index = static_cast<std::uint32_t>(results.size());
-    results.push_back(
-        append(function, block,
-               {.kind = Kind::Result, .count = 1, .type = type, .inputs = {call}, .index = index}));
-  }
-  return results;
+  flow::Builder builder(module.functions[caller]);
+  const ValueId call =
+      builder.move_to(block).call(Kind::Call, index_of(callee), std::move(arguments));
+  return builder.results(call, module.functions[callee].results);
 }
 
 Terminator dispatch_on(ValueId label, std::vector<Edge> edges) {

@@ -96,8 +96,7 @@ class Splitter {
   // A loop that fits in a piece is never cut, whether it has one entry or several, so only loops
   // with large bodies pay for calls.
   void form_pieces() {
-    const std::vector<flow::OrderedNode> order =
-        flow::order_by_loops(flow::block_graph(function()));
+    const std::vector<flow::OrderedNode> order = flow::order_by_loops(cfg_.graph());
     std::vector<std::size_t> weight_before{0};
     for (const flow::OrderedNode& each : order) {
       const Block& block = function().blocks[id_at<BlockId>(each.node)];
@@ -162,41 +161,29 @@ class Splitter {
   /// Lists at each block, in increasing order, the live values that need a parameter there. Heads
   /// are enough, except in a piece that both makes a value and is entered with it.
   bool find_live_values() {
-    std::vector<Digraph::Edge> pairs;
+    std::vector<Digraph::Edge> reads;
     for (const BlockId block : cfg_.order()) {
       for_each_use(function(), block, [&](ValueId value) {
-        if (homes_[value] == kNoBlock || homes_[value] == block) return;
-        pairs.emplace_back(index_of(value), index_of(block));
+        if (homes_[value] != kNoBlock) reads.emplace_back(index_of(value), index_of(block));
       });
     }
-    const Digraph users(homes_.size(), pairs);
-    IdVector<BlockId, ValueId> marks(places_.size(), kNoValue);
+    std::vector<std::uint32_t> homes;
+    for (const BlockId home : homes_) homes.push_back(index_of(home));
     std::size_t total = 0;
-    std::vector<BlockId> live;
-    for (const ValueId value : homes_.ids()) {
-      live.clear();
-      const auto reach = [&](BlockId block) {
-        if (block != homes_[value] && std::exchange(marks[block], value) != value)
-          live.push_back(block);
-      };
-      for (const std::uint32_t user : users.successors(index_of(value)))
-        reach(id_at<BlockId>(user));
-      const auto is_at_home = [&](BlockId block) {
-        return places_[block].piece == places_[homes_[value]].piece;
-      };
-      bool returns_home = false;
-      for (std::size_t i = 0; i < live.size(); ++i) {
-        returns_home |= places_[live[i]].entry != kNoEntry && is_at_home(live[i]);
-        for (const EdgeRef edge : cfg_.predecessors(live[i])) reach(edge.from);
+    for_each_live_range(cfg_.graph(), homes, reads, [&](std::uint32_t value, auto nodes) {
+      const auto place = [&](std::uint32_t node) { return places_[id_at<BlockId>(node)]; };
+      const std::size_t home = place(homes[value]).piece;
+      const bool returns_home = std::ranges::any_of(nodes, [&](std::uint32_t node) {
+        return place(node).entry != kNoEntry && place(node).piece == home;
+      });
+      for (const std::uint32_t node : nodes) {
+        if (index_of(place(node).head) == node || (returns_home && place(node).piece == home)) {
+          live_in_[id_at<BlockId>(node)].push_back(id_at<ValueId>(value));
+        }
       }
-      total += live.size();
-      if (total > kMaxLivePairs) return false;
-      for (const BlockId block : live) {
-        if (places_[block].head == block || (returns_home && is_at_home(block)))
-          live_in_[block].push_back(value);
-      }
-    }
-    return true;
+      return (total += nodes.size()) <= kMaxLivePairs;
+    });
+    return total <= kMaxLivePairs;
   }
 
   void pass_live_values() {

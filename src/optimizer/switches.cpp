@@ -37,8 +37,8 @@ bool only_tests(const Block& block, const IdVector<ValueId, std::uint32_t>& uses
 
 }  // namespace
 
-bool form_switches(Function& function, const Context& /*context*/) {
-  const Cfg cfg(function);
+bool form_switches(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg(function);
   const IdVector<ValueId, std::uint32_t> uses = count_uses(function, cfg.order());
   IdVector<BlockId, bool> is_in_chain(function.blocks.size());
   bool changed = false;

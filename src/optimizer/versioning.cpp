@@ -3,7 +3,7 @@
 // reach still raises only on those paths.
 #include <algorithm>
 
-#include "optimizer/builder.h"
+#include "optimizer/algebra.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
 #include "optimizer/regions.h"
@@ -79,8 +79,8 @@ void apply_versioning(Function& function, const Cfg& cfg, const Versioning& plan
     arguments = function.blocks[guarded].parameters;
     split_block(function, guarded, 0);
   }
-  Builder builder(function);
-  ValueId is_safe = builder.at(guarded).constant(kBool, 1);
+  Algebra builder(function);
+  ValueId is_safe = builder.move_to(guarded).constant(kBool, 1);
   for (const RangeTest& guard : plan.guards) {
     is_safe = builder.binary(Op::And, is_safe, builder.test(guard));
   }
@@ -90,8 +90,8 @@ void apply_versioning(Function& function, const Cfg& cfg, const Versioning& plan
 
 }  // namespace
 
-bool version_loops(Function& function, const Context& /*context*/) {
-  const Cfg cfg = add_preheaders(function);
+bool version_loops(Function& function, const Context& context) {
+  const Cfg& cfg = context.cfg_with_preheaders(function);
   const IdVector<ValueId, BlockId> homes = defining_blocks(function, cfg);
   IdVector<LoopId, bool> is_copied(cfg.loops().size());
   std::vector<Versioning> plans;
@@ -101,12 +101,12 @@ bool version_loops(Function& function, const Context& /*context*/) {
     const auto id = id_at<LoopId>(i);
     const Loop& loop = cfg.loops()[id];
     is_copied[id] = loop.parent != kNoLoop && is_copied[loop.parent];
-    if (is_copied[id] || loop.weight > kMaxVersionedWeight) continue;
+    if (is_copied[id] || !weighs_at_most(function, cfg, loop, kMaxVersionedWeight)) continue;
     if (std::optional<Versioning> plan = plan_versioning(function, cfg, id, homes)) {
       plans.push_back(std::move(*plan));
       regions.push_back(cfg.blocks_of(loop));
       is_copied[id] = true;
-      growth += loop.weight;
+      growth += weight_of(function, cfg.blocks_of(loop));
     }
   }
   close_regions(function, cfg, regions);

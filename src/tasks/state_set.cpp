@@ -1,8 +1,6 @@
 #include "tasks/state_set.h"
 
-#include <algorithm>
 #include <cstring>
-#include <utility>
 
 namespace stagecraft::tasks {
 namespace {
@@ -45,30 +43,15 @@ void StateSet::read(std::uint32_t state, std::span<Word> words) const {
 std::optional<std::uint32_t> StateSet::intern(std::span<const Word> words, std::uint8_t tag,
                                               bool may_add) {
   const ByteSpan key = pack(words, tag);
-  const auto hash = static_cast<std::uint32_t>(table_hash(key));
-  const std::size_t mask = slots_.size() - 1;
-  std::size_t at = hash & mask;
-  for (; slots_[at].state_after != 0; at = (at + 1) & mask) {
-    const std::uint32_t state = slots_[at].state_after - 1;
-    if (slots_[at].hash == hash && as_text(packed(state)) == as_text(key)) return state;
+  const auto is_equal = [&](std::uint32_t state) { return as_text(packed(state)) == as_text(key); };
+  const std::uint32_t state =
+      index_.find_or_add(table_hash(key), may_add ? size() : HashIndex::kNone, is_equal);
+  if (state == HashIndex::kNone) return std::nullopt;
+  if (state == size()) {
+    packed_.insert(packed_.end(), key.begin(), key.end());
+    ends_.push_back(packed_.size());
   }
-  if (!may_add) return std::nullopt;
-  packed_.insert(packed_.end(), key.begin(), key.end());
-  ends_.push_back(packed_.size());
-  slots_[at] = {hash, size()};
-  if (size() > slots_.size() / 2) grow();
-  return size() - 1;
-}
-
-void StateSet::grow() {
-  const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
-  const std::size_t mask = slots_.size() - 1;
-  for (const Slot slot : old) {
-    if (slot.state_after == 0) continue;
-    std::size_t at = slot.hash & mask;
-    while (slots_[at].state_after != 0) at = (at + 1) & mask;
-    slots_[at] = slot;
-  }
+  return state;
 }
 
 }  // namespace stagecraft::tasks

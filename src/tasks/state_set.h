@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "hashing/digest.h"
+#include "hashing/hash_index.h"
 #include "tasks/image.h"
 
 namespace stagecraft::tasks {
@@ -23,18 +23,12 @@ class StateSet {
   void read(std::uint32_t state, std::span<Word> words) const;
 
  private:
-  struct Slot {
-    std::uint32_t hash = 0;
-    std::uint32_t state_after = 0;  ///< The state's number plus one, or 0 if the slot is free.
-  };
-
   ByteSpan packed(std::uint32_t state) const;
   ByteSpan pack(std::span<const Word> words, std::uint8_t tag);
-  void grow();
 
   Bytes packed_;
   std::vector<std::size_t> ends_{0};
-  std::vector<Slot> slots_ = std::vector<Slot>(1024);  ///< Open addressing, at most half full.
+  HashIndex index_;
   Bytes scratch_;
 };
 

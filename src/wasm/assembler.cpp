@@ -12,11 +12,11 @@ constexpr int code_of(Opcode opcode) { return static_cast<int>(opcode); }
 
 }  // namespace
 
-void Assembler::emit_integer(Opcode narrow, TypeId type) {
-  if (abi::wasm_type(type) == ValueType::I32) return emit(narrow);
-  const int distance = narrow < Opcode::I32Clz ? code_of(Opcode::I64Eqz) - code_of(Opcode::I32Eqz)
-                                               : code_of(Opcode::I64Clz) - code_of(Opcode::I32Clz);
-  emit(static_cast<Opcode>(code_of(narrow) + distance));
+void Assembler::emit_integer(Opcode for_i32, TypeId type) {
+  if (abi::wasm_type(type) == ValueType::I32) return emit(for_i32);
+  const int distance = for_i32 < Opcode::I32Clz ? code_of(Opcode::I64Eqz) - code_of(Opcode::I32Eqz)
+                                                : code_of(Opcode::I64Clz) - code_of(Opcode::I32Clz);
+  emit(static_cast<Opcode>(code_of(for_i32) + distance));
 }
 
 void Assembler::get_local(std::uint32_t local) {

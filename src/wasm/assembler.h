@@ -17,7 +17,7 @@ class Assembler {
     body_.code.push_back({opcode, index, value});
   }
   /// Takes an i32 instruction, and gives its i64 twin if the type needs that.
-  void emit_integer(Opcode narrow, TypeId type);
+  void emit_integer(Opcode for_i32, TypeId type);
   void constant(TypeId type, Bits bits) {
     body_.code.push_back(constant_code(abi::wasm_type(type), bits));
   }

@@ -9,7 +9,7 @@ namespace {
 using flow::Kind;
 using flow::ValueId;
 
-/// Narrow integers are kept extended to 32 bits, so many casts have nothing to do.
+/// Bytes and 16-bit integers are kept extended to 32 bits, so many casts have nothing to do.
 bool is_free_cast(TypeId from, TypeId to) {
   if (abi::wasm_type(from) != abi::wasm_type(to)) return false;
   if (from == to || from == kBool || byte_width(to) >= 4) return true;

@@ -1,6 +1,4 @@
-#include "optimizer/builder.h"
-
-#include "optimizer/editing.h"
+#include "optimizer/algebra.h"
 
 namespace stagecraft::optimizer {
 namespace {
@@ -46,51 +44,15 @@ bool agree_assuming(const Function& function, ValueId first, ValueId second, Shi
 
 }  // namespace
 
-ValueId Builder::constant(TypeId type, Bits bits) { return add_constant(function_, type, bits); }
-
-ValueId Builder::place(const Instruction& instruction) {
-  return append(function_, block_, instruction);
-}
-
-ValueId Builder::cast(TypeId type, ValueId value) {
-  return make({.kind = Kind::Scalar, .op = Op::Cast, .count = 1, .type = type, .inputs = {value}});
-}
-
-ValueId Builder::unary(Op op, ValueId value) {
-  const TypeId type = type_of(value);
-  return make({.kind = Kind::Scalar, .op = op, .count = 1, .type = type, .inputs = {value}});
-}
-
-ValueId Builder::binary(Op op, ValueId left, ValueId right) {
-  const TypeId type = is_comparison(op) ? kBool : type_of(left);
-  return make({.kind = Kind::Scalar, .op = op, .count = 2, .type = type, .inputs = {left, right}});
-}
-
-ValueId Builder::binary(Op op, ValueId left, Bits right) {
-  return binary(op, left, constant(type_of(left), right));
-}
-
-ValueId Builder::select(ValueId condition, ValueId if_true, ValueId if_false) {
-  return make({.kind = Kind::Select,
-               .count = 3,
-               .type = type_of(if_true),
-               .inputs = {condition, if_true, if_false}});
-}
-
-ValueId Builder::test(const RangeTest& test) {
-  const ValueId root = cast(unsigned_type(type_of(test.root)), test.root);
+ValueId Algebra::test(const RangeTest& test) {
+  const ValueId root = cast(unsigned_type(type(test.root)), test.root);
   return binary(Op::Le, binary(Op::Add, root, -test.allowed.start()), test.allowed.span());
 }
 
-ValueId Builder::make(const Instruction& instruction) {
-  const Folded folded = fold(instruction);
-  return folded ? *folded : place(instruction);
-}
-
-Builder::Folded Builder::fold(const Instruction& instruction) {
-  if (depth_ == kMaxFoldDepth) return std::nullopt;
+Algebra::Folded Algebra::fold(const Instruction& instruction) {
+  Folded folded = Builder::fold(instruction);
+  if (folded || depth_ == kMaxFoldDepth) return folded;
   ++depth_;
-  Folded folded;
   if (instruction.kind == Kind::Scalar) folded = fold_scalar(instruction);
   if (instruction.kind == Kind::Select) {
     folded = fold_select(instruction.inputs[0], instruction.inputs[1], instruction.inputs[2]);
@@ -99,20 +61,13 @@ Builder::Folded Builder::fold(const Instruction& instruction) {
   return folded;
 }
 
-Builder::Folded Builder::fold_scalar(const Instruction& instruction) {
+Algebra::Folded Algebra::fold_scalar(const Instruction& instruction) {
   const Op op = instruction.op;
   const ValueId left = instruction.inputs[0];
   const ValueId right = instruction.inputs[instruction.count - 1];
-  const TypeId type = type_of(left);
-  if (known(left) && known(right)) {
-    const ScalarResult result =
-        apply_scalar(op, Mode::Wrapping, type, instruction.type, *known(left), *known(right));
-    // A division by zero lies behind a Check that fails.
-    return constant(instruction.type, result.error ? 0 : result.bits);
-  }
   if (op == Op::Gt || op == Op::Ge) return binary(op == Op::Gt ? Op::Lt : Op::Le, right, left);
   if (op == Op::Cast) return fold_cast(instruction.type, left);
-  if (!is_integral(type)) return std::nullopt;
+  if (!is_integral(type(left))) return std::nullopt;
   if (op == Op::Not) return fold_not(left);
   if (op == Op::Neg) return binary(Op::Mul, left, ~Bits{0});
   if (instruction.count == 1) return std::nullopt;
@@ -124,39 +79,38 @@ Builder::Folded Builder::fold_scalar(const Instruction& instruction) {
   return std::nullopt;
 }
 
-Builder::Folded Builder::fold_cast(TypeId type, ValueId value) {
-  const Instruction inner = function_.values[value];
-  if (inner.type == type) return value;
-  if (!is_integer(type) || !is_integer(inner.type)) return std::nullopt;
-  const bool keeps_low_bits = bit_width(type) <= bit_width(inner.type);
-  if (is_integral_cast(function_, inner)) {
-    const bool is_lossless = limits_of(type_of(inner.inputs[0])).within(limits_of(inner.type));
-    if (keeps_low_bits || is_lossless) return cast(type, inner.inputs[0]);
+Algebra::Folded Algebra::fold_cast(TypeId to, ValueId value) {
+  const Instruction inner = function().values[value];
+  if (!is_integer(to) || !is_integer(inner.type)) return std::nullopt;
+  const bool keeps_low_bits = bit_width(to) <= bit_width(inner.type);
+  if (is_integral_cast(function(), inner)) {
+    const bool is_lossless = limits_of(type(inner.inputs[0])).within(limits_of(inner.type));
+    if (keeps_low_bits || is_lossless) return cast(to, inner.inputs[0]);
   }
-  const auto addend = constant_operand(function_, inner, Op::Add);
-  if (addend && keeps_low_bits) return binary(Op::Add, cast(type, inner.inputs[0]), *addend);
-  const auto mask = constant_operand(function_, inner, Op::And);
-  if (mask && keeps_low_bits && (~*mask & mask_of(type)) == 0) return cast(type, inner.inputs[0]);
+  const auto addend = constant_operand(function(), inner, Op::Add);
+  if (addend && keeps_low_bits) return binary(Op::Add, cast(to, inner.inputs[0]), *addend);
+  const auto mask = constant_operand(function(), inner, Op::And);
+  if (mask && keeps_low_bits && (~*mask & mask_of(to)) == 0) return cast(to, inner.inputs[0]);
   return std::nullopt;
 }
 
-Builder::Folded Builder::fold_not(ValueId value) {
-  const Instruction inner = function_.values[value];
+Algebra::Folded Algebra::fold_not(ValueId value) {
+  const Instruction inner = function().values[value];
   if (inner.is_scalar(Op::Not)) return inner.inputs[0];
-  if (is_integral_comparison(function_, inner)) return make(inverse_of(inner));
+  if (is_integral_comparison(function(), inner)) return make(inverse_of(inner));
   return std::nullopt;
 }
 
-Builder::Folded Builder::fold_sum(Op op, ValueId left, ValueId right) {
-  const Instruction first = function_.values[left];
-  const Instruction second = function_.values[right];
-  if (const auto addend = constant_operand(function_, first, Op::Add)) {
+Algebra::Folded Algebra::fold_sum(Op op, ValueId left, ValueId right) {
+  const Instruction first = function().values[left];
+  const Instruction second = function().values[right];
+  if (const auto addend = constant_operand(function(), first, Op::Add)) {
     return binary(Op::Add, binary(op, first.inputs[0], right), *addend);
   }
-  if (const auto addend = constant_operand(function_, second, Op::Add)) {
+  if (const auto addend = constant_operand(function(), second, Op::Add)) {
     return binary(op, binary(op, left, second.inputs[0]), *addend);
   }
-  if (constant_operand(function_, second, Op::Mul) == normalize(second.type, ~Bits{0})) {
+  if (constant_operand(function(), second, Op::Mul) == normalize(second.type, ~Bits{0})) {
     return binary(op == Op::Add ? Op::Sub : Op::Add, left, second.inputs[0]);
   }
   if (op == Op::Sub && first.is_scalar(Op::Add)) {
@@ -168,10 +122,10 @@ Builder::Folded Builder::fold_sum(Op op, ValueId left, ValueId right) {
   return std::nullopt;
 }
 
-Builder::Folded Builder::fold_with_constant(Op op, ValueId left, Bits right) {
-  const Instruction inner = function_.values[left];
+Algebra::Folded Algebra::fold_with_constant(Op op, ValueId left, Bits right) {
+  const Instruction inner = function().values[left];
   const Bits ones = normalize(inner.type, mask_of(inner.type));
-  const auto same_op = constant_operand(function_, inner, op);
+  const auto same_op = constant_operand(function(), inner, op);
   switch (op) {
     case Op::Eq:
     case Op::Ne: return fold_equality(op, left, right);
@@ -183,7 +137,7 @@ Builder::Folded Builder::fold_with_constant(Op op, ValueId left, Bits right) {
     case Op::Shr: return right == 0 ? Folded{left} : std::nullopt;
     case Op::Mul:
       if (right == 0) return constant(inner.type, 0);
-      if (const auto addend = constant_operand(function_, inner, Op::Add)) {
+      if (const auto addend = constant_operand(function(), inner, Op::Add)) {
         return binary(Op::Add, binary(op, inner.inputs[0], right), *addend * right);
       }
       if (same_op == ones) return binary(op, inner.inputs[0], -right);
@@ -203,10 +157,10 @@ Builder::Folded Builder::fold_with_constant(Op op, ValueId left, Bits right) {
   }
 }
 
-Builder::Folded Builder::fold_with_itself(Op op, ValueId value) {
+Algebra::Folded Algebra::fold_with_itself(Op op, ValueId value) {
   switch (op) {
     case Op::Sub:
-    case Op::Xor: return constant(type_of(value), 0);
+    case Op::Xor: return constant(type(value), 0);
     case Op::Min:
     case Op::Max:
     case Op::And:
@@ -220,12 +174,12 @@ Builder::Folded Builder::fold_with_itself(Op op, ValueId value) {
 }
 
 // Against a constant, only Lt remains.
-Builder::Folded Builder::fold_order(Op op, ValueId left, ValueId right) {
-  const TypeId type = type_of(left);
+Algebra::Folded Algebra::fold_order(Op op, ValueId left, ValueId right) {
+  const TypeId common = type(left);
   const auto equals = [&](ValueId value, Number number) {
-    return known(value) && number_of(type, *known(value)) == number;
+    return known(value) && number_of(common, *known(value)) == number;
   };
-  const Bounds limits = limits_of(type);
+  const Bounds limits = limits_of(common);
   if (op == Op::Lt) {
     if (equals(right, limits.low) || equals(left, limits.high)) return constant(kBool, 0);
     if (equals(right, limits.low + 1)) return binary(Op::Eq, left, static_cast<Bits>(limits.low));
@@ -234,23 +188,23 @@ Builder::Folded Builder::fold_order(Op op, ValueId left, ValueId right) {
   }
   if (equals(right, limits.high) || equals(left, limits.low)) return constant(kBool, 1);
   if (known(right)) return binary(Op::Lt, left, *known(right) + 1);
-  if (known(left)) return binary(Op::Lt, constant(type, *known(left) - 1), right);
+  if (known(left)) return binary(Op::Lt, constant(common, *known(left) - 1), right);
   return std::nullopt;
 }
 
-Builder::Folded Builder::fold_equality(Op op, ValueId left, Bits right) {
-  const Instruction inner = function_.values[left];
+Algebra::Folded Algebra::fold_equality(Op op, ValueId left, Bits right) {
+  const Instruction inner = function().values[left];
   if (inner.type == kBool) return (op == Op::Eq) == (right != 0) ? left : unary(Op::Not, left);
   // A sum that is tested for zero is most often a counter, whose new value is at hand anyway.
-  if (const auto addend = constant_operand(function_, inner, Op::Add); addend && right != 0) {
+  if (const auto addend = constant_operand(function(), inner, Op::Add); addend && right != 0) {
     return binary(op, inner.inputs[0], right - *addend);
   }
   if (inner.is_scalar(Op::Sub) && right == 0) return binary(op, inner.inputs[0], inner.inputs[1]);
-  if (is_integral_cast(function_, inner)) {
-    const Bounds narrow = limits_of(type_of(inner.inputs[0]));
-    if (!narrow.within(limits_of(inner.type))) return std::nullopt;
+  if (is_integral_cast(function(), inner)) {
+    const Bounds source = limits_of(type(inner.inputs[0]));
+    if (!source.within(limits_of(inner.type))) return std::nullopt;
     const Number number = number_of(inner.type, right);
-    if (!Bounds{number, number}.within(narrow)) return constant(kBool, op == Op::Ne ? 1 : 0);
+    if (!Bounds{number, number}.within(source)) return constant(kBool, op == Op::Ne ? 1 : 0);
     return binary(op, inner.inputs[0], right);
   }
   if (inner.kind == Kind::Select && known(inner.inputs[1]) && known(inner.inputs[2])) {
@@ -260,26 +214,25 @@ Builder::Folded Builder::fold_equality(Op op, ValueId left, Bits right) {
   return std::nullopt;
 }
 
-Builder::Folded Builder::fold_select(ValueId condition, ValueId if_true, ValueId if_false) {
-  if (known(condition)) return *known(condition) != 0 ? if_true : if_false;
+Algebra::Folded Algebra::fold_select(ValueId condition, ValueId if_true, ValueId if_false) {
   if (if_true == if_false || (known(if_true) && known(if_true) == known(if_false))) return if_true;
-  const Instruction inner = function_.values[condition];
+  const Instruction inner = function().values[condition];
   if (inner.is_scalar(Op::Not)) return select(inner.inputs[0], if_false, if_true);
-  const TypeId type = type_of(if_true);
-  if (type == kBool) {
+  const TypeId common = type(if_true);
+  if (common == kBool) {
     if (known(if_true) == Bits{1}) return binary(Op::Or, condition, if_false);
     if (known(if_false) == Bits{0}) return binary(Op::And, condition, if_true);
     if (known(if_true)) return binary(Op::And, unary(Op::Not, condition), if_false);
     if (known(if_false)) return binary(Op::Or, unary(Op::Not, condition), if_true);
   }
-  if (!is_integer(type)) return std::nullopt;
-  if (known(if_true) == Bits{1} && known(if_false) == Bits{0}) return cast(type, condition);
+  if (!is_integer(common)) return std::nullopt;
+  if (known(if_true) == Bits{1} && known(if_false) == Bits{0}) return cast(common, condition);
   // In `n != 0 ? x + n * k : x`, the general arm also serves the special case.
-  if (const auto test = as_range_test(function_, condition)) {
+  if (const auto test = as_range_test(function(), condition)) {
     const bool true_is_special = test->allowed.span() == 0;
     const Range special = true_is_special ? test->allowed : test->allowed.complement();
     const Shifted assumed{test->root, special.start()};
-    if (special.span() == 0 && agree_assuming(function_, if_true, if_false, assumed)) {
+    if (special.span() == 0 && agree_assuming(function(), if_true, if_false, assumed)) {
       return true_is_special ? if_false : if_true;
     }
   }
