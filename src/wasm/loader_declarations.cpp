@@ -27,10 +27,14 @@ export class GuestError extends Error {{
 export interface Instance {{
   /** Copies arrays in, and `inout` ones back out. Throws GuestError, or what the host threw. */
   main({parameters}): {result};
-  readonly exports: WebAssembly.Exports;
+  /** `WebAssembly.Exports`, where a library such as the DOM's declares it. */
+  readonly exports: typeof globalThis extends {{
+    WebAssembly: {{ Instance: {{ prototype: {{ exports: infer Exports }} }} }};
+  }} ? Exports : Record<string, unknown>;
 }}
 
-export type Source = BufferSource | Response | WebAssembly.Module;
+/** The bytes of the module, a `Response`, or a `WebAssembly.Module`, which has no members. */
+export type Source = object;
 
 export function instantiate(source: Source | Promise<Source>, {host}: Host): Promise<Instance>;
 )";

@@ -12,9 +12,9 @@
  * @typedef {{ main: (...leaves: Leaf[]) => Leaf | Leaf[] | undefined, memory: WebAssembly.Memory,
  *   alloc: (bytes: number) => number, reset?: () => void, error: WebAssembly.Global,
  *   error_id: WebAssembly.Global } & Record<string, unknown>} Exports
- * @typedef {{ new (buffer: ArrayBuffer, address: number, length: number): any }} TypedArrayClass
+ * @typedef {Leaf | (() => number)} Lowered A leaf, or what stores an array and gives its address.
  * @typedef {{ accessor: string, lower: (value: unknown) => Leaf, lift: (leaf: Leaf) => unknown,
- *   array?: TypedArrayClass }} Scalar
+ *   array?: any, extremes?: Leaf[] }} Scalar
  */
 
 /** @type {Signature} */
@@ -42,7 +42,19 @@ function reject(expected, value) {
   throw new TypeError(`expected ${expected}, found ${found}`);
 }
 
-/** @type {(bits: number, signed: boolean, array: TypedArrayClass) => Scalar} */
+/**
+ * A property, unless it is one that every object, instance or function inherits.
+ * @type {(object: any, name: string) => any}
+ */
+function member(object, name) {
+  const value = object?.[name];
+  if (!(name in Function.prototype) || value === undefined || Object.hasOwn(object, name)) return value;
+  const builtIn = [Object, Function].some(({ prototype }) =>
+    Object.getOwnPropertyDescriptor(prototype, name)?.value === value);
+  return builtIn || name === "constructor" || name === "__proto__" ? undefined : value;
+}
+
+/** @type {(bits: number, signed: boolean, array: unknown) => Scalar} */
 function integer(bits, signed, array) {
   const low = signed ? -(2 ** (bits - 1)) : 0;
   const end = low + 2 ** bits;
@@ -50,6 +62,7 @@ function integer(bits, signed, array) {
   return {
     accessor: `${wide ? "Big" : ""}${signed ? "Int" : "Uint"}${bits}`,
     array,
+    extremes: wide ? [BigInt(low), BigInt(end) - 1n] : [low, end - 1],
     lower(value) {
       const whole = typeof value === "bigint" || Number.isSafeInteger(value);
       const leaf = /** @type {Leaf} */ (value);
@@ -81,20 +94,34 @@ const scalars = {
   f64: {
     accessor: "Float64",
     array: Float64Array,
+    extremes: [Number.MAX_VALUE],
     lower: (value) => (typeof value === "number" ? value : reject("a number", value)),
     lift: (leaf) => leaf,
   },
 };
 
-/** @type {(type: ArrayType) => TypedArrayClass | undefined} */
-function typedArrayOf({ element }) {
+/** @type {(type: ArrayType) => Scalar | undefined} */
+function scalarOf({ element }) {
   const type = signature.types[element];
-  return "scalar" in type ? scalars[type.scalar].array : undefined;
+  return "scalar" in type ? scalars[type.scalar] : undefined;
 }
+
+/**
+ * The built-in class of a typed array, which may be a Buffer or come from another realm.
+ * @type {(values: any) => any}
+ */
+const classOf = (values) => Reflect.get(globalThis, values[Symbol.toStringTag]);
+
+/** @type {(TypedArray: any, leaf: Leaf) => boolean} */
+const holds = (TypedArray, leaf) =>
+  TypedArray.name.startsWith("Big") === (typeof leaf === "bigint") && TypedArray.of(leaf)[0] === leaf;
+
+/** @type {(leaves: Lowered[]) => Leaf[]} */
+const stored = (leaves) => leaves.map((leaf) => (typeof leaf === "function" ? leaf() : leaf));
 
 /** Turns values into the leaves that Wasm passes and back. Arrays go through the module's memory. */
 class Marshaller {
-  /** @type {{ type: ArrayType, address: number, values: any }[]} */
+  /** @type {{ type: ArrayType, address: number, values: any, home?: number }[]} */
   inoutArrays = [];
 
   /** @param {Exports} exports */
@@ -102,24 +129,24 @@ class Marshaller {
     this.exports = exports;
   }
 
-  /** @type {(index: number, value: any, leaves: Leaf[]) => Leaf[]} */
+  /** @type {(index: number, value: any, leaves: Lowered[]) => Lowered[]} */
   lower(index, value, leaves) {
     const type = signature.types[index];
     if ("scalar" in type) leaves.push(scalars[type.scalar].lower(value));
     else if ("tuple" in type) this.lowerFields(type.tuple, value, leaves);
-    else if ("array" in type) leaves.push(this.store(type.array, value), value.length);
+    else if ("array" in type) leaves.push(this.lowerArray(type.array, value), value.length);
     else this.lowerSum(type.sum, value, leaves);
     return leaves;
   }
 
-  /** @type {(fields: Fields, value: any, leaves: Leaf[]) => Leaf[]} */
+  /** @type {(fields: Fields, value: any, leaves: Lowered[]) => Lowered[]} */
   lowerFields({ types, names }, value, leaves) {
     if (!names && (value?.length ?? 0) !== types.length) reject(`${types.length} values`, value);
-    types.forEach((type, at) => this.lower(type, value?.[names ? names[at] : at], leaves));
+    types.forEach((type, at) => this.lower(type, names ? member(value, names[at]) : value[at], leaves));
     return leaves;
   }
 
-  /** @type {(constructors: Fields[], value: any, leaves: Leaf[]) => void} */
+  /** @type {(constructors: Fields[], value: any, leaves: Lowered[]) => void} */
   lowerSum(constructors, value, leaves) {
     const tag = constructors.findIndex(({ name }) => name === value?.tag);
     if (tag < 0) reject(`the tag ${constructors.map(({ name }) => name).join(" or ")}`, value?.tag);
@@ -139,26 +166,35 @@ class Marshaller {
     }
   }
 
-  /** @type {(type: ArrayType, values: any) => number} */
-  store(type, values) {
+  /**
+   * Storing waits until every argument is lowered, since it may overwrite or detach one that is a
+   * view of the module's memory.
+   * @type {(type: ArrayType, values: any) => () => number}
+   */
+  lowerArray(type, values) {
     const length = typeof values === "object" ? values?.length : undefined;
-    if (!Number.isSafeInteger(length)) reject("an array", values);
+    if (!Number.isSafeInteger(length) || length < 0) reject("an array", values);
     if (length * type.stride >= 2 ** 32) throw new RangeError("the array does not fit in memory");
-    const address = this.allocate(length * type.stride);
-    if (type.inout) this.inoutArrays.push({ type, address, values });
-    const TypedArray = typedArrayOf(type);
-    if (TypedArray && values instanceof TypedArray) {
-      new TypedArray(this.exports.memory.buffer, address, length).set(values);
-    } else {
-      this.storeElements(type, address, Array.from(values));
+    const scalar = scalarOf(type);
+    const Given = ArrayBuffer.isView(values) ? classOf(values) : undefined;
+    if (Given && type.inout && scalar?.extremes?.some((leaf) => !holds(Given, leaf))) {
+      reject(`${scalar.array.name} for an inout array`, Given.name);
     }
-    return address;
+    const home = Given && values.buffer === this.exports.memory.buffer ? values.byteOffset : undefined;
+    if (home !== undefined) values = new Given(values);
+    const lowerRows = () => Array.from({ length }, (_, at) => this.lower(type.element, values[at], []));
+    const rows = scalar ? undefined : lowerRows();
+    return () => {
+      const address = this.allocate(length * type.stride);
+      if (type.inout) this.inoutArrays.push({ type, address, values, home });
+      if (Given && Given === scalar?.array) this.load(type, address, length).set(values);
+      else this.storeRows(type, address, /** @type {Leaf[][]} */ (rows?.map(stored) ?? lowerRows()));
+      return address;
+    };
   }
 
-  /** @type {(type: ArrayType, address: number, values: unknown[]) => void} */
-  storeElements({ element, leaves, offsets, stride }, address, values) {
-    // Lowering may allocate, and growing the memory detaches every view of it.
-    const rows = values.map((value) => this.lower(element, value, []));
+  /** @type {(type: ArrayType, address: number, rows: Leaf[][]) => void} */
+  storeRows({ leaves, offsets, stride }, address, rows) {
     const view = /** @type {any} */ (new DataView(this.exports.memory.buffer));
     leaves.forEach((leaf, at) => {
       const set = view[`set${scalars[leaf].accessor}`].bind(view);
@@ -195,7 +231,7 @@ class Marshaller {
 
   /** @type {(type: ArrayType, address: number, length: number) => any} */
   load(type, address, length) {
-    const TypedArray = typedArrayOf(type);
+    const TypedArray = scalarOf(type)?.array;
     if (TypedArray) return new TypedArray(this.exports.memory.buffer, address, length);
     const view = /** @type {any} */ (new DataView(this.exports.memory.buffer));
     const getters = type.leaves.map((leaf) => view[`get${scalars[leaf].accessor}`].bind(view));
@@ -209,8 +245,12 @@ class Marshaller {
   writeBack() {
     for (const { type, address, values } of this.inoutArrays) {
       const written = this.load(type, address, values.length);
-      if (values.set) values.set(written);
+      if (ArrayBuffer.isView(values)) /** @type {any} */ (values).set(written);
       else for (let at = 0; at < written.length; at++) values[at] = written[at];
+    }
+    // Only now, because a view's place may hold another argument.
+    for (const { values, home } of this.inoutArrays) {
+      if (home !== undefined) new (classOf(values))(this.exports.memory.buffer, home, values.length).set(values);
     }
   }
 }
@@ -232,7 +272,8 @@ function explain(marshaller, thrown) {
 
 /** @type {(host: Record<string, Function>, name: string, parameters: number[], result: number) => Function} */
 function bindImport(host, name, parameters, result) {
-  if (typeof host[name] !== "function") reject(`a host function named ${name}`, host[name]);
+  const found = member(host, name);
+  if (typeof found !== "function") reject(`a host function named ${name}`, found);
   // Host functions take and give only scalars, so they need no memory.
   const marshaller = new Marshaller(/** @type {Exports} */ ({}));
   const hasResult = "scalar" in signature.types[result];
@@ -252,7 +293,7 @@ function bindMain(exports) {
     // Each call takes over the memory of the one before, so repeated calls do not grow it.
     exports.reset?.();
     marshaller.inoutArrays = [];
-    const leaves = marshaller.lowerFields(signature.parameters, values, []);
+    const leaves = stored(marshaller.lowerFields(signature.parameters, values, []));
     running = true;
     try {
       const results = exports.main(...leaves) ?? [];

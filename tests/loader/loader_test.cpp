@@ -67,6 +67,25 @@ TEST_F(LoaderTest, DeclarationsAcceptRightCallsAndRejectWrongOnes) {
   run({engine_program(Engine::Deno).value(), "check", "shapes_types.mts"});
 }
 
+TEST_F(LoaderTest, DeclarationsNeedNoDomLibrary) {
+  specialize_shapes(false);
+  folder_.write("deno.json", R"({"compilerOptions": {"lib": ["es2020"], "skipLibCheck": false}})");
+  folder_.write("bare.mts", R"(
+    // @ts-types="./shapes.d.mts"
+    import { instantiate } from "./shapes.mjs";
+    export const { main, exports } = await instantiate(new Uint8Array(), { ask: () => 1n });)");
+  run({engine_program(Engine::Deno).value(), "check", "bare.mts", "shapes.d.mts"});
+}
+
+TEST_F(LoaderTest, NothingIsCutInheritedOrOverwritten) {
+  copy_here("tests/loader", "hazards.stage");
+  copy_here("tests/loader", "hazards_host.mjs");
+  run({"specialize", "hazards.stage", "--wasm", "hazards.wasm", "--loader", "hazards.mjs"});
+  for (const Engine engine : {Engine::Node, Engine::Deno, Engine::Bun}) {
+    EXPECT_EQ(run_script(engine, "hazards_host.mjs"), "passed\n") << engine_name(engine);
+  }
+}
+
 TEST_F(LoaderTest, NamesStayText) {
   const std::string name = "\"; throw 1; /*\n*/ `${x}` </script> \xe2\x80\xa8 $& {}";
   Program program;

@@ -2,12 +2,13 @@
 // @ts-types="./shapes.d.mts"
 import { GuestError, instantiate, type PointValue } from "./shapes.mjs";
 
-const { main } = await instantiate(fetch("shapes.wasm"), { ask: (question) => BigInt(question) });
+const { main, exports } = await instantiate(fetch("shapes.wasm"), { ask: (question) => BigInt(question) });
 const points: PointValue[] = [{ x: 1, y: 2 }];
 const counts = new Uint16Array(1);
 
 const [reply, range] = main({ tag: "Shift", fields: { by: points[0] } }, [1], points, counts);
 export const answer: bigint = reply.tag === "Answer" ? reply.fields[0] : BigInt(range.byteLength);
+export const raw: WebAssembly.Exports = exports;
 export const refused = (error: GuestError): boolean => error.kind === "Refused";
 
 // @ts-expect-error: an i64 is a bigint.
