@@ -2,16 +2,22 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
 #include <list>
+#include <memory>
 #include <optional>
+#include <set>
 #include <system_error>
 #include <utility>
+
+#include "engines/descriptor.h"
 
 namespace stagecraft {
 namespace {
@@ -34,22 +40,6 @@ using FileStatus = struct stat;
          {.file = path});
 }
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(); }
-
-  int number() const { return number_; }
-  bool is_open() const { return number_ >= 0; }
-  /// Some file systems report a full disk only here.
-  bool close() { return !is_open() || ::close(std::exchange(number_, -1)) == 0; }
-
- private:
-  int number_;
-};
-
 std::optional<FileStatus> status_of(const std::string& path) {
   FileStatus status{};
   return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
@@ -64,28 +54,41 @@ Descriptor open_for_reading(const std::string& path) {
   return Descriptor(standard ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
+/// After a failed read or write. An inherited stream may be non-blocking, and is then waited for.
+bool can_retry(const Descriptor& file, short event) {
+  pollfd watched{file.number(), event, 0};
+  return (errno == EAGAIN && ::poll(&watched, 1, -1) > 0) || errno == EINTR;
+}
+
+std::size_t read_some(const Descriptor& file, const std::string& path,
+                      std::span<std::uint8_t> into) {
+  for (;;) {
+    const ssize_t count = ::read(file.number(), into.data(), into.size());
+    if (count >= 0) return count;
+    if (!can_retry(file, POLLIN)) cannot_read(path);
+  }
+}
+
 /// Appends to `bytes` until it has `size` of them, and tells whether the file had that many.
 bool read_until(const Descriptor& file, const std::string& path, Bytes& bytes, std::size_t size) {
   std::size_t filled = bytes.size();
   bytes.resize(size);
   while (filled < size) {
-    const ssize_t count = ::read(file.number(), bytes.data() + filled, size - filled);
+    const std::size_t count = read_some(file, path, std::span(bytes).subspan(filled));
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) cannot_read(path);
-    if (count > 0) filled += static_cast<std::size_t>(count);
+    filled += count;
   }
   bytes.resize(filled);
   return filled == size;
 }
 
-void write_and_close(Descriptor& file, const OutputFile& output) {
+void write_all(const Descriptor& file, const OutputFile& output) {
   if (!file.is_open()) cannot_write(output.path);
   for (ByteSpan rest = output.contents; !rest.empty();) {
     const ssize_t count = ::write(file.number(), rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) cannot_write(output.path);
+    if (count < 0 && !can_retry(file, POLLOUT)) cannot_write(output.path);
     if (count > 0) rest = rest.subspan(static_cast<std::size_t>(count));
   }
-  if (!file.close()) cannot_write(output.path);
 }
 
 /// Whether the path names something that is already open or has no contents to replace.
@@ -98,23 +101,43 @@ bool is_stream(const std::string& path) {
 }
 
 void write_stream(const OutputFile& output) {
-  Descriptor file(is_standard_output(output.path)
-                      ? ::dup(STDOUT_FILENO)
-                      : ::open(output.path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  write_and_close(file, output);
+  const std::string& path = output.path;
+  // A socket cannot be opened again by its name.
+  Descriptor file(is_standard_output(path) ? ::dup(STDOUT_FILENO)
+                  : path == "/dev/stderr"  ? ::dup(STDERR_FILENO)
+                                           : ::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  write_all(file, output);
+  if (!file.close()) cannot_write(path);
 }
+
+/// While it lives a closed pipe only fails the write, so drafts are gone before the signal strikes.
+class PipeSignalDelay {
+ public:
+  PipeSignalDelay() {
+    sigset_t delayed;
+    sigemptyset(&delayed);
+    sigaddset(&delayed, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &delayed, &before_);
+  }
+  PipeSignalDelay(const PipeSignalDelay&) = delete;
+  ~PipeSignalDelay() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 /// Follows symbolic links, also one whose target does not exist yet, so that they stay links.
 fs::path destination_of(const std::string& path) {
   constexpr int kMaxLinks = 40;
-  std::error_code error;
-  fs::path destination = fs::absolute(path, error);
-  for (int links = 0; links < kMaxLinks && fs::is_symlink(destination, error); ++links) {
-    destination = destination.parent_path() / fs::read_symlink(destination, error);
+  try {
+    fs::path destination = fs::absolute(path);
+    for (int links = 0; links < kMaxLinks && fs::is_symlink(destination); ++links) {
+      destination = destination.parent_path() / fs::read_symlink(destination);
+    }
+    return fs::weakly_canonical(destination);
+  } catch (const fs::filesystem_error& error) {
+    cannot_write(path, error.code().value());
   }
-  destination = fs::weakly_canonical(destination, error);
-  if (error) cannot_write(path, error.value());
-  return destination;
 }
 
 /// New contents that wait beside their destination, and vanish unless they are committed.
@@ -134,9 +157,15 @@ class Replacement {
     const std::optional<FileStatus> old = status_of(destination_);
     if (old && S_ISDIR(old->st_mode)) cannot_write(output_.path, EISDIR);
     if (old && ::access(destination_.c_str(), W_OK) != 0) cannot_write(output_.path);
-    Descriptor file = create_draft();
-    if (old) ::fchmod(file.number(), old->st_mode & ACCESSPERMS);
-    write_and_close(file, output_);
+    const mode_t mode = old ? old->st_mode & ACCESSPERMS : 0666;
+    Descriptor file = create_draft(mode);
+    // This only gives back what the umask took, so a file system without modes may refuse.
+    if (old) ::fchmod(file.number(), mode);
+    write_all(file, output_);
+    // EINVAL is a file system that has no way to sync.
+    if ((::fsync(file.number()) != 0 && errno != EINVAL) || !file.close()) {
+      cannot_write(output_.path);
+    }
   }
 
   void commit() {
@@ -146,11 +175,11 @@ class Replacement {
 
  private:
   // Not mkstemp, whose files ignore the umask.
-  Descriptor create_draft() {
+  Descriptor create_draft(mode_t mode) {
     for (unsigned attempt = 0;; ++attempt) {
       fs::path draft =
           destination_.parent_path() / fmt::format(".stagecraft-{}-{}", ::getpid(), attempt);
-      const int number = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      const int number = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
       if (number >= 0) {
         draft_ = std::move(draft);
         return Descriptor(number);
@@ -192,7 +221,18 @@ Bytes peek_file(const std::string& path, std::size_t count) {
   return bytes;
 }
 
+std::function<Bytes()> read_in_pieces(const std::string& path) {
+  const auto file = std::make_shared<Descriptor>(open_for_reading(path));
+  if (!file->is_open()) cannot_read(path);
+  return [file, path] {
+    Bytes piece(65'536);
+    piece.resize(read_some(*file, path, piece));
+    return piece;
+  };
+}
+
 void write_files(const std::vector<OutputFile>& files) {
+  const PipeSignalDelay delay;
   std::list<Replacement> replacements;
   std::vector<const OutputFile*> streams;
   bool standard_output_taken = false;
@@ -237,16 +277,22 @@ bool is_regular_file(const std::string& path) {
 std::vector<std::string> list_files(const std::string& path) {
   if (!is_folder(path)) return {path};
   std::vector<std::string> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (!is_folder(entry->path())) {
-      files.push_back(entry->path());
+  std::set<fs::path> seen;
+  try {
+    // In order, so that a folder with several names is always listed under the same one.
+    for (std::set<fs::path> pending{path}; !pending.empty();) {
+      const fs::path next = pending.extract(pending.begin()).value();
+      if (!is_folder(next)) {
+        files.push_back(next);
+      } else if (seen.insert(fs::canonical(next)).second) {
+        for (const fs::directory_entry& entry : fs::directory_iterator(next)) {
+          if (!entry.path().filename().string().starts_with('.')) pending.insert(entry);
+        }
+      }
     }
+  } catch (const fs::filesystem_error& error) {
+    cannot_read(error.path1().empty() ? path : error.path1().string(), error.code().value());
   }
-  if (error) cannot_read(path, error.value());
   std::ranges::sort(files);
   return files;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,15 +20,17 @@ inline constexpr std::size_t kMaxFileBytes = std::size_t{256} << 20;
 Bytes read_file(const std::string& path, std::size_t limit = kMaxFileBytes);
 /// The first `count` bytes of a regular file. Empty for anything else, so no pipe loses data.
 Bytes peek_file(const std::string& path, std::size_t count);
+/// Each call of the result waits for some more of the file, and gives nothing at its end.
+std::function<Bytes()> read_in_pieces(const std::string& path);
 
 struct OutputFile {
   std::string path{};
   ByteSpan contents{};
 };
 
-/// Writes every file beside its destination, and only then renames them into place. So a failure or
-/// a kill leaves the old files whole. Devices and pipes are written directly. Refuses with
-/// CannotWrite.
+/// Writes and syncs every file beside its destination, and only then renames them into place. So a
+/// failure, a kill or a power cut leaves whole files. Devices and pipes are written directly.
+/// Refuses with CannotWrite.
 void write_files(const std::vector<OutputFile>& files);
 
 bool is_standard_output(const std::string& path);
@@ -35,7 +38,7 @@ bool is_standard_output(const std::string& path);
 bool is_same_file(const std::string& left, const std::string& right);
 
 /// `path` itself, or if it is a folder, the files at any depth below it, sorted. Names that start
-/// with a dot are left out.
+/// with a dot are left out. Symbolic links are followed, to each folder once.
 std::vector<std::string> list_files(const std::string& path);
 bool is_folder(const std::string& path);
 bool is_regular_file(const std::string& path);

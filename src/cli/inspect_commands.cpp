@@ -1,6 +1,5 @@
 // The commands that only look: `run`, `show` and `policies`.
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -54,13 +53,6 @@ Subject choose_subject(const Arguments& arguments, Input input, const Settings& 
   return subject;
 }
 
-/// The host's replies are fixed before the run, so a terminal is read only on request.
-HostScript read_host(const Arguments& arguments, const Program& program) {
-  const bool piped = reads_input(program) && ::isatty(STDIN_FILENO) == 0;
-  if (!arguments.has("--input") && !piped) return {};
-  return host_reading(arguments.text("--input", "-"));
-}
-
 Report run_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
   check_engine_options(arguments);
@@ -76,10 +68,16 @@ Report run_input(const Arguments& arguments) {
       choose_subject(arguments, std::move(input), settings, run.engine.has_value());
   const Program& program = subject.program();
   const std::vector<Value> values = read_call(arguments, program);
-  run.host = read_host(arguments, program);
+  Console console(program, arguments.text("--input", reads_input(program) ? "-" : ""));
+  run.host = console.host(!arguments.has("--json"));
   const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps)
                                     : run_subject(subject, values, run);
-  Report report{outcome_text(program, outcome), describe_outcome(program, outcome)};
+  Report report;
+  if (arguments.has("--json")) {
+    report.json = describe_outcome(program, outcome);
+  } else {
+    report.text = console.rest(outcome);
+  }
   if (const auto failure = outcome_failure(program, outcome)) report.failures = {*failure};
   return report;
 }
@@ -172,7 +170,7 @@ Command run_command() {
           "specialize run examples/corevm/branch_mix.cvm --arg '[1,2,4,8]' --arg 2 --engine node",
           join_options({input_options(),
                         execution_options("eval"),
-                        {{"--input", "FILE", "What getchar reads; by default piped standard input"},
+                        {{"--input", "FILE", "What getchar reads; by default standard input"},
                          unspecialized_option()},
                         request_options(),
                         module_options()}),

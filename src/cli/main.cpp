@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <csignal>
-#include <cstdio>
 
 #include "artifacts/files.h"
 #include "cli/commands.h"
@@ -67,7 +66,10 @@ Report respond(const Invocation& invocation) {
   return {help, Json::object().set("help", help)};
 }
 
-void print_errors(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+/// Gives the failures to write it.
+std::vector<Diagnostic> print(const std::string& stream, const std::string& text) {
+  return attempt([&] { write_files({{stream, as_bytes(text)}}); });
+}
 
 int run_program(std::vector<std::string> words) {
   const Command root = all_commands();
@@ -90,13 +92,9 @@ int run_program(std::vector<std::string> words) {
     if (!failures.empty()) add_failures(report.json, failures);
     report.text = report.json.text() + "\n";
   }
-  if (report.output_taken) {
-    print_errors(report.text);
-  } else {
-    const auto unwritten = attempt([&] { write_files({{"/dev/stdout", as_bytes(report.text)}}); });
-    failures.insert(failures.end(), unwritten.begin(), unwritten.end());
-  }
-  print_errors(render_all(failures));
+  const auto unwritten = print(report.output_taken ? "/dev/stderr" : "/dev/stdout", report.text);
+  failures.insert(failures.end(), unwritten.begin(), unwritten.end());
+  print("/dev/stderr", render_all(failures));
   if (misused) return kWrongUsage;
   return failures.empty() ? kDone : kFailed;
 }
@@ -107,5 +105,7 @@ int run_program(std::vector<std::string> words) {
 int main(int argc, char** argv) {
   // A file size limit then fails the write, which cleans up, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  // If this came ignored from the parent, no engine's exit status could be read.
+  std::signal(SIGCHLD, SIG_DFL);
   return stagecraft::cli::run_program({argv + 1, argv + argc});
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/cell_heap.h"
+#include "core/live_host.h"
 #include "core/p1v0.h"
 #include "core/printer.h"
 #include "core/value_check.h"
@@ -30,9 +31,10 @@ struct OutOf {
 
 class Evaluator {
  public:
-  Evaluator(const Program& program, const EvaluationLimits& limits, const HostScript& host)
+  Evaluator(const Program& program, const EvaluationLimits& limits, HostScript host, LiveHost live)
       : program_(program),
-        host_(host),
+        host_(std::move(host)),
+        live_(std::move(live)),
         step_limit_(limits.steps),
         depth_limit_(program.profile == Profile::P1V0
                          ? std::min(limits.call_depth, p1v0::kMaxCallDepth)
@@ -246,13 +248,19 @@ class Evaluator {
 
   void call_host(const Instruction& instruction) {
     const Import& import = program_.imports[instruction.index];
-    const std::uint64_t number = outcome_.host_calls.size();
-    if (number == kMaxHostCalls) throw OutOf{"memory"};
+    const std::uint64_t number = host_calls_++;
+    if (outcome_.host_calls.size() == kMaxHostCalls) throw OutOf{"memory"};
     outcome_.host_calls.push_back({import.name, values(instruction.operands)});
+    if (live_.takes && live_.takes(outcome_.host_calls.back())) outcome_.host_calls.pop_back();
     if (std::ranges::find(host_.throwing_calls, number) != host_.throwing_calls.end()) {
       return fail(ErrorTag::Host, {Value(kHostError, number)});
     }
     if (import.result == kUnit) return give(instruction, {});
+    if (replies_ == host_.replies.size() && live_.more_replies) {
+      host_.replies = live_.more_replies();
+      replies_ = 0;
+      if (host_.replies.empty()) live_.more_replies = nullptr;
+    }
     const std::int64_t reply = replies_ < host_.replies.size() ? host_.replies[replies_++] : -1;
     if (import.result == kBool) return give(instruction, Value::boolean((reply & 1) != 0));
     if (import.result == kF64) return give(instruction, Value::f64(static_cast<double>(reply)));
@@ -350,7 +358,8 @@ class Evaluator {
   }
 
   const Program& program_;
-  const HostScript& host_;
+  HostScript host_;
+  LiveHost live_;
   std::uint64_t step_limit_;
   std::uint32_t depth_limit_;
 
@@ -362,6 +371,7 @@ class Evaluator {
   CellHeap cells_;
   std::uint64_t arena_bytes_ = 0;
   std::uint64_t tree_nodes_ = 0;
+  std::uint64_t host_calls_ = 0;
   std::size_t replies_ = 0;
   Outcome outcome_;
 };
@@ -407,8 +417,13 @@ Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
 
 Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits, const HostScript& host) {
+  return evaluate(program, function, arguments, limits, host, {});
+}
+
+Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
+                 const EvaluationLimits& limits, const HostScript& host, const LiveHost& live) {
   const std::vector<Value> copies = copy_arguments(program, function, arguments);
-  Outcome outcome = Evaluator(program, limits, host).run(function, copies);
+  Outcome outcome = Evaluator(program, limits, host, live).run(function, copies);
   for (const Value& copy : copies)
     collect_unique_arrays(program.types, copy, outcome.written_arrays);
   return outcome;

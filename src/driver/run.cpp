@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "artifacts/files.h"
 #include "artifacts/values.h"
 #include "core/text.h"
@@ -16,8 +18,6 @@ bool is_output(const HostEvent& call) {
   return call.import == kWriteImport && call.arguments.size() == 1;
 }
 
-bool is_stream_call(const HostEvent& call) { return is_output(call) || call.import == kReadImport; }
-
 Json values_to_json(const TypeTable& types, const std::vector<Value>& values) {
   Json list = Json::array();
   for (const Value& value : values) list.push(value_to_json(types, value));
@@ -30,7 +30,58 @@ std::string argument_list(const TypeTable& types, const std::vector<Value>& valu
   return "(" + array.substr(1, array.size() - 2) + ")";
 }
 
+std::string call_line(const TypeTable& types, const HostEvent& call) {
+  return fmt::format("host {}{}\n", printable_name(call.import),
+                     argument_list(types, call.arguments));
+}
+
 }  // namespace
+
+Console::Console(const Program& program, const std::string& input)
+    : program_(program),
+      read_(input.empty() ? [] { return Bytes(); } : read_in_pieces(input)),
+      has_output_(std::ranges::count(program.imports, kWriteImport, &Import::name) > 0) {}
+
+LiveHost Console::host(bool printing) {
+  const auto more_replies = [this] {
+    flush();
+    const Bytes piece = read_();
+    return std::vector<std::int64_t>(piece.begin(), piece.end());
+  };
+  return {more_replies, [this, printing](const HostEvent& call) {
+            return call.import == kReadImport || (printing && print(call));
+          }};
+}
+
+bool Console::print(const HostEvent& call) {
+  // The list of other calls follows the program's own output, so as not to break into it.
+  if (has_output_ && !is_output(call)) return false;
+  if (has_output_) {
+    pending_ += static_cast<char>(call.arguments[0].bits());
+  } else {
+    pending_ += call_line(program_.types, call);
+  }
+  line_is_open_ = !pending_.ends_with('\n');
+  if (!line_is_open_ || pending_.size() >= 4096) flush();
+  return true;
+}
+
+void Console::flush() {
+  if (!pending_.empty()) write_files({{"/dev/stdout", as_bytes(pending_)}});
+  pending_.clear();
+}
+
+std::string Console::rest(const Outcome& outcome) const {
+  std::string lines;
+  for (const HostEvent& call : outcome.host_calls) lines += call_line(program_.types, call);
+  for (const Value& array : outcome.written_arrays) {
+    lines += fmt::format("wrote {}\n", value_to_json(program_.types, array).text());
+  }
+  if (outcome.kind == Outcome::Kind::Returned && outcome.value.type() != kUnit) {
+    lines += value_to_json(program_.types, outcome.value).text() + "\n";
+  }
+  return pending_ + (line_is_open_ && !lines.empty() ? "\n" : "") + lines;
+}
 
 Bytes emit_runnable(const Program& program, EmitOptions options) {
   try {
@@ -58,24 +109,17 @@ HostScript host_reading(const std::string& path) {
   return {.replies = {input.begin(), input.end()}};
 }
 
-std::string output_of(const Outcome& outcome) {
-  std::string output;
-  for (const HostEvent& call : outcome.host_calls) {
-    if (is_output(call)) output += static_cast<char>(call.arguments[0].bits());
-  }
-  return output;
-}
-
 Outcome run_subject(const Subject& subject, const std::vector<Value>& arguments,
                     const RunSettings& settings) {
   const Program& program = subject.program();
   if (!settings.engine) {
-    return evaluate(program, arguments, {.steps = settings.steps}, settings.host);
+    return evaluate(program, program.entry, arguments, {.steps = settings.steps}, {},
+                    settings.host);
   }
   std::vector<EngineJob> jobs;
   jobs.push_back({&program,
                   emit_runnable(program, subject.marked(settings.emit)),
-                  {{arguments, settings.host}}});
+                  {{.arguments = arguments, .live = settings.host}}});
   return std::move(run_on_engine(*settings.engine, jobs)[0][0]);
 }
 
@@ -92,36 +136,21 @@ Json describe_outcome(const Program& program, const Outcome& outcome) {
     json.set("outcome", "exhausted").set("exhausted", outcome.exhausted);
   }
   Json calls = Json::array();
+  std::string output;
   for (const HostEvent& call : outcome.host_calls) {
-    if (is_stream_call(call)) continue;
+    if (is_output(call)) {
+      output += static_cast<char>(call.arguments[0].bits());
+      continue;
+    }
     calls.push(Json::object()
                    .set("name", call.import)
                    .set("arguments", values_to_json(types, call.arguments)));
   }
-  const std::string output = output_of(outcome);
   json.set("written_arrays", values_to_json(types, outcome.written_arrays))
       .set("host_calls", calls)
       .set("output", output)
       .set("output_hex", to_hex(as_bytes(output)));
   return json;
-}
-
-std::string outcome_text(const Program& program, const Outcome& outcome) {
-  std::string lines;
-  for (const HostEvent& call : outcome.host_calls) {
-    if (is_stream_call(call)) continue;
-    lines += fmt::format("host {}{}\n", printable_name(call.import),
-                         argument_list(program.types, call.arguments));
-  }
-  for (const Value& array : outcome.written_arrays) {
-    lines += fmt::format("wrote {}\n", value_to_json(program.types, array).text());
-  }
-  if (outcome.kind == Outcome::Kind::Returned && outcome.value.type() != kUnit) {
-    lines += value_to_json(program.types, outcome.value).text() + "\n";
-  }
-  std::string output = output_of(outcome);
-  if (!lines.empty() && !output.empty() && !output.ends_with('\n')) output += '\n';
-  return output + lines;
 }
 
 std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,15 +15,36 @@ struct RunSettings {
   std::optional<Engine> engine{};  ///< Nothing is the evaluator.
   EmitOptions emit{};
   std::uint64_t steps = EvaluationLimits{}.steps;
-  HostScript host{};
+  LiveHost host{};
+};
+
+/// The host of `run`. Its replies are the bytes of a file, which is read as they are needed, and it
+/// can print while the program runs: at the end of each line, and before it waits for input.
+class Console {
+ public:
+  /// An empty `input` is none.
+  Console(const Program& program, const std::string& input);
+
+  /// The calls that it prints are left out of the outcome.
+  LiveHost host(bool printing);
+  /// What is still to print after the run. A failed ending is left to `outcome_failure`.
+  std::string rest(const Outcome& outcome) const;
+
+ private:
+  bool print(const HostEvent& call);
+  void flush();
+
+  const Program& program_;
+  std::function<Bytes()> read_;
+  bool has_output_;
+  std::string pending_;
+  bool line_is_open_ = false;
 };
 
 /// Whether the program calls the host function `getchar`, whose replies are its input.
 bool reads_input(const Program& program);
 /// A host whose replies are the bytes of a file.
 HostScript host_reading(const std::string& path);
-/// What the run passed to `putchar`.
-std::string output_of(const Outcome& outcome);
 
 /// The module, with Wasm exceptions if the program needs them.
 Bytes emit_runnable(const Program& program, EmitOptions options);
@@ -33,8 +55,6 @@ Outcome run_subject(const Subject& subject, const std::vector<Value>& arguments,
 
 /// The ending, the written arrays and the host calls other than `getchar` and `putchar`.
 Json describe_outcome(const Program& program, const Outcome& outcome);
-/// The same for a terminal, except that a failed ending is left to `outcome_failure`.
-std::string outcome_text(const Program& program, const Outcome& outcome);
 std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome);
 
 }  // namespace stagecraft

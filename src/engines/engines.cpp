@@ -59,6 +59,21 @@ ProcessRequest engine_process(std::vector<std::string> command) {
           .directory = "/"};
 }
 
+[[noreturn]] void refuse_ending(Engine engine, const ProcessResult& result, unsigned seconds) {
+  const EngineRecord& record = record_of(engine);
+  if (result.timed_out) {
+    refuse("EngineTimedOut", fmt::format("{} did not finish within {} s", record.name, seconds));
+  }
+  // Asked only now, since asking takes a process of its own.
+  if (!is_installed(engine)) {
+    refuse("EngineMissing", fmt::format("cannot find the engine {}", record.name), {},
+           fmt::format("run `pip install wasmtime`, or set {} to a Python that has it",
+                       record.variable));
+  }
+  refuse("EngineFailed",
+         fmt::format("{} ended with status {}: {}", record.name, result.status, result.errors));
+}
+
 }  // namespace
 
 std::string_view engine_name(Engine engine) { return record_of(engine).name; }
@@ -85,26 +100,20 @@ std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector
            fmt::format("put {} on PATH, or set {} to its path", record.program, record.variable));
   }
   ProcessRequest request = engine_process(runner_command(engine, *program, tuning.flags));
-  request.input = engines::write_request(jobs);
   request.time_limit_seconds = time_limit_seconds;
   for (const auto& [name, value] : tuning.environment) request.environment[name] = value;
 
-  const ProcessResult result = run_process(request);
-  if (result.timed_out) {
-    refuse("EngineTimedOut",
-           fmt::format("{} did not finish within {} s", record.name, time_limit_seconds));
+  Conversation runner(request);
+  try {
+    std::vector<std::vector<Outcome>> outcomes;
+    for (const EngineJob& job : jobs) {
+      const std::string name = fmt::format("on {}, module {}", record.name, outcomes.size());
+      outcomes.push_back(engines::run_job(runner, job, name));
+    }
+    return outcomes;
+  } catch (const Conversation::Ended&) {
+    refuse_ending(engine, runner.wait(), time_limit_seconds);
   }
-  // Asked only now, since asking takes a process of its own.
-  if (result.status != 0 && !is_installed(engine)) {
-    refuse("EngineMissing", fmt::format("cannot find the engine {}", record.name), {},
-           fmt::format("run `pip install wasmtime`, or set {} to a Python that has it",
-                       record.variable));
-  }
-  if (result.status != 0) {
-    refuse("EngineFailed",
-           fmt::format("{} ended with status {}: {}", record.name, result.status, result.errors));
-  }
-  return engines::read_response(engine, jobs, result.output);
 }
 
 }  // namespace stagecraft

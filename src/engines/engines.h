@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/evaluator.h"
+#include "core/live_host.h"
 #include "core/program.h"
 
 namespace stagecraft {
@@ -33,6 +33,7 @@ struct EngineTuning {
 struct EngineCall {
   std::vector<Value> arguments{};
   HostScript host{};
+  LiveHost live{};
 };
 
 /// One instance of a module, and the calls of `main` to make on it in order.
@@ -44,7 +45,8 @@ struct EngineJob {
 
 /// One process runs all the jobs, since starting an engine costs more than most of them. Gives an
 /// outcome per call of each job; an error's payload is there only with exceptions. Refuses if a
-/// module does not load, traps without setting `error`, or outlasts the time limit.
+/// module does not load, traps without setting `error`, or outlasts the time limit, which
+/// starts again when a live host gives replies.
 std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,
                                                 unsigned time_limit_seconds = 600,
                                                 const EngineTuning& tuning = {});

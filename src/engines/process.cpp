@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __linux__
@@ -10,18 +12,18 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/endian/conversion.hpp>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
 #include <sstream>
 #include <system_error>
 #include <thread>
 
 #include "core/diagnostic.h"
+#include "hashing/digest.h"
 
 namespace stagecraft {
 namespace {
@@ -31,35 +33,56 @@ namespace {
          fmt::format("cannot {}: {}", action, std::generic_category().message(error)));
 }
 
-/// A child's standard stream. Unlike a pipe it never fills, so neither side can block the other.
-class StreamFile {
- public:
-  explicit StreamFile(std::string_view text = "") : file_(std::tmpfile(), &std::fclose) {
-    if (!file_ || std::fwrite(text.data(), 1, text.size(), file_.get()) != text.size() ||
-        std::fseek(file_.get(), 0, SEEK_SET) != 0) {
-      refuse_process("write a temporary file", errno);
-    }
+/// Takes a new descriptor out of the way of the standard three, which may have been closed.
+Descriptor adopt(int number, std::string_view action) {
+  const Descriptor first(number);
+  Descriptor moved(first.is_open() ? fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1);
+  if (!moved.is_open()) refuse_process(action, errno);
+  return moved;
+}
+
+std::array<Descriptor, 2> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    refuse_process("make a socket", errno);
   }
+  return {adopt(ends[0], "make a socket"), adopt(ends[1], "make a socket")};
+}
 
-  int descriptor() const { return fileno(file_.get()); }
-
-  std::string contents() const {
-    std::string text(std::max<off_t>(lseek(descriptor(), 0, SEEK_END), 0), '\0');
-    if (pread(descriptor(), text.data(), text.size(), 0) != static_cast<ssize_t>(text.size())) {
-      refuse_process("read a temporary file", errno);
-    }
-    return text;
+/// For a child's standard stream. Unlike a pipe it never fills, so neither side blocks the other.
+Descriptor temporary_file(std::string_view text = "") {
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string action = "write a temporary file in " + folder;
+  std::string path = folder + "/stagecraft-XXXXXX";
+  Descriptor file = adopt(mkostemp(path.data(), O_CLOEXEC), action);
+  if (unlink(path.c_str()) != 0) refuse_process(action, errno);
+  for (std::size_t done = 0; done < text.size();) {
+    const ssize_t count =
+        pwrite(file.number(), &text[done], text.size() - done, static_cast<off_t>(done));
+    if (count < 0) refuse_process(action, errno);
+    done += count;
   }
+  return file;
+}
 
- private:
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
-};
+std::string contents_of(const Descriptor& file) {
+  std::string text;
+  for (std::array<char, 65'536> block{};;) {
+    const ssize_t count =
+        pread(file.number(), block.data(), block.size(), static_cast<off_t>(text.size()));
+    if (count < 0) refuse_process("read a temporary file", errno);
+    if (count == 0) return text;
+    text.append(block.data(), count);
+  }
+}
 
-struct StandardStreams {
-  StreamFile input;
-  StreamFile output;
-  StreamFile errors;
-};
+using StandardStreams = std::array<int, 3>;
+
+void kill_and_reap(pid_t child) {
+  kill(child, SIGKILL);
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
+}
 
 std::vector<std::string> child_environment(const std::map<std::string, std::string>& overrides) {
   std::vector<std::string> entries;
@@ -84,9 +107,8 @@ bool prepare_child(const ProcessRequest& request, const StandardStreams& streams
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return false;
 #endif
   // The parent may have died before the signal was asked for.
-  return getppid() == parent && dup2(streams.input.descriptor(), STDIN_FILENO) >= 0 &&
-         dup2(streams.output.descriptor(), STDOUT_FILENO) >= 0 &&
-         dup2(streams.errors.descriptor(), STDERR_FILENO) >= 0 &&
+  return getppid() == parent && dup2(streams[0], STDIN_FILENO) >= 0 &&
+         dup2(streams[1], STDOUT_FILENO) >= 0 && dup2(streams[2], STDERR_FILENO) >= 0 &&
          (request.directory.empty() || chdir(request.directory.c_str()) == 0);
 }
 
@@ -99,29 +121,26 @@ pid_t spawn(const ProcessRequest& request, const StandardStreams& streams) {
   const std::vector<char*> argv = null_terminated(arguments);
   const std::vector<char*> envp = null_terminated(environment);
 
-  // The child writes its errno here, unless a successful exec closes the pipe first.
-  std::array<int, 2> report{};
-  if (pipe2(report.data(), O_CLOEXEC) != 0) refuse_process("make a pipe", errno);
+  // The child writes its errno here, unless a successful exec closes the socket first.
+  auto [report, child_end] = socket_pair();
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child == 0) {
     if (prepare_child(request, streams, parent)) execve(program->c_str(), argv.data(), envp.data());
     const int cause = errno;
-    _exit(write(report[1], &cause, sizeof cause) < 0 ? 126 : 127);
+    _exit(write(child_end.number(), &cause, sizeof cause) < 0 ? 126 : 127);
   }
   int error = child < 0 ? errno : 0;
-  close(report[1]);
-  while (read(report[0], &error, sizeof error) < 0 && errno == EINTR) continue;
-  close(report[0]);
+  child_end.close();
+  while (read(report.number(), &error, sizeof error) < 0 && errno == EINTR) continue;
   if (error == 0) return child;
-  if (child > 0) waitpid(child, nullptr, 0);
+  if (child > 0) kill_and_reap(child);
   refuse_process("start " + arguments.front(), error);
 }
 
 /// Polls, because a timed wait would need a signal handler, which a library must not install.
-ProcessResult wait_for(pid_t child, std::chrono::seconds limit) {
+ProcessResult wait_for(pid_t child, std::chrono::steady_clock::time_point deadline) {
   using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + limit;
   ProcessResult result;
   int status = 0;
   for (auto pause = 1ms;; pause = std::min(pause + 1ms, 10ms)) {
@@ -159,11 +178,69 @@ std::optional<std::string> find_program(const std::string& name) {
 }
 
 ProcessResult run_process(const ProcessRequest& request) {
-  const StandardStreams streams{StreamFile(request.input), StreamFile(), StreamFile()};
-  ProcessResult result =
-      wait_for(spawn(request, streams), std::chrono::seconds(request.time_limit_seconds));
-  result.output = streams.output.contents();
-  result.errors = streams.errors.contents();
+  const Descriptor input = temporary_file(request.input);
+  const Descriptor output = temporary_file(), errors = temporary_file();
+  const pid_t child = spawn(request, {input.number(), output.number(), errors.number()});
+  ProcessResult result = wait_for(
+      child, std::chrono::steady_clock::now() + std::chrono::seconds(request.time_limit_seconds));
+  result.output = contents_of(output);
+  result.errors = contents_of(errors);
+  return result;
+}
+
+// Not pipes, because only a socket can be written without the risk of SIGPIPE.
+Conversation::Conversation(const ProcessRequest& request)
+    : errors_(temporary_file()), limit_(request.time_limit_seconds) {
+  auto [ours, theirs] = socket_pair();
+  socket_ = std::move(ours);
+  child_ = spawn(request, {theirs.number(), theirs.number(), errors_.number()});
+  restart_clock();
+}
+
+Conversation::~Conversation() {
+  if (child_ != 0) kill_and_reap(child_);
+}
+
+void Conversation::send(std::string_view frame) {
+  const auto size = boost::endian::native_to_little(static_cast<std::uint32_t>(frame.size()));
+  const std::string whole = std::string(reinterpret_cast<const char*>(&size), 4).append(frame);
+  for (std::string_view rest = whole; !rest.empty();) {
+    await(POLLOUT);
+    const ssize_t count =
+        ::send(socket_.number(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count < 0 && errno != EAGAIN) throw Ended{};
+    if (count > 0) rest.remove_prefix(count);
+  }
+}
+
+std::string Conversation::receive() {
+  return take(boost::endian::load_little_u32(as_bytes(take(4)).data()));
+}
+
+std::string Conversation::take(std::size_t size) {
+  while (received_.size() - taken_ < size) {
+    received_.erase(0, std::exchange(taken_, 0));
+    await(POLLIN);
+    std::array<char, 16'384> block{};
+    const ssize_t count = read(socket_.number(), block.data(), block.size());
+    if (count <= 0) throw Ended{};
+    received_.append(block.data(), count);
+  }
+  return received_.substr(std::exchange(taken_, taken_ + size), size);
+}
+
+void Conversation::await(short event) const {
+  for (pollfd watched{socket_.number(), event, 0};;) {
+    if (std::chrono::steady_clock::now() > deadline_) throw Ended{};
+    const int ready = poll(&watched, 1, 100);
+    if (ready > 0) return;
+    if (ready < 0 && errno != EINTR) refuse_process("wait for a child process", errno);
+  }
+}
+
+ProcessResult Conversation::wait() {
+  ProcessResult result = wait_for(std::exchange(child_, 0), deadline_);
+  result.errors = contents_of(errors_);
   return result;
 }
 

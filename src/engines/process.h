@@ -1,10 +1,14 @@
 // Child processes, started without a shell, so that arguments stay text.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "engines/descriptor.h"
 
 namespace stagecraft {
 
@@ -29,5 +33,34 @@ std::optional<std::string> find_program(const std::string& name);
 /// Waits for the child, and kills it at the time limit. On Linux it also dies with this process.
 /// Refuses if it cannot be started.
 ProcessResult run_process(const ProcessRequest& request);
+
+/// A child that trades frames with this process on its standard input and output, and is killed
+/// with this object. A frame is a little-endian 32-bit size and that many bytes.
+class Conversation {
+ public:
+  /// Thrown when the child has hung up, or its time is over.
+  struct Ended {};
+
+  explicit Conversation(const ProcessRequest& request);
+  Conversation(const Conversation&) = delete;
+  ~Conversation();
+
+  void send(std::string_view frame);
+  std::string receive();
+  void restart_clock() { deadline_ = std::chrono::steady_clock::now() + limit_; }
+  ProcessResult wait();
+
+ private:
+  void await(short event) const;
+  std::string take(std::size_t size);
+
+  Descriptor socket_{-1};
+  Descriptor errors_;
+  pid_t child_ = 0;
+  std::chrono::seconds limit_;
+  std::chrono::steady_clock::time_point deadline_;
+  std::string received_;
+  std::size_t taken_ = 0;
+};
 
 }  // namespace stagecraft

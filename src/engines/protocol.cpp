@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "core/abi.h"
-#include "engines/arguments.h"
+#include "hashing/digest.h"
 
 namespace stagecraft::engines {
 namespace {
@@ -15,16 +16,21 @@ using Json = nlohmann::json;
 
 TypeId result_type(const Program& program) { return program.functions[program.entry].result; }
 
-std::vector<TypeId> field_types(const std::vector<Field>& fields) {
+std::vector<TypeId> parameter_types(const Program& program) {
+  const Function& entry = program.functions[program.entry];
   std::vector<TypeId> types;
-  for (const Field& field : fields) types.push_back(field.type);
+  for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
   return types;
 }
 
 /// The payload types of an error. A program without an error sum has only built-in errors.
 std::vector<TypeId> payload_types(const Program& program, ErrorTag tag) {
   if (tag < ErrorTag::FirstUser) return {};
-  return field_types(program.types.fields(program.error_type, index_of(tag)));
+  std::vector<TypeId> types;
+  for (const Field& field : program.types.fields(program.error_type, index_of(tag))) {
+    types.push_back(field.type);
+  }
+  return types;
 }
 
 std::size_t error_count(const Program& program) {
@@ -49,129 +55,135 @@ Json signature_json(const Program& program, const std::string& name,
                     const std::vector<TypeId>& parameters, TypeId result) {
   return {{"name", name},
           {"parameters", wasm_types_json(program, parameters)},
-          {"results", wasm_types_json(program, {result})}};
+          {"results", wasm_types_json(program, {result})},
+          {"gives_bool", result == kBool}};
 }
 
-Json tags_json(const Program& program) {
-  Json tags = Json::array();
+Json signatures_json(const Program& program) {
+  Json imports = Json::array(), tags = Json::array();
+  for (const Import& import : program.imports) {
+    imports.push_back(signature_json(program, import.name, import.parameters, import.result));
+  }
   for (std::size_t i = 0; i < error_count(program); ++i) {
     const auto tag = id_at<ErrorTag>(i);
     if (tag == ErrorTag::Host) continue;
     const std::string name = std::string(abi::kTagPrefix) + error_name(program, tag);
     tags.push_back(signature_json(program, name, payload_types(program, tag), kUnit));
   }
-  return tags;
-}
-
-Bits reply_bits(TypeId type, std::int64_t reply) {
-  if (type == kF64) return Value::f64(static_cast<double>(reply)).bits();
-  return type == kBool ? reply & 1 : normalize(type, static_cast<Bits>(reply));
-}
-
-/// For each import, every reply as that import would give it. The last one repeats for ever.
-Json replies_json(const Program& program, const HostScript& host) {
-  Json all = Json::array();
-  for (const Import& import : program.imports) {
-    Json& replies = all.emplace_back(Json::array());
-    if (import.result == kUnit) continue;
-    for (const std::int64_t reply : host.replies) {
-      replies.push_back(std::to_string(reply_bits(import.result, reply)));
-    }
-    replies.push_back(std::to_string(reply_bits(import.result, -1)));
-  }
-  return all;
-}
-
-/// The positions at which two equally long sequences differ.
-template <class T>
-std::vector<std::size_t> differences(const std::vector<T>& left, const std::vector<T>& right) {
-  std::vector<std::size_t> positions;
-  for (std::size_t i = 0; i < left.size(); ++i) {
-    if (left[i] != right[i]) positions.push_back(i);
-  }
-  return positions;
-}
-
-Json call_json(const Program& program, const EngineCall& call) {
-  // Whatever moves with the base is an address. Arrays are aligned, so moving them by one changes
-  // only the first byte of each.
-  const ArgumentLayout layout = lay_out_arguments(program, call.arguments, 0);
-  const ArgumentLayout moved = lay_out_arguments(program, call.arguments, 1);
-  Json arguments = Json::array();
-  for (const Bits leaf : layout.leaves) arguments.push_back(std::to_string(leaf));
-  return {{"arguments", std::move(arguments)},
-          {"image", layout.has_arrays ? Json(to_hex(layout.image)) : Json()},
-          {"relocated_arguments", differences(layout.leaves, moved.leaves)},
-          {"relocated_words", differences(layout.image, moved.image)},
-          {"read_back", program.types.holds_array(result_type(program)) ? "memory"
-                        : layout.unique_arrays.empty()                  ? "nothing"
-                                                                        : "image"},
-          {"replies", replies_json(program, call.host)},
-          {"throwing_calls", call.host.throwing_calls}};
-}
-
-Json job_json(const EngineJob& job) {
-  const Program& program = *job.program;
-  Json imports = Json::array();
-  for (const Import& import : program.imports) {
-    imports.push_back(signature_json(program, import.name, import.parameters, import.result));
-  }
-  Json calls = Json::array();
-  for (const EngineCall& call : job.calls) calls.push_back(call_json(program, call));
-  return {{"module", to_hex(job.module)},
-          {"main",
-           signature_json(program, "main", entry_parameter_types(program), result_type(program))},
+  return {{"main", signature_json(program, "main", parameter_types(program), result_type(program))},
           {"imports", std::move(imports)},
-          {"tags", tags_json(program)},
-          {"calls", std::move(calls)}};
+          {"tags", std::move(tags)}};
 }
 
-/// Turns the response to one call into its outcome.
-class CallReader {
+/// A module's instance in the runner.
+class RemoteInstance {
  public:
-  CallReader(const Program& program, const Json& response, std::string description)
-      : program_(program), response_(response), description_(std::move(description)) {
-    if (response.contains("memory")) {
-      const Json& memory = response.at("memory");
-      memory_start_ = memory.at("start").get<std::uint64_t>();
-      memory_ = bytes_from_hex(memory.at("bytes").get<std::string>()).value();
-      memory_.resize(memory.at("end").get<std::uint64_t>() - memory_start_);
+  RemoteInstance(Conversation& runner, const EngineJob& job, std::string name)
+      : runner_(runner), program_(*job.program), name_(std::move(name)) {
+    send({{"load", signatures_json(program_)}});
+    runner_.send(as_text(job.module));
+    const Json answer = receive();
+    if (answer.value("lacks_exceptions", false)) {
+      throw Refusal(
+          Diagnostic{.code = "EngineFailed",
+                     .message = name_ + " does not compile: this engine lacks Wasm 3.0 exceptions",
+                     .remedy = "use --engine deno or --engine bun",
+                     .notes = {{.message = answer.at("failure").get<std::string>()}}});
     }
+    check_success(answer);
   }
 
-  Outcome read(const EngineCall& call) const {
-    Outcome outcome = read_ending();
-    for (const Json& event : response_.at("host_calls")) {
-      const Import& import = program_.imports.at(event.at(0).get<std::size_t>());
-      outcome.host_calls.push_back({import.name, read_values(import.parameters, event.at(1))});
-    }
-    if (!response_.contains("memory")) return outcome;
-    const auto base = response_.at("base").get<std::uint32_t>();
-    for (const PlacedArray& array :
-         lay_out_arguments(program_, call.arguments, base).unique_arrays) {
-      outcome.written_arrays.push_back(fetch_(array.type, array.address, array.length));
+  Outcome call(const EngineCall& call) {
+    send({{"call", pass_arguments(call.arguments)}, {"throwing_calls", call.host.throwing_calls}});
+    std::vector<HostEvent> host_calls;
+    Outcome outcome = read_ending(play_host(call, host_calls));
+    outcome.host_calls = std::move(host_calls);
+    for (const auto& [array, address] : placed_) {
+      if (program_.types[array.type()].mutability != Mutability::Unique) continue;
+      outcome.written_arrays.push_back(read_array(array.type(), address, array.length()));
     }
     return outcome;
   }
 
  private:
-  Outcome read_ending() const {
-    if (response_.contains("results")) {
-      return {.value = read_values({result_type(program_)}, response_.at("results")).front()};
+  void send(const Json& message) {
+    runner_.send(message.dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
+
+  Json receive() { return Json::parse(runner_.receive()); }
+
+  void check_success(const Json& answer) const {
+    if (!answer.contains("failure")) return;
+    fail("could not be run: " + answer.at("failure").get<std::string>());
+  }
+
+  Json pass_arguments(const std::vector<Value>& arguments) {
+    const std::vector<TypeId> types = parameter_types(program_);
+    if (arguments.size() != types.size()) {
+      refuse("WrongArgumentCount", fmt::format("the entry takes {} arguments, but {} were given",
+                                               types.size(), arguments.size()));
     }
-    if (response_.contains("host_threw")) return raised(ErrorTag::Host);
-    switch (static_cast<abi::ErrorCode>(response_.at("error").get<std::uint8_t>())) {
+    placed_.clear();
+    Json leaves = Json::array();
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      const Value argument = retype(arguments[i], program_.types, types[i]);
+      for (const Bits leaf : abi::flatten_value(program_.types, argument, place_)) {
+        leaves.push_back(std::to_string(leaf));
+      }
+    }
+    return leaves;
+  }
+
+  std::uint32_t place_array(const Value& array) {
+    const Bytes bytes = abi::encode_array(program_.types, array, place_);
+    send({{"place", {{"reset", placed_.empty()}}}});
+    runner_.send(as_text(bytes));
+    const Json answer = receive();
+    check_success(answer);
+    return placed_.emplace_back(array, answer.at("address").get<std::uint32_t>()).second;
+  }
+
+  /// Gives the answer that ends the call.
+  Json play_host(const EngineCall& call, std::vector<HostEvent>& recorded) {
+    std::vector<std::int64_t> replies = call.host.replies;
+    for (;;) {
+      Json message = receive();
+      if (message.contains("host")) {
+        const Import& import = program_.imports.at(message.at("host").get<std::size_t>());
+        HostEvent event{import.name, read_values(import.parameters, message.at("arguments"))};
+        if (!call.live.takes || !call.live.takes(event)) recorded.push_back(std::move(event));
+      } else if (message.contains("replies")) {
+        if (replies.empty() && call.live.more_replies) {
+          replies = call.live.more_replies();
+          runner_.restart_clock();
+        }
+        Json texts = Json::array();
+        for (const std::int64_t reply : replies) texts.push_back(std::to_string(reply));
+        send(texts);
+        replies.clear();
+      } else {
+        return message;
+      }
+    }
+  }
+
+  Outcome read_ending(const Json& answer) {
+    if (answer.contains("results")) {
+      return {.value = read_values({result_type(program_)}, answer.at("results")).front()};
+    }
+    if (answer.contains("host_threw")) return raised(ErrorTag::Host);
+    switch (static_cast<abi::ErrorCode>(answer.at("error").get<std::uint8_t>())) {
       case abi::ErrorCode::Overflow: return raised(ErrorTag::Overflow);
       case abi::ErrorCode::Bounds: return raised(ErrorTag::Bounds);
       case abi::ErrorCode::DivisionByZero: return raised(ErrorTag::DivisionByZero);
       case abi::ErrorCode::StaleCell: return raised(ErrorTag::StaleCell);
-      case abi::ErrorCode::User: return read_user_error();
+      case abi::ErrorCode::User: return read_user_error(answer);
       case abi::ErrorCode::Stack: return exhausted("stack");
       case abi::ErrorCode::Fuel: return exhausted("fuel");
       case abi::ErrorCode::Memory: return exhausted("memory");
       case abi::ErrorCode::None: break;
     }
-    fail("failed without setting `error`: " + response_.at("failure").get<std::string>());
+    fail("failed without setting `error`: " + answer.at("failure").get<std::string>());
   }
 
   static Outcome raised(ErrorTag tag) { return {.kind = Outcome::Kind::Raised, .error = tag}; }
@@ -180,14 +192,13 @@ class CallReader {
     return {.kind = Outcome::Kind::Exhausted, .exhausted = resource};
   }
 
-  Outcome read_user_error() const {
+  Outcome read_user_error(const Json& answer) {
     const std::size_t tag =
-        index_of(ErrorTag::FirstUser) + std::size_t{response_.at("error_id").get<std::uint32_t>()};
+        index_of(ErrorTag::FirstUser) + std::size_t{answer.at("error_id").get<std::uint32_t>()};
     if (tag >= error_count(program_)) fail("set `error_id` to an error that it does not declare");
     Outcome outcome = raised(id_at<ErrorTag>(tag));
-    if (response_.contains("payload")) {
-      outcome.payload =
-          read_values(payload_types(program_, outcome.error), response_.at("payload"));
+    if (answer.contains("payload")) {
+      outcome.payload = read_values(payload_types(program_, outcome.error), answer.at("payload"));
     }
     return outcome;
   }
@@ -203,72 +214,37 @@ class CallReader {
     return values;
   }
 
-  Value read_array(TypeId type, std::uint32_t address, std::uint32_t length) const {
+  Value read_array(TypeId type, std::uint32_t address, std::size_t length) {
     const TypeTable& types = program_.types;
-    const std::uint64_t size =
-        std::uint64_t{length} * abi::element_layout(types, types[type].element).stride;
-    if (size == 0) return abi::decode_array(types, type, length, {}, fetch_);
-    if (address < memory_start_ || address - memory_start_ + size > memory_.size()) {
-      fail("gave an array that lies outside its memory");
-    }
-    const ByteSpan bytes = ByteSpan(memory_).subspan(address - memory_start_, size);
-    return abi::decode_array(types, type, length, bytes, fetch_);
+    const std::uint64_t size = length * abi::element_layout(types, types[type].element).stride;
+    send({{"read", {address, size}}});
+    const std::string bytes = runner_.receive();
+    if (bytes.size() != size) fail("gave an array that lies outside its memory");
+    return abi::decode_array(types, type, length, as_bytes(bytes), fetch_);
   }
 
   [[noreturn]] void fail(const std::string& what) const {
-    refuse("EngineFailed", fmt::format("{} {}", description_, what));
+    refuse("EngineFailed", fmt::format("{} {}", name_, what));
   }
 
+  Conversation& runner_;
   const Program& program_;
-  const Json& response_;
-  std::string description_;
-  std::uint64_t memory_start_ = 0;
-  Bytes memory_;
-  abi::FetchArray fetch_ = std::bind_front(&CallReader::read_array, this);
+  std::string name_;
+  std::vector<std::pair<Value, std::uint32_t>> placed_;  ///< The call's arrays and their addresses.
+  abi::PlaceArray place_ = std::bind_front(&RemoteInstance::place_array, this);
+  abi::FetchArray fetch_ = std::bind_front(&RemoteInstance::read_array, this);
 };
-
-std::vector<Outcome> read_job(const EngineJob& job, const Json& response, const std::string& name) {
-  if (response.value("lacks_exceptions", false)) {
-    throw Refusal(
-        Diagnostic{.code = "EngineFailed",
-                   .message = name + " does not compile: this engine lacks Wasm 3.0 exceptions",
-                   .remedy = "use --engine deno or --engine bun",
-                   .notes = {{.message = response.at("failure").get<std::string>()}}});
-  }
-  if (response.contains("failure")) {
-    refuse("EngineFailed",
-           fmt::format("{} could not be run: {}", name, response.at("failure").get<std::string>()));
-  }
-  std::vector<Outcome> outcomes;
-  for (std::size_t i = 0; i < job.calls.size(); ++i) {
-    const CallReader reader(*job.program, response.at("calls").at(i),
-                            fmt::format("{}, call {},", name, i));
-    outcomes.push_back(reader.read(job.calls[i]));
-  }
-  return outcomes;
-}
 
 }  // namespace
 
-std::string write_request(const std::vector<EngineJob>& jobs) {
-  Json request = Json::array();
-  for (const EngineJob& job : jobs) request.push_back(job_json(job));
-  return request.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::vector<std::vector<Outcome>> read_response(Engine engine, const std::vector<EngineJob>& jobs,
-                                                std::string_view response) {
+std::vector<Outcome> run_job(Conversation& runner, const EngineJob& job, const std::string& name) {
   try {
-    const Json responses = Json::parse(response);
-    std::vector<std::vector<Outcome>> outcomes;
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      const std::string name = fmt::format("on {}, module {}", engine_name(engine), i);
-      outcomes.push_back(read_job(jobs[i], responses.at(i), name));
-    }
+    RemoteInstance instance(runner, job, name);
+    std::vector<Outcome> outcomes;
+    for (const EngineCall& call : job.calls) outcomes.push_back(instance.call(call));
     return outcomes;
   } catch (const Json::exception& error) {
-    refuse("EngineFailed",
-           fmt::format("{} gave a malformed response: {}", engine_name(engine), error.what()));
+    refuse("EngineFailed", fmt::format("{} gave a malformed answer: {}", name, error.what()));
   }
 }
 

@@ -1,26 +1,25 @@
-// What the runner scripts read and write: JSON, one entry for each job. All knowledge of Core's
-// types stays on this side. A number crosses as its bits in decimal, and bytes cross as hex.
+// The conversation with a runner script, which knows Wasm's types and none of Core's. A message is
+// a frame of JSON, in which a Wasm value is its bits in decimal.
 //
-// A job holds the module, the Wasm signatures of `main`, the imports and the tags, and its calls.
-// The arrays of a call come as one image laid out from address 0. The runner allocates room for it
-// and adds that base to the arguments and image words that are listed as relocated.
+//   Request                        Answer
+//   load: signatures, and a frame  Nothing, or `failure` and `lacks_exceptions`
+//   place: reset, and a frame      `address`, where `alloc` made room for the frame
+//   read: [address, size]          A frame, which is short if the memory is
+//   call: arguments                `results`, `host_threw`, or `failure`, `error` and the like
 //
-// The response to a call holds its results or its failure, its host calls and, if the job asks, the
-// image or the whole memory as the call left it, less any trailing zeros. A job that cannot
-// start has a failure of its own, and says if its module met an engine without Wasm exceptions.
+// Before it answers a call, the runner reports each `host` call without waiting. When it has used
+// up its `replies` it asks for more, and an empty list stands for -1 from then on.
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "engines/engines.h"
+#include "engines/process.h"
 
 namespace stagecraft::engines {
 
-std::string write_request(const std::vector<EngineJob>& jobs);
-
-std::vector<std::vector<Outcome>> read_response(Engine engine, const std::vector<EngineJob>& jobs,
-                                                std::string_view response);
+/// `name` stands for the module in refusals.
+std::vector<Outcome> run_job(Conversation& runner, const EngineJob& job, const std::string& name);
 
 }  // namespace stagecraft::engines

@@ -19,8 +19,10 @@ Bytes assemble_module(const std::string& rest, const std::string& imports = "") 
     (memory (export "memory") 1)
     (global $error (export "error") (mut i32) (i32.const 0))
     (global $error_id (export "error_id") (mut i32) (i32.const 0))
-    (func (export "reset"))
-    (func (export "alloc") (param i32) (result i32) i32.const 4096))" +
+    (global $top (mut i32) (i32.const 4096))
+    (func (export "reset") (global.set $top (i32.const 4096)))
+    (func (export "alloc") (param i32) (result i32)
+      global.get $top (global.set $top (i32.add (global.get $top) (i32.const 1024)))))" +
                                                           rest + ")");
   const ProcessResult result = run_process(
       {.arguments = {"wat2wasm", "--enable-exceptions", text, "-o", folder.path("module.wasm")}});
@@ -116,6 +118,28 @@ TEST(Engines, PlaysTheHostScript) {
       testing::engines(), {&program, module, {{.host = {{257}, {1}}}, {.host = {{257}}}}},
       {{.kind = Outcome::Kind::Raised, .error = ErrorTag::Host, .host_calls = {get, put}},
        {.value = {kU8, 255}, .host_calls = {get, put, get}}});
+}
+
+TEST(Engines, ConvertsRepliesThatComeInPieces) {
+  Program program;
+  program.imports = {{"flag", {}, kBool}, {"real", {}, kF64}, {"wide", {}, kI64}};
+  const TypeId tuple = program.types.tuple({kBool, kF64, kI64, kI64});
+  declare_entry(program, {}, tuple);
+  const Bytes module = assemble_module(
+      R"((func (export "main") (result i32 f64 i64 i64) call 0 call 1 call 2 call 2))",
+      R"((import "env" "flag" (func (result i32))) (import "env" "real" (func (result f64)))
+         (import "env" "wide" (func (result i64))))");
+  for (const Engine engine : testing::engines()) {
+    std::vector<std::vector<std::int64_t>> pieces{{-3, INT64_MIN}, {}};
+    std::size_t taken = 0;
+    const LiveHost live{[&] { return pieces.at(taken++); },
+                        [](const HostEvent& call) { return call.import == "wide"; }};
+    expect_outcomes({engine}, {&program, module, {{.host = {{2}}, .live = live}}},
+                    {{.value = Value::aggregate(tuple, 0,
+                                                {Value::boolean(false), Value::f64(-3),
+                                                 Value::i64(INT64_MIN), Value::i64(-1)}),
+                      .host_calls = {{"flag"}, {"real"}}}});
+  }
 }
 
 TEST(Engines, ReadsErrorsFromTraps) {

@@ -1,21 +1,13 @@
-// Plays the calls of a request on Node, Deno or Bun. It knows Wasm's types and none of Core's.
-// ../protocol.h describes the request, which comes on standard input, and the response.
+// Answers the requests of ../protocol.h on Node, Deno or Bun.
+// Importing node:process would make the standard streams non-blocking.
 import { Buffer } from "node:buffer";
-import { readFileSync } from "node:fs";
-import process from "node:process";
+import { readSync, writeSync } from "node:fs";
 
 /**
  * @typedef {"i32" | "i64" | "f64"} WasmType
  * @typedef {number | bigint} WasmValue
- * @typedef {{ name: string, parameters: WasmType[], results: WasmType[] }} Signature
- * @typedef {{
- *   arguments: string[], image: string | null, relocated_arguments: number[],
- *   relocated_words: number[], replies: string[][], throwing_calls: number[],
- *   read_back: "nothing" | "image" | "memory",
- * }} Call
- * @typedef {{
- *   module: string, main: Signature, imports: Signature[], tags: Signature[], calls: Call[],
- * }} Job
+ * @typedef {{ name: string, parameters: WasmType[], results: WasmType[], gives_bool: boolean }} Signature
+ * @typedef {{ main: Signature, imports: Signature[], tags: Signature[] }} Signatures
  * @typedef {{
  *   main: (...values: WasmValue[]) => WasmValue | WasmValue[] | undefined,
  *   memory: WebAssembly.Memory, alloc: (bytes: number) => number, reset: () => void,
@@ -42,95 +34,107 @@ function toBits(types, values) {
   });
 }
 
-class ScriptedHost {
-  /** @type {Pick<Call, "replies" | "throwing_calls">} */
-  #script = { replies: [], throwing_calls: [] };
-  #repliesTaken = 0;
-  /** @type {[number, string[]][]} */
-  events = [];
-
-  /** @param {Call} call */
-  start(call) {
-    this.#script = call;
-    this.#repliesTaken = 0;
-    this.events = [];
+/** @type {(size: number) => Buffer<ArrayBuffer>} */
+function take(size) {
+  const bytes = Buffer.alloc(size);
+  for (let done = 0, count; done < size; done += count) {
+    count = readSync(0, bytes, done, Math.min(size - done, 2 ** 20), null);
+    if (!count) throw new Error("the conversation is over");
   }
+  return bytes;
+}
 
-  /** @type {(signature: Signature, index: number) => (...values: WasmValue[]) => unknown} */
-  bind(signature, index) {
-    return (...values) => {
-      this.events.push([index, toBits(signature.parameters, values)]);
-      if (this.#script.throwing_calls.includes(this.events.length - 1)) throw hostError;
-      if (signature.results.length === 0) return undefined;
-      const replies = this.#script.replies[index];
-      const reply = replies[Math.min(this.#repliesTaken++, replies.length - 1)];
-      return fromBits(signature.results[0], reply);
-    };
+/** @type {(bytes: Uint8Array) => void} */
+function sendFrame(bytes) {
+  const frame = Buffer.allocUnsafe(4 + bytes.length);
+  frame.set(bytes, frame.writeUInt32LE(bytes.length));
+  for (let done = 0; done < frame.length; ) {
+    done += writeSync(1, frame, done, Math.min(frame.length - done, 2 ** 20));
   }
 }
 
-/** @type {(exports: Exports, image: string, relocatedWords: number[]) => number} */
-function placeImage(exports, image, relocatedWords) {
-  const bytes = Buffer.from(image, "hex");
-  exports.reset();
-  const base = exports.alloc(bytes.length) >>> 0;
-  for (const at of relocatedWords) bytes.writeUInt32LE(bytes.readUInt32LE(at) + base, at);
-  new Uint8Array(exports.memory.buffer).set(bytes, base);
-  return base;
+const receiveFrame = () => take(take(4).readUInt32LE());
+const receive = () => JSON.parse(receiveFrame().toString());
+const send = (/** @type {object} */ message) => sendFrame(Buffer.from(JSON.stringify(message)));
+
+/** @type {() => Generator<string, never>} */
+function* replies() {
+  for (;;) {
+    send({ replies: true });
+    const more = receive();
+    while (more.length === 0) yield "-1";
+    yield* more;
+  }
 }
 
-/** @type {(job: Job, exports: Exports, thrown: unknown) => object} */
-function describeFailure(job, exports, thrown) {
-  if (thrown === hostError) return { host_threw: true };
-  const failure = {
-    failure: String(thrown instanceof Error ? thrown : "uncaught exception"),
-    error: exports.error?.value ?? 0,
-    error_id: exports.error_id?.value ?? 0,
-  };
-  for (const { name, parameters } of job.tags) {
-    const tag = exports[name];
-    if (tag instanceof WebAssembly.Tag && thrown instanceof WebAssembly.Exception && thrown.is(tag)) {
-      const payload = parameters.map((_, index) => thrown.getArg(tag, index));
-      return { ...failure, tag: name, payload: toBits(parameters, payload) };
+/** One instance of a module. */
+class Runner {
+  host = { replies: replies(), calls: 0, throwingCalls: new Set() };
+
+  /**
+   * @param {Signatures} signatures
+   * @param {BufferSource} module
+   */
+  constructor(signatures, module) {
+    this.signatures = signatures;
+    const env = Object.fromEntries(
+      signatures.imports.map((one, index) => [one.name, this.playHost.bind(this, one, index)]),
+    );
+    const instance = new WebAssembly.Instance(new WebAssembly.Module(module), { env });
+    this.exports = /** @type {Exports} */ (instance.exports);
+  }
+
+  /** @type {(signature: Signature, index: number, ...values: WasmValue[]) => unknown} */
+  playHost({ parameters, results, gives_bool }, index, ...values) {
+    send({ host: index, arguments: toBits(parameters, values) });
+    if (this.host.throwingCalls.has(this.host.calls++)) throw hostError;
+    if (results.length === 0) return undefined;
+    const reply = this.host.replies.next().value;
+    if (gives_bool) return Number(BigInt(reply) & 1n);
+    return results[0] === "f64" ? Number(reply) : fromBits(results[0], reply);
+  }
+
+  /** @type {(reset: boolean, bytes: Uint8Array) => object} */
+  place(reset, bytes) {
+    if (reset) this.exports.reset();
+    const address = this.exports.alloc(bytes.length) >>> 0;
+    new Uint8Array(this.exports.memory.buffer, address, bytes.length).set(bytes);
+    return { address };
+  }
+
+  /** @type {(address: number, size: number) => Uint8Array} */
+  read(address, size) {
+    return new Uint8Array(this.exports.memory.buffer).subarray(address, address + size);
+  }
+
+  /** @type {(bits: string[], throwingCalls: number[]) => object} */
+  call(bits, throwingCalls) {
+    this.host = { replies: replies(), calls: 0, throwingCalls: new Set(throwingCalls) };
+    const { parameters, results } = this.signatures.main;
+    try {
+      const values = parameters.map((type, index) => fromBits(type, bits[index]));
+      return { results: toBits(results, [this.exports.main(...values) ?? []].flat()) };
+    } catch (thrown) {
+      return thrown === hostError ? { host_threw: true } : this.describeFailure(thrown);
     }
   }
-  return failure;
-}
 
-/** @type {(job: Job, exports: Exports, values: WasmValue[]) => object} */
-function callMain(job, exports, values) {
-  try {
-    return { results: toBits(job.main.results, [exports.main(...values) ?? []].flat()) };
-  } catch (thrown) {
-    return describeFailure(job, exports, thrown);
+  /** @type {(thrown: unknown) => object} */
+  describeFailure(thrown) {
+    const failure = {
+      failure: String(thrown instanceof Error ? thrown : "uncaught exception"),
+      error: this.exports.error?.value ?? 0,
+      error_id: this.exports.error_id?.value ?? 0,
+    };
+    for (const { name, parameters } of this.signatures.tags) {
+      const tag = this.exports[name];
+      if (tag instanceof WebAssembly.Tag && thrown instanceof WebAssembly.Exception && thrown.is(tag)) {
+        const payload = parameters.map((_, index) => thrown.getArg(tag, index));
+        return { ...failure, payload: toBits(parameters, payload) };
+      }
+    }
+    return failure;
   }
-}
-
-/** @type {(call: Call, exports: Exports, base: number) => object} */
-function readBack(call, exports, base) {
-  if (call.read_back === "nothing") return {};
-  const memory = Buffer.from(exports.memory.buffer);
-  const imageEnd = base + (call.image ?? "").length / 2;
-  const [start, end] = call.read_back === "image" ? [base, imageEnd] : [0, memory.length];
-  let used = end;
-  while (used > start && memory[used - 1] === 0) used--;
-  return { memory: { start, end, bytes: memory.toString("hex", start, used) } };
-}
-
-/** @type {(job: Job) => object[]} */
-function runJob(job) {
-  const host = new ScriptedHost();
-  const env = Object.fromEntries(job.imports.map((one, index) => [one.name, host.bind(one, index)]));
-  const module = new WebAssembly.Module(Buffer.from(job.module, "hex"));
-  const exports = /** @type {Exports} */ (new WebAssembly.Instance(module, { env }).exports);
-  return job.calls.map((call) => {
-    host.start(call);
-    const base = call.image === null ? 0 : placeImage(exports, call.image, call.relocated_words);
-    const values = job.main.parameters.map((type, index) => fromBits(type, call.arguments[index]));
-    for (const index of call.relocated_arguments) values[index] = Number(values[index]) + base;
-    const ending = callMain(job, exports, values);
-    return { ...ending, ...readBack(call, exports, base), base, host_calls: host.events };
-  });
 }
 
 function hasExceptions() {
@@ -139,14 +143,16 @@ function hasExceptions() {
   return WebAssembly.validate(Buffer.from(probe, "hex"));
 }
 
-/** @type {Job[]} */
-const jobs = JSON.parse(readFileSync(0, "utf8"));
-const responses = jobs.map((job) => {
+for (let runner; ; ) {
+  const { load, place, read, call, throwing_calls } = receive();
   try {
-    return { calls: runJob(job) };
+    if (load) runner = new Runner(load, receiveFrame());
+    if (load || !runner) send({});
+    else if (place) send(runner.place(place.reset, receiveFrame()));
+    else if (read) sendFrame(runner.read(read[0], read[1]));
+    else send(runner.call(call, throwing_calls));
   } catch (thrown) {
     const lacksExceptions = thrown instanceof WebAssembly.CompileError && !hasExceptions();
-    return { failure: String(thrown), lacks_exceptions: lacksExceptions };
+    send({ failure: String(thrown), lacks_exceptions: lacksExceptions });
   }
-});
-process.stdout.write(JSON.stringify(responses));
+}

@@ -1,17 +1,18 @@
-"""Plays the calls of a request on Wasmtime. It knows Wasm's types and none of Core's.
+"""Answers the requests of ../protocol.h on Wasmtime.
 
-../protocol.h describes the request, which comes on standard input, and the response. Each argument
-is NAME=VALUE and sets a property of wasmtime.Config.
+Each argument is NAME=VALUE and sets a property of wasmtime.Config.
 
 Wasmtime's Python package can neither throw a Wasm exception nor read one, so two small modules do:
 one stands between the guest and its imports, the other between this script and `main`.
 """
 
 import functools
+import itertools
 import json
+import os
 import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypedDict
 
 import wasmtime
@@ -20,16 +21,39 @@ Json = dict[str, Any]
 WasmValue = int | float
 FORMATS = {"i32": "<i", "i64": "<q", "f64": "<d"}
 HOST_TAG = "host"
+# With PYTHONUNBUFFERED, sys.stdout may write only a part.
+OUTPUT = os.fdopen(1, "wb")
 
 
 class Signature(TypedDict):
     name: str
     parameters: list[str]
     results: list[str]
+    gives_bool: bool
+
+
+def receive_frame() -> bytes:
+    return sys.stdin.buffer.read(struct.unpack("<I", sys.stdin.buffer.read(4))[0])
+
+
+def send_frame(frame: bytes) -> None:
+    OUTPUT.write(struct.pack("<I", len(frame)) + frame)
+    OUTPUT.flush()
+
+
+def send(message: Json) -> None:
+    send_frame(json.dumps(message).encode())
+
+
+def replies() -> Iterator[str]:
+    while True:
+        send({"replies": True})
+        yield from json.loads(receive_frame()) or itertools.repeat("-1")
 
 
 def from_bits(kind: str, bits: str) -> WasmValue:
-    value: WasmValue = struct.unpack_from(FORMATS[kind], struct.pack("<Q", int(bits)))[0]
+    packed = struct.pack("<Q", int(bits) % 2**64)
+    value: WasmValue = struct.unpack_from(FORMATS[kind], packed)[0]
     return value
 
 
@@ -79,23 +103,23 @@ def compile_text(engine: wasmtime.Engine, text: str) -> wasmtime.Module:
 
 
 class Runner:
-    """One instance of a job's module."""
+    """One instance of a module."""
 
-    def __init__(self, engine: wasmtime.Engine, job: Json) -> None:
-        self.job = job
+    def __init__(self, engine: wasmtime.Engine, job: Json, binary: bytes) -> None:
+        self.signature: Signature = job["main"]
         self.store = wasmtime.Store(engine)
-        self.call: Json = {}
-        self.response: Json = {}
-        self.replies_taken = 0
+        self.answer: Json = {}
+        self.replies = replies()
+        self.throws: Iterator[bool] = iter(())
 
         imports: list[Signature] = job["imports"]
         hosts = [self.host_function(index, one) for index, one in enumerate(imports)]
         thrower = self.instantiate(compile_text(engine, thrower_text(imports)), hosts)
         env = {one["name"]: thrower[str(index)] for index, one in enumerate(imports)}
-        module = wasmtime.Module(engine, bytes.fromhex(job["module"]))
+        module = wasmtime.Module(engine, binary)
         self.exports = self.instantiate(module, [env[str(one.name)] for one in module.imports])
 
-        tags: list[Signature] = [{"name": HOST_TAG, "parameters": [], "results": []}]
+        tags = [Signature(name=HOST_TAG, parameters=[], results=[], gives_bool=False)]
         tags += [tag for tag in job["tags"] if tag["name"] in self.exports]
         links = [self.exports["main"]]
         for tag in tags:
@@ -117,78 +141,49 @@ class Runner:
 
     def host_function(self, index: int, signature: Signature) -> wasmtime.Func:
         def play(*values: WasmValue) -> int | tuple[WasmValue, int]:
-            events = self.response["host_calls"]
-            throws = int(len(events) in self.call["throwing_calls"])
-            events.append([index, to_bits(signature["parameters"], values)])
+            send({"host": index, "arguments": to_bits(signature["parameters"], values)})
+            throws = int(next(self.throws))
             if not signature["results"]:
                 return throws
-            replies = self.call["replies"][index]
-            reply = replies[min(self.replies_taken, len(replies) - 1)]
-            self.replies_taken += 1 - throws
-            return from_bits(signature["results"][0], reply), throws
+            kind, reply = signature["results"][0], "0" if throws else next(self.replies)
+            if signature["gives_bool"]:
+                return int(reply) & 1, throws
+            return float(reply) if kind == "f64" else from_bits(kind, reply), throws
 
         return self.function(signature["parameters"], [*signature["results"], "i32"], play)
 
     def reporter(self, tag: Signature) -> wasmtime.Func:
         def report(*values: WasmValue) -> None:
             if tag["name"] == HOST_TAG:
-                self.response["host_threw"] = True
+                self.answer["host_threw"] = True
             else:
-                self.response.update(tag=tag["name"], payload=to_bits(tag["parameters"], values))
+                self.answer["payload"] = to_bits(tag["parameters"], values)
 
         return self.function(tag["parameters"], [], report)
 
-    def place_image(self) -> int:
-        image = bytearray.fromhex(self.call["image"])
-        self.exports["reset"](self.store)
-        base: int = self.exports["alloc"](self.store, len(image)) % 2**32
-        for at in self.call["relocated_words"]:
-            struct.pack_into("<I", image, at, struct.unpack_from("<I", image, at)[0] + base)
-        if image:
-            self.exports["memory"].write(self.store, image, base)
-        return base
+    def place(self, reset: bool, frame: bytes) -> Json:
+        if reset:
+            self.exports["reset"](self.store)
+        address = self.exports["alloc"](self.store, len(frame)) % 2**32
+        if frame:
+            self.exports["memory"].write(self.store, frame, address)
+        return {"address": address}
 
-    def call_main(self, values: list[WasmValue]) -> None:
-        kinds = self.job["main"]["results"]
+    def read(self, address: int, size: int) -> bytes:
+        return bytes(self.exports["memory"].read(self.store, address, address + size))
+
+    def call(self, bits: list[str], throwing_calls: list[int]) -> Json:
+        self.answer, self.replies = {}, replies()
+        self.throws = (number in throwing_calls for number in itertools.count())
+        kinds = self.signature["results"]
         try:
-            returned = self.main(self.store, *values)
+            returned = self.main(self.store, *map(from_bits, self.signature["parameters"], bits))
         except (wasmtime.Trap, wasmtime.WasmtimeError) as trap:
-            self.response["failure"] = str(trap)
             for name in ("error", "error_id"):
                 exported = self.exports.get(name)
-                self.response[name] = exported.value(self.store) if exported else 0
-        else:
-            results = [returned] if len(kinds) == 1 else returned or []
-            self.response["results"] = to_bits(kinds, results)
-
-    def read_back(self, base: int) -> Json:
-        memory = self.exports["memory"]
-        start, end = 0, memory.data_len(self.store)
-        if self.call["read_back"] == "image":
-            start, end = base, base + len(self.call["image"]) // 2
-        used = memory.read(self.store, start, end).rstrip(b"\0")
-        return {"start": start, "end": end, "bytes": used.hex()}
-
-    def run(self, call: Json) -> Json:
-        self.call, self.replies_taken = call, 0
-        base = 0 if call["image"] is None else self.place_image()
-        self.response = {"base": base, "host_calls": []}
-        pairs = zip(self.job["main"]["parameters"], call["arguments"], strict=True)
-        values = [from_bits(kind, bits) for kind, bits in pairs]
-        for index in call["relocated_arguments"]:
-            values[index] += base
-        self.call_main(values)
-        if self.call["read_back"] != "nothing":
-            self.response["memory"] = self.read_back(base)
-        return self.response
-
-
-def run_job(engine: wasmtime.Engine, job: Json) -> Json:
-    try:
-        runner = Runner(engine, job)
-        return {"calls": [runner.run(call) for call in job["calls"]]}
-    except (wasmtime.Trap, wasmtime.WasmtimeError) as failure:
-        return {"failure": str(failure)}
+                self.answer[name] = exported.value(self.store) if exported else 0
+            return {**self.answer, "failure": str(trap)}
+        return {"results": to_bits(kinds, [returned] if len(kinds) == 1 else returned or [])}
 
 
 def make_engine(settings: Sequence[str]) -> wasmtime.Engine:
@@ -202,7 +197,20 @@ def make_engine(settings: Sequence[str]) -> wasmtime.Engine:
 
 def main() -> None:
     engine = make_engine(sys.argv[1:])
-    sys.stdout.write(json.dumps([run_job(engine, job) for job in json.load(sys.stdin)]))
+    while True:
+        request = json.loads(receive_frame())
+        try:
+            if "load" in request:
+                runner = Runner(engine, request["load"], receive_frame())
+                send({})
+            elif "place" in request:
+                send(runner.place(request["place"]["reset"], receive_frame()))
+            elif "read" in request:
+                send_frame(runner.read(*request["read"]))
+            else:
+                send(runner.call(request["call"], request["throwing_calls"]))
+        except (wasmtime.Trap, wasmtime.WasmtimeError) as failure:
+            send({"failure": str(failure)})
 
 
 if __name__ == "__main__":

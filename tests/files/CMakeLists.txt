@@ -1,0 +1,1 @@
+stagecraft_tests(files stagecraft_artifacts)
