@@ -26,6 +26,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+set(stagecraft_find_mode REQUIRED)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/StagecraftModule.cmake)

@@ -11,7 +11,10 @@ endfunction()
 function(stagecraft_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h CMakeLists.txt)
   add_library(stagecraft_${name} STATIC ${sources})
-  set_target_properties(stagecraft_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  # It may be linked into a shared library. Without the flag g++ would then inline no public function.
+  set_target_properties(stagecraft_${name} PROPERTIES LINKER_LANGUAGE CXX
+                        POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(stagecraft_${name} PRIVATE $<$<CONFIG:Release>:-fno-semantic-interposition>)
   target_include_directories(stagecraft_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_compile_features(stagecraft_${name} PUBLIC cxx_std_20)
   target_link_libraries(stagecraft_${name} PUBLIC ${ARGN})

@@ -1,8 +1,18 @@
 # What find_package(Stagecraft) loads.
+cmake_policy(VERSION 3.20...3.25)
 if(NOT TARGET Stagecraft::stagecraft)
   # Cap'n Proto's package finds libatomic only when C is enabled, and the library is C++.
   enable_language(C CXX)
+  set(stagecraft_find_mode "")
+  if(Stagecraft_FIND_QUIETLY)
+    set(stagecraft_find_mode QUIET)
+  endif()
   include(${CMAKE_CURRENT_LIST_DIR}/Dependencies.cmake)
+  if(stagecraft_missing)
+    set(Stagecraft_FOUND FALSE)
+    set(Stagecraft_NOT_FOUND_MESSAGE "Stagecraft needs these packages: ${stagecraft_missing}")
+    return()
+  endif()
   include(${CMAKE_CURRENT_LIST_DIR}/StagecraftTargets.cmake)
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/StagecraftModule.cmake)

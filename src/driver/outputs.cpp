@@ -1,6 +1,7 @@
 #include "driver/outputs.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 
 #include "wasm/loader.h"
@@ -11,17 +12,18 @@ namespace {
 Bytes text_bytes(std::string_view text) { return {text.begin(), text.end()}; }
 
 std::string makefile_path(const std::string& path) {
+  // Make gives these a meaning, and has no escape for them that holds everywhere.
+  if (path.find_first_of("\n\r\t;|\\") != path.npos) {
+    refuse("CannotWrite",
+           "a dependency file cannot name a path with a tab, a line break or one of ; | \\",
+           {.file = path});
+  }
   std::string escaped;
-  for (const char byte : std::filesystem::absolute(path).string()) {
-    // Make gives these a meaning, and no escape for them suits both Make and Ninja.
-    if (std::string_view("\n\r\t;=%|\\").find(byte) != std::string_view::npos) {
-      refuse("CannotWrite",
-             "a dependency file cannot name a path with a tab, a line break or one of ; = % | \\",
-             {.file = std::filesystem::absolute(path)});
-    }
+  for (const char byte : path) {
     if (byte == ' ' || byte == '#' || byte == ':') escaped += '\\';
     if (byte == '$') escaped += '$';
-    escaped += byte;
+    // Make looks for an assignment before it expands.
+    escaped += byte == '=' ? "$(strip =)" : std::string(1, byte);
   }
   return escaped;
 }
@@ -45,11 +47,19 @@ void Outputs::add_loader(const std::string& path, const Program& program) {
 void Outputs::add_depfile(const std::string& path) {
   if (path.empty()) return;
   if (files_.empty()) refuse("WrongUsage", "--depfile needs an output for its rule to name");
-  std::string rule = makefile_path(files_.front().first) + ":";
+  // A build tool knows a file only by its own spelling. One that spells the target in full may be
+  // at work in another folder.
+  const std::string& target = files_.front().first;
+  std::string rule = boost::replace_all_copy(makefile_path(target), "%", "\\%") + ":";
+  std::string empty_rules;  // By these a source that is gone means "build again".
   for (const std::string& source : sources_) {
-    if (source != "-") rule += " " + makefile_path(source);
+    if (source == "-") continue;
+    const std::string name = makefile_path(
+        target.starts_with('/') ? std::filesystem::absolute(source).string() : source);
+    rule += " " + name;
+    empty_rules += name + ":\n";
   }
-  add(path, text_bytes(rule + "\n"));
+  add(path, text_bytes(rule + "\n" + empty_rules));
 }
 
 bool Outputs::uses_standard_output() const {

@@ -6,6 +6,9 @@ if(STAGECRAFT_INSTALL)
   set_tests_properties(Install.FindPackage Install.DebianPackage PROPERTIES
                        SKIP_RETURN_CODE 77 RESOURCE_LOCK install)
 endif()
+set(rebuilds ${CMAKE_CURRENT_SOURCE_DIR}/rebuilds)
+add_test(NAME Rebuilds.Depfile COMMAND ${rebuilds} depfile $<TARGET_FILE:specialize>)
+add_test(NAME Rebuilds.CMake COMMAND ${rebuilds} cmake $<TARGET_FILE:specialize>)
 # This one builds the last commit from nothing, so it runs only with `ctest -C Full`.
 add_test(NAME Install.FetchContent COMMAND ${check} fetch ${PROJECT_BINARY_DIR} CONFIGURATIONS Full)
 

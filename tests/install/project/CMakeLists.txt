@@ -1,5 +1,5 @@
 # A project that uses Stagecraft as any other would: installed, or fetched from STAGECRAFT_GIT.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.16)
 project(Outside LANGUAGES C CXX)
 
 if(DEFINED STAGECRAFT_GIT)
@@ -10,8 +10,14 @@ else()
   find_package(Stagecraft 0.1 REQUIRED)
 endif()
 
-add_executable(embed embed.cpp)
-target_link_libraries(embed PRIVATE Stagecraft::stagecraft)
+# One object goes into a program and into a shared library.
+add_library(embedding OBJECT embed.cpp)
+set_target_properties(embedding PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(embedding PUBLIC Stagecraft::stagecraft)
+add_executable(embed)
+add_library(plugin SHARED)
+target_link_libraries(embed PRIVATE embedding)
+target_link_libraries(plugin PRIVATE embedding -Wl,--no-undefined)
 
 stagecraft_add_module(counter INPUT guest/counter.stage STATIC "program=@guest/count up.txt"
                       BUNDLE counter.bundle LOADER counter.mjs)
