@@ -11,9 +11,9 @@
 namespace stagecraft {
 
 /// Takes the library's events, which come in the order of the entries that `scan` made.
-class JsonTree::Builder : public nlohmann::json_sax<nlohmann::json> {
+class JsonTree::EventSink : public nlohmann::json_sax<nlohmann::json> {
  public:
-  explicit Builder(JsonTree& tree) : tree_(tree) {}
+  explicit EventSink(JsonTree& tree) : tree_(tree) {}
 
   bool null() override { return word(); }
   bool boolean(bool) override { return word(); }
@@ -73,9 +73,9 @@ JsonTree::JsonTree(std::string_view text, std::string file, std::size_t max_dept
     refuse("InvalidJson", "this is not JSON in UTF-8: it holds a zero byte, as UTF-16 does",
            {.file = file_, .description = fmt::format("byte {}", zero)}, "save the text as UTF-8");
   }
-  Builder builder(*this);
+  EventSink sink(*this);
   scan(max_depth);
-  nlohmann::json::sax_parse(masked_text(), &builder);
+  nlohmann::json::sax_parse(masked_text(), &sink);
 }
 
 /// Notes where each value starts, which the library does not tell, and enforces the limits.

@@ -37,7 +37,7 @@ class JsonTree {
     std::uint32_t length;
     std::uint32_t link;  ///< A string's index in `strings_`, or the node after a container's last.
   };
-  class Builder;
+  class EventSink;
 
   void scan(std::size_t max_depth);
   std::string masked_text() const;

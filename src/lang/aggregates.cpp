@@ -6,7 +6,7 @@
 
 namespace stagecraft::lang {
 
-void emit_count(Builder& builder, Count count, Join& done, Span span,
+void emit_count(FunctionBuilder& builder, Count count, Join& done, Span span,
                 const std::function<void(const Operand&, Join&)>& body) {
   if (builder.is_dead()) return;
   const TypeId type = builder.type_of(count.first);

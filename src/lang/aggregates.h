@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "lang/builder.h"
+#include "lang/function_builder.h"
 
 namespace stagecraft::lang {
 
@@ -25,7 +25,7 @@ struct Count {
 };
 
 /// `body` gets the counter and the join that leads to the next round, and must end its path.
-void emit_count(Builder& builder, Count count, Join& done, Span span,
+void emit_count(FunctionBuilder& builder, Count count, Join& done, Span span,
                 const std::function<void(const Operand&, Join&)>& body);
 
 class Aggregates {
@@ -37,7 +37,7 @@ class Aggregates {
     std::optional<Value> constant{};
   };
 
-  Aggregates(Module& module, Builder& builder)
+  Aggregates(Module& module, FunctionBuilder& builder)
       : module_(module), types_(module.program.types), builder_(builder) {}
 
   /// The fields must have exactly the types that `type` asks for.
@@ -80,7 +80,7 @@ class Aggregates {
 
   Module& module_;
   TypeTable& types_;
-  Builder& builder_;
+  FunctionBuilder& builder_;
   std::map<LocalId, Parts> parts_;
   std::map<LocalId, std::pair<Operand, std::uint32_t>> projections_;
 };

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lang/builder.h"
+#include "lang/function_builder.h"
 
 namespace stagecraft::lang {
 

@@ -72,7 +72,7 @@ void Lowering::deliver(Target& target, const Operand& operand, Span span) {
 }
 
 void Lowering::block(const Expr& statements, Target& target) {
-  builder_.open_scope(Builder::ScopeKind::Block, statements.span);
+  builder_.open_scope(FunctionBuilder::ScopeKind::Block, statements.span);
   for (const ExprId& statement : statements.children) {
     if (statements.has_value && &statement == &statements.children.back()) {
       into(statement, target);
@@ -157,7 +157,7 @@ void Lowering::round(ExprId id, Target& exit, Join& next) {
   const Expr& statement = node(id);
   Target finished{Target::Kind::Discard, std::move(next)};
   loops_[id] = {&exit, &finished.join};
-  builder_.open_scope(Builder::ScopeKind::Block, statement.span);
+  builder_.open_scope(FunctionBuilder::ScopeKind::Block, statement.span);
   if (statement.kind == ExprKind::While) {
     Join yes = builder_.join();
     Join no = builder_.join();
@@ -249,7 +249,7 @@ void Lowering::propagate(const Operand& error, Span span) {
 }
 
 void Lowering::try_catch(const Expr& attempt, Target& target) {
-  builder_.open_scope(Builder::ScopeKind::Try, attempt.span);
+  builder_.open_scope(FunctionBuilder::ScopeKind::Try, attempt.span);
   into(attempt.children[0], target);
   arms(attempt, builder_.close_scope(attempt.span), target);
 }
@@ -258,7 +258,7 @@ void Lowering::atomically(const Expr& transaction, Target& target) {
   Operand error;
   for (const ExprId alternative : transaction.children) {
     if (builder_.is_dead()) return;
-    builder_.open_scope(Builder::ScopeKind::Transaction, transaction.span);
+    builder_.open_scope(FunctionBuilder::ScopeKind::Transaction, transaction.span);
     into(alternative, target);
     error = builder_.close_scope(transaction.span);
   }

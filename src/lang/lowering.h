@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "lang/aggregates.h"
-#include "lang/builder.h"
+#include "lang/function_builder.h"
 
 namespace stagecraft::lang {
 
@@ -121,7 +121,7 @@ class Lowering {
   Module& module_;
   Semantics& semantics_;
   std::uint32_t item_;
-  Builder builder_;
+  FunctionBuilder builder_;
   Aggregates aggregates_;
   Target returned_;
   std::map<ExprId, OpenLoop> loops_;

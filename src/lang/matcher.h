@@ -92,7 +92,7 @@ class Matcher {
 
   Lowering& lowering_;
   Module& module_;
-  Builder& builder_;
+  FunctionBuilder& builder_;
   std::vector<Arm> arms_;
   Purpose purpose_;
   Span span_;

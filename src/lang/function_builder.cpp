@@ -1,4 +1,4 @@
-#include "lang/builder.h"
+#include "lang/function_builder.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,8 @@
 
 namespace stagecraft::lang {
 
-Builder::Builder(Module& module, const Name& name, TypeId result) : module_(module) {
+FunctionBuilder::FunctionBuilder(Module& module, const Name& name, TypeId result)
+    : module_(module) {
   draft_.function.name = module.name(name.text);
   draft_.function.origin = module.origin(name.span);
   draft_.function.result = result;
@@ -18,31 +19,31 @@ Builder::Builder(Module& module, const Name& name, TypeId result) : module_(modu
   scopes_.emplace_back();
 }
 
-Draft Builder::finish() {
+Draft FunctionBuilder::finish() {
   const Scope& caller = scopes_.front();
   draft_.storage = {caller.touches_storage, caller.holds_storage, caller.assigns_outward};
   return std::move(draft_);
 }
 
-BlockId Builder::add_block(Span span) {
+BlockId FunctionBuilder::add_block(Span span) {
   module_.charge(1, span);
   return draft_.function.blocks.add({});
 }
 
-Operand Builder::add_block_parameter(BlockId block, TypeId type, Span span) {
+Operand FunctionBuilder::add_block_parameter(BlockId block, TypeId type, Span span) {
   module_.charge(1, span);
   const LocalId local = draft_.function.add_local(type, {}, module_.origin(span));
   draft_.function.blocks[block].parameters.push_back(local);
   return Operand::local(local);
 }
 
-Operand Builder::add_parameter(TypeId type, Span span) {
+Operand FunctionBuilder::add_parameter(TypeId type, Span span) {
   const Operand parameter = add_block_parameter(kEntryBlock, type, span);
   pinnable_.insert(parameter.local_id());
   return parameter;
 }
 
-Operand Builder::add_slot_parameter(BlockId block, std::size_t slot, const Operand& like) {
+Operand FunctionBuilder::add_slot_parameter(BlockId block, std::size_t slot, const Operand& like) {
   const Declaration& declared = declarations_[slot];
   const Operand parameter = add_block_parameter(block, type_of(like), declared.name.span);
   draft_.function.locals[parameter.local_id()].name = module_.name(declared.name.text);
@@ -50,7 +51,7 @@ Operand Builder::add_slot_parameter(BlockId block, std::size_t slot, const Opera
   return parameter;
 }
 
-void Builder::label(const Operand& operand, const std::string& name, bool is_pinned) {
+void FunctionBuilder::label(const Operand& operand, const std::string& name, bool is_pinned) {
   if (!operand.is_local()) return;
   Local& local = draft_.function.locals[operand.local_id()];
   if (local.name != NameId{}) return;
@@ -58,28 +59,28 @@ void Builder::label(const Operand& operand, const std::string& name, bool is_pin
   if (is_pinned && pinnable_.contains(operand.local_id())) draft_.pinned.insert(operand.local_id());
 }
 
-std::string Builder::name_of(const Operand& operand) const {
+std::string FunctionBuilder::name_of(const Operand& operand) const {
   if (!operand.is_local()) return {};
   return module_.program.debug.names[draft_.function.locals[operand.local_id()].name];
 }
 
-Operand Builder::unnamed(const Operand& operand, Span span) {
+Operand FunctionBuilder::unnamed(const Operand& operand, Span span) {
   if (name_of(operand).empty() || !is_scalar(type_of(operand))) return operand;
   return emit(Op::Use, {operand}, type_of(operand), span);
 }
 
-void Builder::terminate(BlockId block, Terminator terminator, Span span) {
+void FunctionBuilder::terminate(BlockId block, Terminator terminator, Span span) {
   terminator.origin = module_.origin(span);
   draft_.function.blocks[block].terminator = std::move(terminator);
 }
 
-bool Builder::may_raise(const Instruction& instruction) const {
+bool FunctionBuilder::may_raise(const Instruction& instruction) const {
   const Op op = instruction.op;
   if (is_cell_op(op)) return op == Op::CellRead || op == Op::CellWrite || op == Op::CellAt;
   return op == Op::Call || !effects_of(module_.program, draft_.function, instruction).empty();
 }
 
-Operand Builder::emit(Instruction instruction, TypeId type, Span span) {
+Operand FunctionBuilder::emit(Instruction instruction, TypeId type, Span span) {
   if (is_dead()) return {};
   module_.charge(1 + instruction.operands.size() / 4, span);
   instruction.origin = module_.origin(span);
@@ -101,7 +102,7 @@ Operand Builder::emit(Instruction instruction, TypeId type, Span span) {
   return result;
 }
 
-std::size_t Builder::add_slot(const Operand& value, const Name& name, bool is_pinned) {
+std::size_t FunctionBuilder::add_slot(const Operand& value, const Name& name, bool is_pinned) {
   if (slots_.size() == kMaxSlots) {
     module_.syntax.sources.fatal(
         "ProgramTooLarge",
@@ -114,7 +115,7 @@ std::size_t Builder::add_slot(const Operand& value, const Name& name, bool is_pi
   return slots_.size() - 1;
 }
 
-void Builder::note_escape(std::size_t slot) {
+void FunctionBuilder::note_escape(std::size_t slot) {
   const std::size_t owner = declarations_[slot].scopes;
   // A parameter's owner is the caller's scope, which is told too.
   for (std::size_t i = owner == 1 ? 0 : owner; i < scopes_.size(); ++i) {
@@ -122,19 +123,20 @@ void Builder::note_escape(std::size_t slot) {
   }
 }
 
-void Builder::note_allocation(StorageUse use) {
+void FunctionBuilder::note_allocation(StorageUse use) {
   scopes_.back().touches_storage |= use.allocates;
   scopes_.back().holds_storage |= use.leaves;
 }
 
-Edge Builder::take_edge(std::size_t slots, std::vector<Operand> values, Span span) {
+Edge FunctionBuilder::take_edge(std::size_t slots, std::vector<Operand> values, Span span) {
   module_.charge(slots / 4, span);
   Edge edge{current_, {slots_.data(), slots_.data() + slots}, std::move(values)};
   current_ = kNo<BlockId>;
   return edge;
 }
 
-void Builder::leave_scopes(std::size_t kept, const std::vector<Operand>& values, Span span) {
+void FunctionBuilder::leave_scopes(std::size_t kept, const std::vector<Operand>& values,
+                                   Span span) {
   const TypeTable& types = module_.program.types;
   const bool yields = std::any_of(values.begin(), values.end(), [&](const Operand& value) {
     return types.holds_array(type_of(value)) || types.holds_tree(type_of(value));
@@ -148,18 +150,18 @@ void Builder::leave_scopes(std::size_t kept, const std::vector<Operand>& values,
   }
 }
 
-void Builder::jump(Join& to, std::vector<Operand> values, Span span) {
+void FunctionBuilder::jump(Join& to, std::vector<Operand> values, Span span) {
   if (is_dead()) return;
   leave_scopes(to.scopes, values, span);
   to.edges.push_back(take_edge(to.slots, std::move(values), span));
 }
 
-void Builder::throw_to_handler(const Operand& error, Span span) {
+void FunctionBuilder::throw_to_handler(const Operand& error, Span span) {
   handlers_.back().edges.push_back(take_edge(handlers_.back().slots, {error}, span));
 }
 
-std::vector<Edge> Builder::fork(Exit kind, std::vector<Operand> operands, std::size_t count,
-                                Span span) {
+std::vector<Edge> FunctionBuilder::fork(Exit kind, std::vector<Operand> operands, std::size_t count,
+                                        Span span) {
   const BlockId from = current_;
   const TypeId subject = type_of(operands[0]);
   Terminator terminator{.kind = kind, .operands = std::move(operands)};
@@ -179,7 +181,7 @@ std::vector<Edge> Builder::fork(Exit kind, std::vector<Operand> operands, std::s
   return edges;
 }
 
-void Builder::branch(const Operand& condition, Join& yes, Join& no, Span span) {
+void FunctionBuilder::branch(const Operand& condition, Join& yes, Join& no, Span span) {
   if (is_dead()) return;
   std::vector<Edge> edges = fork(Exit::If, {condition}, 2, span);
   resume(std::move(edges[0]));
@@ -188,13 +190,13 @@ void Builder::branch(const Operand& condition, Join& yes, Join& no, Span span) {
   jump(no, {}, span);
 }
 
-std::vector<Operand> Builder::resume(Edge edge) {
+std::vector<Operand> FunctionBuilder::resume(Edge edge) {
   current_ = edge.block;
   slots_ = std::move(edge.slots);
   return std::move(edge.values);
 }
 
-std::vector<Operand> Builder::land(Join& join, Span span) {
+std::vector<Operand> FunctionBuilder::land(Join& join, Span span) {
   std::vector<Edge> edges = std::exchange(join.edges, {});
   if (edges.empty()) {
     slots_.resize(join.slots);
@@ -231,14 +233,14 @@ std::vector<Operand> Builder::land(Join& join, Span span) {
   return resume(std::move(merged));
 }
 
-void Builder::leave_function(Exit kind, std::uint32_t index, std::vector<Operand> operands,
-                             Span span) {
+void FunctionBuilder::leave_function(Exit kind, std::uint32_t index, std::vector<Operand> operands,
+                                     Span span) {
   if (is_dead()) return;
   terminate(current_, {kind, index, std::move(operands)}, span);
   current_ = kNo<BlockId>;
 }
 
-LoopHeader Builder::begin_loop(std::vector<std::size_t> assigned, Span span) {
+LoopHeader FunctionBuilder::begin_loop(std::vector<std::size_t> assigned, Span span) {
   module_.charge(slots_.size() / 4, span);
   LoopHeader header{add_block(span), std::move(assigned), slots_};
   repeat(header, span);
@@ -249,7 +251,7 @@ LoopHeader Builder::begin_loop(std::vector<std::size_t> assigned, Span span) {
   return header;
 }
 
-void Builder::repeat(const LoopHeader& header, Span span) {
+void FunctionBuilder::repeat(const LoopHeader& header, Span span) {
   if (is_dead()) return;
   for (std::size_t i = 0; i < header.on_entry.size(); ++i) {
     if (!slots_[i].moved_at || header.on_entry[i].moved_at) continue;
@@ -265,13 +267,13 @@ void Builder::repeat(const LoopHeader& header, Span span) {
   current_ = kNo<BlockId>;
 }
 
-void Builder::open_scope(ScopeKind kind, Span span) {
+void FunctionBuilder::open_scope(ScopeKind kind, Span span) {
   if (kind == ScopeKind::Transaction) emit(Op::TxnBegin, {}, kUnit, span);
   if (kind != ScopeKind::Block) handlers_.push_back(join());
   scopes_.push_back({kind, emit(Op::ArenaMark, {}, kMark, span)});
 }
 
-Operand Builder::close_scope(Span span) {
+Operand FunctionBuilder::close_scope(Span span) {
   const Scope scope = scopes_.back();
   scopes_.pop_back();
   const bool is_block = scope.kind == ScopeKind::Block;

@@ -49,9 +49,9 @@ struct Draft {
   StorageUse storage{};
 };
 
-class Builder {
+class FunctionBuilder {
  public:
-  Builder(Module& module, const Name& name, TypeId result);
+  FunctionBuilder(Module& module, const Name& name, TypeId result);
   Draft finish();
 
   bool is_dead() const { return current_ == kNo<BlockId>; }
