@@ -1,17 +1,25 @@
 #include "hashing/digest.h"
 
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
 #include <iterator>
+#include <stdexcept>
 
 namespace stagecraft {
 
+// Unlike SHA256() and EVP, these calls read no configuration and load no provider. So the
+// environment cannot take the hash away, and a short run does not pay for OpenSSL's start-up.
 Digest sha256(ByteSpan bytes) {
+  SHA256_CTX context;
   Digest digest{};
-  SHA256(bytes.data(), bytes.size(), digest.data());
+  if (SHA256_Init(&context) != 1 || SHA256_Update(&context, bytes.data(), bytes.size()) != 1 ||
+      SHA256_Final(digest.data(), &context) != 1) {
+    throw std::runtime_error("OpenSSL could not compute a SHA-256");
+  }
   return digest;
 }
 
