@@ -67,8 +67,7 @@ class JsonTree::EventSink : public nlohmann::json_sax<nlohmann::json> {
 };
 
 JsonTree::JsonTree(std::string_view text, std::string file, std::size_t max_depth)
-    : text_(text), file_(std::move(file)) {
-  if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+    : text_(without_byte_order_mark(text)), file_(std::move(file)) {
   if (const std::size_t zero = text.find('\0'); zero != text.npos) {
     refuse("InvalidJson", "this is not JSON in UTF-8: it holds a zero byte, as UTF-16 does",
            {.file = file_, .description = fmt::format("byte {}", zero)}, "save the text as UTF-8");

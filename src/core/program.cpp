@@ -34,9 +34,8 @@ Place DebugInfo::place(OriginId origin) const {
   const std::string_view text = files[span.file].text;
   const std::string_view before = text.substr(0, span.offset);
 
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::size_t start = before.rfind('\n') + 1;  // 0 on the first line.
-  if (start == 0 && before.starts_with(kByteOrderMark)) start = kByteOrderMark.size();
+  if (start == 0) start = before.size() - without_byte_order_mark(before).size();
   const std::size_t end = std::min(text.find_first_of("\r\n", before.size()), text.size());
   const std::string_view rest = text.substr(before.size(), end - before.size());
   return {.file = files[span.file].path,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/text.h"
+
 namespace stagecraft::corevm {
 namespace {
 
@@ -31,8 +33,7 @@ bool took_whole(std::string_view word, std::from_chars_result result) {
 }  // namespace
 
 std::vector<AssemblyLine> split_assembly(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   std::vector<AssemblyLine> lines;
   for (std::uint32_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));

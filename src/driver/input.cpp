@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/predicate.hpp>
-#include <boost/algorithm/string/replace.hpp>
 
 #include "artifacts/files.h"
 #include "artifacts/image_file.h"
@@ -13,8 +12,11 @@
 #include "core/verifier.h"
 #include "corevm/assembly.h"
 #include "corevm/image.h"
+#include "driver/failure.h"
 #include "driver/task_input.h"
 #include "lang/compile.h"
+#include "lang/source.h"
+#include "policy/admission.h"
 #include "tasks/compiled.h"
 
 namespace stagecraft {
@@ -108,6 +110,26 @@ Input with_files(Input input, const std::vector<SourceFile>& files) {
   return input;
 }
 
+/// Null if it names none.
+const Policy* policy_of_source(const SourceFile& main) {
+  const std::optional<NamedPolicy> named = named_policy(main);
+  try {
+    return named ? &policy_named(named->name) : nullptr;
+  } catch (const Refusal& unknown) {
+    refuse(unknown.code(), unknown.what(), named->place, unknown.diagnostics().front().remedy);
+  }
+}
+
+/// Moves on from the default only if that refuses the program, so that no released hash moves.
+Input under_first_policy_that_admits(Input input) {
+  for (const Policy& policy : policies().subspan(input.policy - policies().data())) {
+    if (!attempt([&] { admit(input.program(), policy, {input.bound}); }).empty()) continue;
+    input.policy = &policy;
+    break;
+  }
+  return input;
+}
+
 Input load_stage(const SourceFile& main, const Policy& policy, std::vector<StaticValue>& statics) {
   if (tasks::is_scope_file(main)) {
     const tasks::ScopeSource source(main, read_source);
@@ -137,10 +159,13 @@ Input load_core(ByteSpan contents, const Policy& policy) {
 
 }  // namespace
 
-Digest text_hash(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return sha256(as_bytes(boost::algorithm::replace_all_copy(std::string(text), "\r\n", "\n")));
+EmitOptions Input::module_options() const {
+  EmitOptions options = stages.empty() ? EmitOptions{} : stages.back().options;
+  options.provenance.reset();
+  return options;
 }
+
+Digest text_hash(std::string_view text) { return sha256(as_bytes(lang::plain_text(text))); }
 
 std::string read_source(const std::string& path) { return std::string(as_text(read_file(path))); }
 
@@ -153,16 +178,20 @@ Bytes read_input_file(const std::string& path) {
 
 Input load_input(const std::string& path, Bytes contents, const Policy* policy,
                  std::vector<StaticValue>& statics) {
-  const Policy& core_policy = policy != nullptr ? *policy : policy_named(kCorePolicy);
-  return in_file(path, [&] {
-    if (has_magic(contents, kBundleFile)) return load_bundle(std::move(contents), core_policy);
-    if (has_magic(contents, kWitnessFile)) return load_witness(contents, core_policy);
-    if (looks_like_program(contents)) return load_core(contents, core_policy);
+  const auto chosen = [&] { return policy != nullptr ? policy : &policy_named(kCorePolicy); };
+  Input input = in_file(path, [&] {
+    if (has_magic(contents, kBundleFile)) return load_bundle(std::move(contents), *chosen());
+    if (has_magic(contents, kWitnessFile)) return load_witness(contents, *chosen());
+    if (looks_like_program(contents)) return load_core(contents, *chosen());
     if (is_binary_bytecode(contents) || !is_stage_text(path, require_text(contents))) {
       return corevm_input(load_bytecode(path, contents), policy);
     }
-    return load_stage({path, std::string(as_text(contents))}, core_policy, statics);
+    const SourceFile main{path, std::string(as_text(contents))};
+    if (policy == nullptr) policy = policy_of_source(main);
+    return load_stage(main, *chosen(), statics);
   });
+  if (policy != nullptr) return input;
+  return under_first_policy_that_admits(std::move(input));
 }
 
 Input load_input(const std::string& path, Bytes contents, const Policy* policy) {

@@ -17,7 +17,7 @@ namespace stagecraft {
 using Slots = std::vector<std::optional<Value>>;
 
 struct Input {
-  const Policy* policy = nullptr;  ///< The one asked for, or the default for this kind of input.
+  const Policy* policy = nullptr;  ///< As `load_input` chooses it.
   Unit core{};                     ///< Verified. Unused for CoreVM0; see `unit`.
   Slots bound{};                   ///< What the input itself fixes, such as a CoreVM0 image.
   std::optional<corevm::Package> package{};
@@ -31,6 +31,8 @@ struct Input {
 
   const Unit& unit() const { return package ? package->interpreter : core; }
   const Program& program() const { return unit().program; }
+  /// Those that hold unless others are given: a bundle passes its own on.
+  EmitOptions module_options() const;
 };
 
 /// Reads a file under the size limit of its kind.
@@ -42,8 +44,9 @@ Digest text_hash(std::string_view text);
 /// Reads a file that `.stage` text imports.
 std::string read_source(const std::string& path);
 
-/// `policy` may be null. A kind of input that has parameters of its own takes their values out of
-/// `statics`.
+/// If `policy` is null, it is the one that the source names, or else the first that admits the
+/// program, from the default for its kind on. A kind of input that has parameters of its own takes
+/// their values out of `statics`.
 Input load_input(const std::string& path, Bytes contents, const Policy* policy,
                  std::vector<StaticValue>& statics);
 Input load_input(const std::string& path, Bytes contents, const Policy* policy = nullptr);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "core/program.h"
@@ -9,10 +10,18 @@
 namespace stagecraft {
 
 /// Changes whenever some source lowers to other Core than before.
-inline constexpr std::uint32_t kFrontEndVersion = 1;
+inline constexpr std::uint32_t kFrontEndVersion = 2;
 
 /// Gives the text of the file at a path, or refuses.
 using ReadSource = std::function<std::string(const std::string& path)>;
+
+struct NamedPolicy {
+  std::string name{};  ///< As written: the front end knows no policies.
+  Place place{};
+};
+
+/// The file's own `policy` item. Those of its imports do not count.
+std::optional<NamedPolicy> named_policy(const SourceFile& file);
 
 /// Compiles a `.stage` file and its imports to verified Core, or refuses with all the errors found.
 /// The program's `debug.files` lists every file read, `main` first.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/locale/utf.hpp>
 #include <charconv>
 #include <optional>
 
@@ -24,10 +25,6 @@ constexpr auto kSymbols = std::to_array<std::string_view>(
      "|=",   "^=",   "==",   "!=",   "<=",  ">=",  "&&",  "||",  "->",  "=>",  "::",  "..",
      "+",    "-",    "*",    "/",    "%",   "&",   "|",   "^",   "!",   "<",   ">",   "=",
      "(",    ")",    "[",    "]",    "{",   "}",   ",",   ";",   ":",   ".",   "@"});
-
-// In the order of TypeKind, from Bool.
-constexpr auto kScalarNames = std::to_array<std::string_view>(
-    {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f64"});
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) {
@@ -208,7 +205,22 @@ class Lexer {
       bytes += peek() == '\\' ? escape() : text_[at_++];
     }
     ++at_;
+    warn_unless_utf8();
     return bytes;
+  }
+
+  /// An editor that saves in another encoding changes a literal's bytes, and nothing shows it.
+  void warn_unless_utf8() {
+    namespace utf = boost::locale::utf;
+    for (const char *next = text_.data() + start_, *end = text_.data() + at_; next != end;) {
+      const auto offset = static_cast<std::uint32_t>(next - text_.data());
+      if (utf::is_valid_codepoint(utf::utf_traits<char>::decode(next, end))) continue;
+      const unsigned byte = static_cast<unsigned char>(text_[offset]);
+      return sources_.warning(
+          "InvalidUtf8", fmt::format("the byte 0x{:02x} is not UTF-8, and is taken as it is", byte),
+          {file_, offset, 1},
+          fmt::format("save the file as UTF-8, or write \\x{:02x} for that byte", byte));
+    }
   }
 
   char escape() {
@@ -244,12 +256,12 @@ std::vector<Token> tokenize(Sources& sources, std::uint32_t file) {
 }
 
 TypeId scalar_named(std::string_view name) {
-  const auto* found = std::find(kScalarNames.begin(), kScalarNames.end(), name);
-  return found == kScalarNames.end() ? kUnit : id_at<TypeId>(found - kScalarNames.begin() + 1);
+  const auto type = id_at<TypeId>(std::ranges::find(kLeafTypeNames, name) - kLeafTypeNames.begin());
+  return is_scalar(type) ? type : kUnit;
 }
 
 std::string_view scalar_name(TypeId type) {
-  return type != kUnit && is_scalar(type) ? kScalarNames[index_of(type) - 1] : "";
+  return type != kUnit && is_scalar(type) ? kLeafTypeNames[index_of(type)] : "";
 }
 
 }  // namespace stagecraft::lang

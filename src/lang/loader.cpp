@@ -72,3 +72,17 @@ std::uint32_t load_file(Syntax& syntax, const SourceFile& file, const ReadSource
 }
 
 }  // namespace stagecraft::lang
+
+namespace stagecraft {
+
+std::optional<NamedPolicy> named_policy(const SourceFile& file) {
+  if (file.text.find("policy") == std::string::npos) return std::nullopt;
+  lang::Syntax syntax;
+  syntax.files.push_back({.tokens = tokenize(syntax.sources, syntax.sources.add(file))});
+  lang::Parser(syntax, 0).items();
+  const lang::Name& policy = syntax.files[0].policy;
+  if (policy.text.empty()) return std::nullopt;
+  return NamedPolicy{policy.text, syntax.sources.place(policy.span)};
+}
+
+}  // namespace stagecraft

@@ -128,7 +128,7 @@ void Parser::items() {
 bool Parser::at_item() const {
   if (at("fn") || at("const") || at("struct") || at("enum")) return true;
   if (at("host") || at("extern") || at("static")) return at("fn", 1);
-  if (at("import")) return peek(1).kind == TokenKind::String;
+  if (at("import") || at("policy")) return peek(1).kind == TokenKind::String;
   return (at("type") || at("error") || at("scope") || at("proc")) &&
          peek(1).kind == TokenKind::Name;
 }
@@ -153,11 +153,27 @@ void Parser::item() {
     if (peek().kind != TokenKind::String) fail("a path in quotes");
     const Token& path = advance();
     syntax_.files[file_].imports.push_back({path.contents, path.span});
+  } else if (accept("policy")) {
+    policy_item();
   } else {
     refuse_task_construct();
-    fail("an item", "items start with fn, host fn, const, struct, enum, type, error or import");
+    fail("an item",
+         "items start with fn, host fn, const, struct, enum, type, error, import or policy");
   }
   expect(";");
+}
+
+void Parser::policy_item() {
+  if (peek().kind != TokenKind::String || peek().contents.empty()) {
+    fail("a policy's name in quotes", R"(write `policy "r1-s6";`)");
+  }
+  const Token& given = advance();
+  Name& policy = syntax_.files[file_].policy;
+  if (!policy.text.empty()) {
+    syntax_.sources.error("DuplicatePolicy", "a file names at most one policy", given.span, {},
+                          {{policy.span, "the other one"}});
+  }
+  policy = {given.contents, given.span};
 }
 
 void Parser::function(FunctionItem::Kind kind, bool is_static) {

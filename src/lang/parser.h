@@ -59,6 +59,7 @@ class Parser {
   bool at_item() const;
   void item();
   void function(FunctionItem::Kind kind, bool is_static);
+  void policy_item();
   void constant();
   void type_item(TypeItem::Kind kind);
   void task_item();

@@ -6,12 +6,13 @@
 #include <string_view>
 #include <tuple>
 
-namespace stagecraft::lang {
-namespace {
+#include "core/text.h"
+#include "core/warnings.h"
 
-std::string with_plain_line_ends(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+namespace stagecraft::lang {
+
+std::string plain_text(std::string_view text) {
+  text = without_byte_order_mark(text);
   std::string plain;
   plain.reserve(text.size());
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -21,8 +22,6 @@ std::string with_plain_line_ends(std::string_view text) {
   return plain;
 }
 
-}  // namespace
-
 std::uint32_t Sources::add(SourceFile file) {
   bytes_ += file.text.size();
   if (bytes_ > kMaxSourceBytes || files_.size() == kMaxFiles) {
@@ -31,7 +30,7 @@ std::uint32_t Sources::add(SourceFile file) {
                        kMaxSourceBytes >> 20),
            {.file = file.path}, "pass large data as a static parameter");
   }
-  file.text = with_plain_line_ends(file.text);
+  file.text = plain_text(file.text);
   files_.push_back(std::move(file));
   return static_cast<std::uint32_t>(files_.size() - 1);
 }
@@ -51,6 +50,18 @@ void Sources::fatal(std::string code, std::string message, Span span, std::strin
   stop();
 }
 
+void Sources::warning(std::string code, std::string message, Span span, std::string remedy) {
+  // Finding a place takes a pass over the file.
+  if (++warnings_ > kMaxErrors) return;
+  warn(std::move(code), std::move(message), place(span), std::move(remedy));
+}
+
+Place Sources::place(Span span) const {
+  if (span.file >= files_.size()) return {};
+  DebugInfo debug{.files = {files_[span.file]}};
+  return debug.place(debug.origins.add({0, span.offset, span.length}));
+}
+
 void Sources::stop_on_errors() const {
   if (has_errors()) stop();
 }
@@ -61,9 +72,6 @@ void Sources::stop() const {
     return std::tie(left.span.file, left.span.offset) <
            std::tie(right.span.file, right.span.offset);
   });
-  DebugInfo debug;
-  debug.files.assign(files_.begin(), files_.end());
-  const auto place = [&](Span span) { return debug.place(debug.origins.add(span)); };
   std::vector<Diagnostic> diagnostics;
   for (const Error& entry : sorted) {
     diagnostics.push_back({entry.code, entry.message, place(entry.span), entry.remedy});

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/program.h"
@@ -23,6 +24,9 @@ constexpr Span cover(Span first, Span last) {
   return {first.file, first.offset, last.offset + last.length - first.offset};
 }
 
+/// Without a byte-order mark, and with LF for CRLF and CR.
+std::string plain_text(std::string_view text);
+
 struct SpanNote {
   Span span{};
   std::string message{};
@@ -30,9 +34,10 @@ struct SpanNote {
 
 class Sources {
  public:
-  /// Drops a byte-order mark and turns CRLF into LF. References to earlier files stay valid.
+  /// Keeps its plain text. References to earlier files stay valid.
   std::uint32_t add(SourceFile file);
   const std::deque<SourceFile>& files() const { return files_; }
+  Place place(Span span) const;
 
   /// Records an error, unless that span already has one. Refuses at once at kMaxErrors.
   void error(std::string code, std::string message, Span span, std::string remedy = {},
@@ -40,6 +45,7 @@ class Sources {
   /// Records an error after which there is no point in going on, and refuses.
   [[noreturn]] void fatal(std::string code, std::string message, Span span,
                           std::string remedy = {});
+  void warning(std::string code, std::string message, Span span, std::string remedy);
   bool has_errors() const { return !errors_.empty(); }
   /// Refuses with the errors recorded, in source order, if there are any.
   void stop_on_errors() const;
@@ -57,6 +63,7 @@ class Sources {
 
   std::deque<SourceFile> files_;
   std::size_t bytes_ = 0;
+  std::size_t warnings_ = 0;
   std::vector<Error> errors_;
 };
 

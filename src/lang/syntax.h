@@ -179,6 +179,7 @@ struct TaskItem {
 
 struct FileSyntax {
   std::vector<Token> tokens{};
+  Name policy{};
   std::vector<Name> imports{};           ///< The paths as written.
   std::vector<std::uint32_t> visible{};  ///< The files that it imports, directly or not.
 };
