@@ -29,21 +29,29 @@ struct Error {
   std::string text{};  ///< As `specialize` prints it.
 };
 
+/// Something that was taken, but may not be what was meant. Its `text` shows only itself.
+using Warning = Error;
+
 /// A value or an Error. Taking the one that is not there throws std::bad_variant_access.
 template <class T>
 class [[nodiscard]] Result {
  public:
-  Result(T value) : state_(std::move(value)) {}
-  Result(Error error) : state_(std::move(error)) {}
+  Result(T value, std::vector<Warning> warnings = {})
+      : state_(std::move(value)), warnings_(std::move(warnings)) {}
+  Result(Error error, std::vector<Warning> warnings = {})
+      : state_(std::move(error)), warnings_(std::move(warnings)) {}
 
   explicit operator bool() const { return state_.index() == 0; }
   const T& operator*() const& { return std::get<T>(state_); }
   T operator*() && { return std::get<T>(std::move(state_)); }
   const T* operator->() const { return &std::get<T>(state_); }
   const Error& error() const { return std::get<Error>(state_); }
+  /// Those of this call, whether or not it failed.
+  const std::vector<Warning>& warnings() const { return warnings_; }
 
  private:
   std::variant<T, Error> state_;
+  std::vector<Warning> warnings_;
 };
 
 /// The value of one entry parameter.
@@ -85,6 +93,7 @@ struct AuditSettings {
   std::vector<std::string> allowed_policies{};
   /// Its static values. If there are any, none may be left out that no source file stands for.
   std::vector<StaticValue> statics{};
+  bool strict = false;  ///< An unchecked link counts as broken, unless it is pinned.
 };
 
 /// The first link of a bundle's chain that does not hold.
@@ -95,14 +104,22 @@ struct BrokenLink {
   std::string found{};
 };
 
+/// A link that this release can neither confirm nor refute, such as an earlier emitter's module.
+struct UncheckedLink {
+  std::string link{};
+  std::string message{};
+  bool is_pinned = false;  ///< `expected_hash` vouches for it.
+};
+
 struct AuditReport {
   std::string hash{};  ///< Of the whole file, in hex.
   std::string policy{};
   std::uint32_t stages = 0;
-  /// False if an earlier emitter wrote the module. Only `expected_hash` vouches for such a one.
+  /// Whether emitting again gave the module.
   bool module_rederived = false;
   std::vector<std::string> notes{};
   std::optional<BrokenLink> broken{};
+  std::vector<UncheckedLink> unchecked{};  ///< An audit passes with these, unless it is strict.
 
   bool passed() const { return !broken; }
 };
@@ -133,6 +150,8 @@ class Residual {
   std::optional<bool> dispatch_erased() const;
   /// As readable Core.
   std::string text() const;
+  /// What `emit` and `bundle` use if given none: those of a source that is a bundle, or else none.
+  ModuleSettings module_settings() const;
 
  private:
   std::shared_ptr<const State> state_;
@@ -148,11 +167,11 @@ Result<Source> load_contents(const std::string& path, std::string_view contents,
 Result<Residual> specialize(const Source& source, const Settings& settings = {});
 
 /// The binary module.
-Result<std::vector<std::uint8_t>> emit(const Residual& residual,
-                                       const ModuleSettings& settings = {});
+Result<std::vector<std::uint8_t>> emit(const Residual& residual);
+Result<std::vector<std::uint8_t>> emit(const Residual& residual, const ModuleSettings& settings);
 /// The bundle file, which holds that module and all that is needed to derive it again.
-Result<std::vector<std::uint8_t>> bundle(const Residual& residual,
-                                         const ModuleSettings& settings = {});
+Result<std::vector<std::uint8_t>> bundle(const Residual& residual);
+Result<std::vector<std::uint8_t>> bundle(const Residual& residual, const ModuleSettings& settings);
 
 /// Derives everything in a bundle file again, trusting nothing that it stores.
 AuditReport audit(std::span<const std::uint8_t> bundle, const AuditSettings& settings = {});

@@ -1,5 +1,6 @@
 #include "audit/audit.h"
 #include "core/printer.h"
+#include "core/warnings.h"
 #include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
@@ -20,14 +21,21 @@ struct Residual::State {
 
 namespace {
 
+Error public_form(const Diagnostic& diagnostic, std::string text) {
+  const Place& place = diagnostic.place;
+  return {diagnostic.code, diagnostic.message, place.file,     place.line,
+          place.column,    diagnostic.remedy,  std::move(text)};
+}
+
 template <class T, class Work>
 Result<T> as_result(const Work& work) {
+  std::vector<Warning> warnings;
+  const WarningLog log(
+      [&](const Diagnostic& each) { warnings.push_back(public_form(each, render_warning(each))); });
   std::optional<T> value;
   const std::vector<Diagnostic> faults = attempt([&] { value.emplace(work()); });
-  if (value) return std::move(*value);
-  const Diagnostic& first = faults.front();
-  return Error{first.code,         first.message, first.place.file,  first.place.line,
-               first.place.column, first.remedy,  render_all(faults)};
+  if (value) return {std::move(*value), std::move(warnings)};
+  return {public_form(faults.front(), render_all(faults)), std::move(warnings)};
 }
 
 Source load_source(const std::string& path, Bytes contents, std::string_view policy) {
@@ -36,8 +44,9 @@ Source load_source(const std::string& path, Bytes contents, std::string_view pol
   return Source(std::make_shared<const Source::State>(Source::State{std::move(input)}));
 }
 
-EmitOptions options_for(const ModuleSettings& settings) {
-  return {settings.exceptions, settings.stack_budget, settings.fuel};
+EmitOptions options_for(const Residual& residual, const ModuleSettings& settings) {
+  return {settings.exceptions, settings.stack_budget, settings.fuel,
+          residual.state().source.state().input.module_options().disabled_passes};
 }
 
 }  // namespace
@@ -62,6 +71,11 @@ std::optional<bool> Residual::dispatch_erased() const {
 
 std::string Residual::text() const { return print_program(state_->derivation.result.residual); }
 
+ModuleSettings Residual::module_settings() const {
+  const EmitOptions options = state_->source.state().input.module_options();
+  return {options.exceptions, options.stack_budget, options.fuel};
+}
+
 Result<Source> load(const std::string& path, std::string_view policy) {
   return as_result<Source>([&] { return load_source(path, read_input_file(path), policy); });
 }
@@ -80,15 +94,21 @@ Result<Residual> specialize(const Source& source, const Settings& settings) {
   });
 }
 
+Result<Bytes> emit(const Residual& residual) { return emit(residual, residual.module_settings()); }
+
 Result<Bytes> emit(const Residual& residual, const ModuleSettings& settings) {
   return as_result<Bytes>(
-      [&] { return emit_residual(residual.state().derivation, options_for(settings)); });
+      [&] { return emit_residual(residual.state().derivation, options_for(residual, settings)); });
+}
+
+Result<Bytes> bundle(const Residual& residual) {
+  return bundle(residual, residual.module_settings());
 }
 
 Result<Bytes> bundle(const Residual& residual, const ModuleSettings& settings) {
   return as_result<Bytes>([&] {
     const Residual::State& state = residual.state();
-    const EmitOptions options = options_for(settings);
+    const EmitOptions options = options_for(residual, settings);
     return make_bundle(state.source.state().input, state.derivation, options,
                        emit_residual(state.derivation, options));
   });

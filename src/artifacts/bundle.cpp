@@ -6,6 +6,7 @@
 
 #include "artifacts/bundle.capnp.h"
 #include "artifacts/container.h"
+#include "artifacts/json.h"
 #include "core/codec.h"
 #include "core/verifier.h"
 #include "policy/budgets.h"
@@ -99,7 +100,7 @@ void write_source(Stored::Builder out, const Bundle& bundle) {
   out.setFrontEndVersion(bundle.front_end_version);
   auto files = out.initFiles(count_of(bundle.files));
   for (unsigned i = 0; i < files.size(); ++i) {
-    files[i].setName(bundle.files[i].name);
+    files[i].setName(to_utf8(bundle.files[i].name));
     files[i].setHash(as_data(bundle.files[i].hash));
   }
   if (bundle.binding) write_binding(out.initBinding(), *bundle.binding);

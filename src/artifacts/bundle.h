@@ -17,7 +17,8 @@ namespace stagecraft {
 inline constexpr FileKind kBundleFile{"bundle", "SCBUNDLE", 1};
 inline constexpr std::size_t kMaxStages = 1000;
 
-/// Changes whenever a request under R1-S4 or later takes other effort than in the last release.
+/// Changes whenever a request under R1-S4 or later takes other effort than in the last release, or
+/// one under R1-S6 or later gets another verdict on its dispatch.
 inline constexpr std::uint32_t kMeterVersion = 1;
 
 /// Its spans are views of the file that it was decoded from, or of what is about to be encoded.

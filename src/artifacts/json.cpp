@@ -7,6 +7,10 @@ namespace stagecraft {
 Json::Json(std::string_view text)
     : text_(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
 
+std::string to_utf8(std::string_view text) {
+  return nlohmann::json::parse(Json(text).text()).get<std::string>();
+}
+
 Json Json::verbatim(std::string text) {
   Json json;
   json.text_ = std::move(text);

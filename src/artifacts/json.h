@@ -47,4 +47,7 @@ class Json {
   std::string text_;
 };
 
+/// With U+FFFD for bytes that are not UTF-8, as JSON and Cap'n Proto's Text require.
+std::string to_utf8(std::string_view text);
+
 }  // namespace stagecraft

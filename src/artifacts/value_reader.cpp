@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <charconv>
 #include <optional>
 
@@ -10,6 +12,7 @@
 #include "core/codec.h"
 #include "core/ops.h"
 #include "core/printer.h"
+#include "core/warnings.h"
 
 namespace stagecraft {
 namespace {
@@ -247,15 +250,45 @@ class JsonValueReader {
   std::vector<Open> open_;
 };
 
-/// Guest programs start with brackets too, so only a list of numbers counts as an array.
-bool is_json_for_bytes(std::string_view text) {
-  if (text.size() < 2) return false;
-  if (text.front() == '"' && text.back() == '"') return true;
-  if (text.front() != '[' || text.back() != ']') return false;
+/// The words of a list of numbers. Nothing for other text in brackets, such as a guest program.
+std::optional<std::vector<std::string>> listed_numbers(std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
   const std::string_view inside = text.substr(1, text.size() - 2);
-  return inside.empty() ||
-         (inside.find_first_of("0123456789") != inside.npos &&
-          inside.find_first_not_of("0123456789abcdefABCDEFx-, \t\r\n") == inside.npos);
+  if (inside.find_first_of("+.X") != inside.npos) return std::nullopt;
+  std::vector<std::string> words;
+  boost::split(words, inside, boost::is_any_of(", \t\r\n"));
+  std::erase(words, "");
+  // A number that is no byte is a slip in a list, unless it is one like 0123456789.
+  const auto is_number = [](const std::string& word) {
+    const bool is_padded = word.starts_with('0') && !word.starts_with("0x");
+    return parse_integer(word, is_padded ? kU8 : kI64).has_value();
+  };
+  if (words.empty() ? !inside.empty() : !std::ranges::all_of(words, is_number)) return std::nullopt;
+  return words;
+}
+
+/// Whether a literal for bytes is JSON. Warns where the other reading may have been meant.
+bool is_json_for_bytes(std::string_view text, const std::string& label) {
+  if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"')) return true;
+  const Place place{label, 1, 1, static_cast<std::uint32_t>(text.size()), std::string(text)};
+  const std::optional<std::vector<std::string>> numbers = listed_numbers(text);
+  if (!numbers) {
+    if (is_regular_file(place.line_text)) {
+      warn("FileNameAsText", "this is taken as text, though a file has that name", place,
+           fmt::format("write @{} for the file's contents, or {} with its quotes for the text",
+                       text, Json(text).text()));
+    }
+    return false;
+  }
+  const auto is_hex = [](const std::string& word) { return word.starts_with("0x"); };
+  if (numbers->empty()) {
+    warn("AmbiguousBytes", "this is read as JSON for no bytes, but could be text", place,
+         R"(write "" for no bytes, or "[]" for the text, each with its quotes)");
+  } else if (!std::ranges::all_of(*numbers, is_hex)) {
+    warn("AmbiguousBytes", "this is read as a JSON list of bytes, but could be text", place,
+         R"(write bytes in hex, as in [0x0c], or text in double quotes, as in "[12]")");
+  }
+  return true;
 }
 
 }  // namespace
@@ -279,7 +312,7 @@ Value value_from_file(Bytes contents, const std::string& file, const TypeTable& 
 
 Value value_from_literal(std::string_view text, const std::string& label, const TypeTable& types,
                          TypeId type) {
-  if (is_byte_array(types, type) && !is_json_for_bytes(text)) {
+  if (is_byte_array(types, type) && !is_json_for_bytes(text, label)) {
     return Value::packed_array(types, type, {text.begin(), text.end()});
   }
   return value_from_json(text, label, types, type);

@@ -19,7 +19,7 @@ Value value_from_json(std::string_view text, const std::string& file, const Type
 Value value_from_file(Bytes contents, const std::string& file, const TypeTable& types, TypeId type);
 
 /// Text from a command line: JSON, except that bytes also take any text that is not a JSON string
-/// or array of numbers.
+/// or array of numbers. Warns of such text if it may have been meant otherwise.
 Value value_from_literal(std::string_view text, const std::string& label, const TypeTable& types,
                          TypeId type);
 

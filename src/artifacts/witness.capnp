@@ -21,6 +21,7 @@ struct Witness {
   places @10 :List(SourcePlace);
   placeOfStatement @11 :Data;  # Words.
   statics @12 :Text;           # Such as "n=2 fair=true".
+  emitterVersion @13 :UInt32 = 1;  # Of the release that wrote the file.
 }
 
 struct SourcePlace {

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "artifacts/container.h"
+#include "artifacts/json.h"
 #include "artifacts/witness.capnp.h"
 #include "core/codec.h"
 #include "core/decoding.h"
 #include "hashing/varint.h"
+#include "wasm/emit.h"
 
 namespace stagecraft {
 namespace {
@@ -35,7 +37,7 @@ tasks::Words unpack_words(capnp::Data::Reader data) {
 unsigned list_length(const auto& items) { return static_cast<unsigned>(items.size()); }
 
 void write_names(capnp::List<capnp::Text>::Builder list, const std::vector<std::string>& names) {
-  for (unsigned i = 0; i < list.size(); ++i) list.set(i, names[i]);
+  for (unsigned i = 0; i < list.size(); ++i) list.set(i, to_utf8(names[i]));
 }
 
 /// Control characters in a label would reach the reader's terminal.
@@ -53,19 +55,19 @@ std::vector<std::string> read_names(capnp::List<capnp::Text>::Reader list, std::
 }
 
 void write_labels(schema::Witness::Builder out, const tasks::Labels& labels) {
-  out.setScopeName(labels.scope);
-  out.setStatics(labels.statics);
+  out.setScopeName(to_utf8(labels.scope));
+  out.setStatics(to_utf8(labels.statics));
   write_names(out.initParameterNames(list_length(labels.parameters)), labels.parameters);
   write_names(out.initCellNames(list_length(labels.cells)), labels.cells);
   write_names(out.initTaskNames(list_length(labels.tasks)), labels.tasks);
   auto places = out.initPlaces(list_length(labels.places));
   for (unsigned i = 0; i < places.size(); ++i) {
     const Place& place = labels.places[i];
-    places[i].setFile(place.file.substr(place.file.rfind('/') + 1));
+    places[i].setFile(to_utf8(place.file.substr(place.file.rfind('/') + 1)));
     places[i].setLine(place.line);
     places[i].setColumn(place.column);
     places[i].setLength(place.length);
-    places[i].setText(place.line_text);
+    places[i].setText(to_utf8(place.line_text));
   }
   out.setPlaceOfStatement(as_data(pack_words(labels.place_of)));
 }
@@ -99,6 +101,7 @@ Bytes encode_witness(const tasks::Scope& scope, const tasks::Run& run) {
     out.setWitness(as_data(pack_words(run.witness)));
     out.setLogs(as_data(pack_words(run.logs)));
     out.setState(as_data(pack_words(run.state)));
+    out.setEmitterVersion(kEmitterVersion);
     write_labels(out, scope.image().labels);
   });
 }
@@ -107,15 +110,17 @@ WitnessFile decode_witness(const Bytes& file) {
   Digest claimed{};
   tasks::Image image;
   tasks::Run run;
+  std::uint32_t emitter = 0;
   read_container(kWitnessFile, file, [&](capnp::AnyPointer::Reader content) {
     const auto in = content.getAs<schema::Witness>();
     claimed = to_digest(in.getScopeId());
     image = tasks::decode_image(unpack_words(in.getImage()));
     image.functions = decode_program(to_bytes(in.getFunctions()));
+    emitter = in.getEmitterVersion();
     image.labels = read_labels(in, image);
     run = {unpack_words(in.getState()), unpack_words(in.getWitness()), unpack_words(in.getLogs())};
   });
-  WitnessFile decoded{tasks::Scope(std::move(image)), std::move(run)};
+  WitnessFile decoded{tasks::Scope(std::move(image)), std::move(run), emitter};
   if (decoded.scope.id() != claimed) {
     refuse("WrongScope", "the scope in the file does not have the id that the file gives");
   }

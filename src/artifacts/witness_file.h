@@ -11,6 +11,7 @@ inline constexpr FileKind kWitnessFile{"witness", "SCWITNES", 1};
 struct WitnessFile {
   tasks::Scope scope;
   tasks::Run run;
+  std::uint32_t emitter_version = 0;  ///< Of the release that wrote the file.
 };
 
 Bytes encode_witness(const tasks::Scope& scope, const tasks::Run& run);

@@ -6,8 +6,9 @@
 
 #include "artifacts/files.h"
 #include "artifacts/witness_file.h"
-#include "audit/witness_audit.h"
+#include "audit/chain.h"
 #include "core/codec.h"
+#include "core/warnings.h"
 #include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
@@ -15,45 +16,47 @@
 namespace stagecraft {
 namespace {
 
-/// Walks the chain, and stops at the first refusal. `link_` then says where that was.
-class Auditor {
+class Auditor : Chain {
  public:
-  Auditor(const AuditSettings& settings, const Release& release)
-      : settings_(settings), release_(release) {}
+  explicit Auditor(const AuditSettings& given) : Chain{given} {}
 
   AuditReport run(ByteSpan file) {
-    const std::vector<Diagnostic> faults = attempt([&] { check_file(file); });
+    const WarningLog unheard;  // The build has given them.
+    const std::vector<Diagnostic> faults = attempt([&] {
+      check_file(file);
+      if (settings.strict) require_all_checked();
+    });
     if (!faults.empty()) {
       const std::string& other_file = faults.front().place.file;
-      link_.message = stage_prefix_ + (other_file.empty() ? "" : printable(other_file) + ": ") +
-                      faults.front().message;
-      report_.broken = link_;
+      link.message = stage_prefix + (other_file.empty() ? "" : printable(other_file) + ": ") +
+                     faults.front().message;
+      report.broken = link;
     }
-    return report_;
+    return report;
   }
 
  private:
   void check_file(ByteSpan file) {
     const Digest hash = sha256(file);
-    report_.hash = to_hex(hash);
-    if (!settings_.expected_hash.empty()) {
+    report.hash = to_hex(hash);
+    if (!settings.expected_hash.empty()) {
       enter("expect");
-      const std::optional<Digest> expected = digest_from_hex(settings_.expected_hash);
+      const std::optional<Digest> expected = digest_from_hex(settings.expected_hash);
       compare("this is not the expected bundle",
-              expected ? to_hex(*expected) : settings_.expected_hash, report_.hash);
+              expected ? to_hex(*expected) : settings.expected_hash, report.hash);
     }
-    if (has_magic(file, kWitnessFile)) return audit_witness(file, settings_, report_, link_);
+    if (has_magic(file, kWitnessFile)) return audit_witness(file, *this);
     enter("file");
     const std::vector<Bundle> stages = decode_stages(file);
-    report_.policy = stages.back().policy;
-    report_.stages = static_cast<std::uint32_t>(stages.size());
+    report.policy = stages.back().policy;
+    report.stages = static_cast<std::uint32_t>(stages.size());
     for (std::size_t i = 0; i < stages.size(); ++i) {
-      if (stages.size() > 1) stage_prefix_ = fmt::format("stage {}: ", i + 1);
+      if (stages.size() > 1) stage_prefix = fmt::format("stage {}: ", i + 1);
       check_stage(stages[i], i == 0 ? nullptr : &stages[i - 1]);
     }
-    stage_prefix_.clear();
-    check_origin(stages);
-    if (!settings_.module_file.empty()) check_deployed(stages.back());
+    stage_prefix.clear();
+    audit_origin(stages, *this);
+    if (!settings.module_file.empty()) check_deployed(stages.back());
   }
 
   void check_stage(const Bundle& bundle, const Bundle* parent) {
@@ -70,16 +73,13 @@ class Auditor {
     const Derivation derivation = derive(input, std::move(request));
     check_request_hashes(bundle.identity, derivation.result.identity);
     check_residual(bundle, derivation.result);
+    check_description(bundle, derivation);
     check_usage(bundle, derivation);
     if (derivation.binding) {
       enter("binding");
       compare("the binding hash is not that of this specialization", bundle.binding->binding_hash,
               binding_hash(policy, *derivation.binding));
     }
-    enter("dispatch");
-    compare("the claim that dispatch is erased is not what the residual shows",
-            Json(bundle.dispatch_erased).text(),
-            Json(derivation.dispatch_erased().value_or(false)).text());
     check_module(bundle, derivation);
   }
 
@@ -89,7 +89,7 @@ class Auditor {
     compare("the policy hash is not that of " + bundle.policy, bundle.identity.policy,
             policy_hash(policy));
     std::string allowed;
-    for (const std::string& name : settings_.allowed_policies) {
+    for (const std::string& name : settings.allowed_policies) {
       if (&policy_named(name) == &policy) return policy;
       allowed += (allowed.empty() ? "" : " or ") + std::string(policy_named(name).name);
     }
@@ -141,104 +141,95 @@ class Auditor {
             result.residual_hash);
     compare_bytes("the stored residual is not the one that specializing gives",
                   bundle.residual.core, result.residual_bytes);
-    compare_bytes("the residual's names are not those of the source", bundle.residual.names,
-                  encode_names(result.residual));
+  }
+
+  /// R1-S5 is the last policy that freezes what is said of a residual.
+  void check_description(const Bundle& bundle, const Derivation& derivation) {
+    const bool may_differ =
+        derivation.policy > &policy_named("r1-s5") &&
+        (bundle.emitter_version < kEmitterVersion || bundle.meter_version < kMeterVersion);
+    const Bytes names = encode_names(derivation.result.residual);
+    if (may_differ && as_text(names) != as_text(bundle.residual.names)) {
+      enter("names");
+      leave_unchecked("an earlier release gave the residual other names");
+    } else {
+      compare_bytes("the residual's names are not those of the source", bundle.residual.names,
+                    names);
+    }
+    enter("dispatch");
+    const bool is_erased = derivation.dispatch_erased().value_or(false);
+    if (may_differ && bundle.dispatch_erased != is_erased) {
+      return leave_unchecked("an earlier release judged otherwise whether dispatch is erased");
+    }
+    compare("the claim that dispatch is erased is not what the residual shows",
+            Json(bundle.dispatch_erased).text(), Json(is_erased).text());
   }
 
   void check_usage(const Bundle& bundle, const Derivation& derivation) {
     enter("usage");
-    const bool same_meter = is_current("meter", bundle.meter_version, release_.meter);
+    const bool is_old = is_earlier("meter", bundle.meter_version, kMeterVersion);
     const Policy& policy = *derivation.policy;
     for (std::size_t i = 0; i < bundle.usage.values.size(); ++i) {
       const auto counter = static_cast<Counter>(i);
-      if (!same_meter && !is_locked(policy, counter)) continue;
+      if (is_old && !is_locked(policy, counter)) continue;
       const auto field = std::ranges::find(policy.budget_fields, counter, &BudgetField::counter);
       compare(fmt::format("specializing again uses another amount of {}",
                           field == policy.budget_fields.end() ? "a counter" : field->name),
               std::to_string(bundle.usage[counter]),
               std::to_string(derivation.result.usage[counter]));
     }
-    if (!same_meter && policy.strategy != Strategy::Exact) {
-      note("an earlier engine counted the effort, so only the sizes in the usage were compared");
+    if (bundle.usage.values != derivation.result.usage.values) {
+      leave_unchecked("an earlier engine counted the effort, so only the sizes were compared");
     }
   }
 
   void check_module(const Bundle& bundle, const Derivation& derivation) {
     enter("module");
-    report_.module_rederived = false;
-    if (is_current("emitter", bundle.emitter_version, release_.emitter)) {
+    report.module_rederived = false;
+    const auto emit_again = [&] {
       compare_bytes("emitting again gives another module", bundle.module,
                     emit_residual(derivation, bundle.options));
-      report_.module_rederived = true;
-      return;
-    }
+      report.module_rederived = true;
+    };
+    if (!is_earlier("emitter", bundle.emitter_version, kEmitterVersion)) return emit_again();
+    // Many modules come through a change of the emitter as they were.
+    if (attempt(emit_again).empty()) return;
+    enter("module");
     if (read_provenance(bundle.module) != bundle.options.provenance) {
-      refuse("AuditFailed", "the module does not carry this bundle's hashes");
+      fail("the module does not carry this bundle's hashes");
     }
-    note(fmt::format("the module, from emitter {}, was not re-derived; {} vouches for it",
-                     bundle.emitter_version,
-                     settings_.expected_hash.empty() ? "nothing" : "only the expected hash"));
-  }
-
-  void check_origin(const std::vector<Bundle>& stages) {
-    enter("source file");
-    if (const std::optional<BrokenLink> broken = compare_origin(stages, settings_, report_.notes)) {
-      link_ = *broken;
-      refuse("AuditFailed", broken->message);
-    }
+    leave_unchecked(fmt::format("the module is from emitter {}, and this release emits another",
+                                bundle.emitter_version));
   }
 
   void check_deployed(const Bundle& bundle) {
     enter("deployed module");
-    const std::string& path = settings_.module_file;
+    const std::string& path = settings.module_file;
     compare_bytes(printable(path) + " is not this bundle's module", bundle.module,
                   read_input_file(path));
-    if (!report_.module_rederived && settings_.expected_hash.empty()) {
-      refuse("AuditFailed",
-             "the module was not re-derived, so only --expect with the bundle's hash can vouch "
-             "for it");
-    }
   }
 
-  /// False for an earlier release. Refuses a version that was never released.
-  bool is_current(std::string_view part, std::uint32_t claimed, std::uint32_t current) {
+  void require_all_checked() {
+    const auto open = std::ranges::find(report.unchecked, false, &UncheckedLink::is_pinned);
+    if (open == report.unchecked.end()) return;
+    enter(open->link);
+    fail("a strict audit leaves nothing unchecked, but " + open->message);
+  }
+
+  /// Refuses a version that was never released.
+  bool is_earlier(std::string_view part, std::uint32_t claimed, std::uint32_t current) {
     if (claimed == 0 || claimed > current) {
       compare(fmt::format("this release does not know the {} version", part),
               std::to_string(claimed), std::to_string(current));
     }
-    return claimed == current;
+    return claimed < current;
   }
-
-  void enter(std::string link) { link_ = {.link = std::move(link)}; }
-  void note(const std::string& text) { report_.notes.push_back(stage_prefix_ + text); }
-
-  void compare(std::string message, std::string expected, std::string found) {
-    if (expected == found) return;
-    link_.expected = std::move(expected);
-    link_.found = std::move(found);
-    refuse("AuditFailed", std::move(message));
-  }
-
-  void compare(std::string message, const Digest& expected, const Digest& found) {
-    compare(std::move(message), to_hex(expected), to_hex(found));
-  }
-
-  void compare_bytes(std::string message, ByteSpan expected, ByteSpan found) {
-    if (as_text(expected) == as_text(found)) return;
-    compare(std::move(message), sha256(expected), sha256(found));
-  }
-
-  const AuditSettings& settings_;
-  Release release_;
-  AuditReport report_;
-  BrokenLink link_;
-  std::string stage_prefix_;
 };
 
 }  // namespace
 
-AuditReport audit_contents(ByteSpan file, const AuditSettings& settings, const Release& release) {
-  return Auditor(settings, release).run(file);
+AuditReport audit_contents(ByteSpan file, const AuditSettings& settings) {
+  return Auditor(settings).run(file);
 }
 
 }  // namespace stagecraft

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <set>
@@ -22,13 +24,16 @@ std::string extension_of(const std::string& path) {
 }
 
 /// Damage to its leading bytes must not hide a bundle, so a file that is named like one counts too.
+/// So does what cannot be read, such as a link to a folder that is gone.
 std::vector<std::string> auditable_files(const std::string& folder) {
   std::vector<std::string> files = list_files(folder);
   std::set<std::string> extensions{".bundle", ".witness"};
   for (const std::string& file : files) {
     if (is_auditable(peek_file(file, 64))) extensions.insert(extension_of(file));
   }
-  std::erase_if(files, [&](const auto& file) { return !extensions.contains(extension_of(file)); });
+  std::erase_if(files, [&](const auto& file) {
+    return !extensions.contains(extension_of(file)) && ::access(file.c_str(), R_OK) == 0;
+  });
   if (files.empty()) refuse("NothingToAudit", "the folder holds no bundle", {.file = folder});
   return files;
 }
@@ -60,7 +65,10 @@ std::vector<AuditedFile> audit_paths(const std::vector<std::string>& paths,
   const std::size_t threads =
       std::min<std::size_t>(jobs != 0 ? jobs : std::thread::hardware_concurrency(), results.size());
   std::vector<std::jthread> helpers;
-  while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+  // If the system has no more threads to give, those that have started do the work.
+  attempt([&] {
+    while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+  });
   work();
   helpers.clear();
   return results;

@@ -5,6 +5,7 @@
 
 #include "artifacts/json.h"
 #include "audit/audit.h"
+#include "core/diagnostic.h"
 
 namespace stagecraft {
 

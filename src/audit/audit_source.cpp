@@ -3,31 +3,21 @@
 
 #include <algorithm>
 
-#include "audit/audit.h"
 #include "audit/audit_statics.h"
+#include "audit/check.h"
 #include "core/codec.h"
 #include "driver/failure.h"
 #include "driver/request.h"
-#include "driver/task_input.h"
 #include "lang/compile.h"
-#include "tasks/machine_values.h"
 
 namespace stagecraft {
 namespace {
 
+constexpr std::uint64_t kStepsOfASample = 100'000;
+
 Finding differing(const std::string& message, const Digest& expected, const Digest& found) {
   if (expected == found) return std::nullopt;
   return BrokenLink{"source file", message, to_hex(expected), to_hex(found)};
-}
-
-Finding compare_parent(const std::vector<Bundle>& stages, const std::string& name, ByteSpan file) {
-  for (const Bundle& stage : stages) {
-    if (as_text(stage.parent) == as_text(file)) return std::nullopt;
-  }
-  if (stages.size() == 1)
-    return BrokenLink{"source file", name + " is a bundle, but this one has no earlier stage"};
-  return differing(name + " is not an earlier stage of this bundle", sha256(stages.back().parent),
-                   sha256(file));
 }
 
 Finding compare_texts(const Bundle& first, const std::string& name, const Input& input) {
@@ -42,46 +32,34 @@ Finding compare_texts(const Bundle& first, const std::string& name, const Input&
   return std::nullopt;
 }
 
-/// A scope is compiled to static values of the task machine, so those are part of its program.
-Finding compare_bound_values(const Bundle& first, const std::string& name, const Input& input) {
+Finding compare_open_parameters(const Bundle& first, const std::string& name, const Input& input) {
   const std::vector<std::uint32_t>& required = input.unit().static_parameters;
   for (std::uint32_t position = 0; position < input.bound.size(); ++position) {
-    const std::optional<Value>& bound = input.bound[position];
-    const auto given = std::ranges::find(first.statics, position, &Bundle::Static::position);
-    if (given == first.statics.end() && (bound || std::ranges::count(required, position) != 0)) {
+    if ((input.bound[position] || std::ranges::count(required, position) != 0) &&
+        std::ranges::count(first.statics, position, &Bundle::Static::position) == 0) {
       return BrokenLink{"source file",
                         fmt::format("the bundle leaves `{}` dynamic, which {} does not",
                                     parameter_name(input.program(), position), name)};
-    }
-    if (!bound) continue;
-    if (Finding found =
-            differing(name + " gives another scope or path than the bundle has",
-                      sha256(given->value), sha256(encode_value(input.program().types, *bound)))) {
-      return found;
     }
   }
   return std::nullopt;
 }
 
-/// The static arguments of the scope that the bundle was made from, if it was.
-std::vector<StaticValue> scope_statics(const Bundle& first) {
-  if (first.binding || first.statics.empty()) return {};
-  const Program source = restore_program(first.source);
-  const Bundle::Static& image = first.statics.front();
-  const Value value =
-      decode_value(image.value, source.types, parameter_type(source, image.position));
-  return recorded_statics(tasks::statics_in(source.types, value));
+/// A scope is compiled to static values of the task machine, so those are part of its program.
+Finding compare_bound_values(const Bundle& first, const std::string& name, const Input& input) {
+  for (const auto& [position, stored] : first.statics) {
+    if (position >= input.bound.size() || !input.bound[position]) continue;
+    const Bytes bound = encode_value(input.program().types, *input.bound[position]);
+    if (as_text(stored) == as_text(bound)) continue;
+    return differing(name + " gives another scope or path than the bundle has", sha256(stored),
+                     sha256(bound));
+  }
+  return std::nullopt;
 }
 
-Finding compare_program(const Bundle& first, const std::string& name, const Input& input) {
-  if (first.binding && input.package) {
-    return differing(name + " is another CoreVM0 program", first.binding->program_hash,
-                     input.package->program_hash);
-  }
-  if (Finding found = compare_texts(first, name, input)) return found;
-  const bool is_old = first.front_end_version != 0 && first.front_end_version != kFrontEndVersion;
-  const std::string cause = is_old ? ", which another version of the front end made" : "";
-  if (Finding found = differing(name + " gives other Core than the bundle's source" + cause,
+/// All that another version of the front end might make otherwise.
+Finding compare_compiled(const Bundle& first, const std::string& name, const Input& input) {
+  if (Finding found = differing(name + " gives other Core than the bundle's source",
                                 first.identity.artifact, artifact_hash(input.program()))) {
     return found;
   }
@@ -95,54 +73,127 @@ Finding compare_program(const Bundle& first, const std::string& name, const Inpu
                    sha256(first.source.names), sha256(encode_names(input.program())));
 }
 
+/// Nothing here can compile as an earlier front end did, but both results can be run.
+Finding compare_behaviour(const Bundle& first, const std::string& name, const Input& input,
+                          Chain& chain) {
+  const Input stored{.core = {restore_program(first.residual)}, .stages = {first}};
+  const CheckResult runs = check_bundle(stored, {.steps = kStepsOfASample, .source = &input});
+  if (runs.smallest) {
+    return BrokenLink{"source file", name + " does not compute what the bundle's residual does"};
+  }
+  chain.enter("front end");
+  chain.leave_unchecked(
+      fmt::format("an earlier front end compiled {} otherwise; its text is unchanged, and it "
+                  "agrees with the residual on {} random cases",
+                  name, runs.agreed));
+  return std::nullopt;
+}
+
+Finding compare_program(const Bundle& first, const std::string& name, const Input& input,
+                        Chain& chain) {
+  if (first.binding && input.package) {
+    return differing(name + " is another CoreVM0 program", first.binding->program_hash,
+                     input.package->program_hash);
+  }
+  if (Finding found = compare_texts(first, name, input)) return found;
+  Finding compiled = compare_compiled(first, name, input);
+  const bool is_from_earlier_front_end = first.front_end_version < kFrontEndVersion &&
+                                         !first.files.empty() &&
+                                         first.files.size() == input.files.size();
+  if (compiled && !is_from_earlier_front_end) return compiled;
+  if (Finding found = compare_open_parameters(first, name, input)) return found;
+  return compiled ? compare_behaviour(first, name, input, chain) : std::nullopt;
+}
+
 bool is_import(const Bundle& first, const Bytes& file) {
   const Digest hash = text_hash(as_text(file));
   return first.files.size() > 1 &&
          std::ranges::count(std::span(first.files).subspan(1), hash, &Bundle::File::hash) != 0;
 }
 
-Finding compare_source_file(const std::vector<Bundle>& stages, const std::string& path,
-                            StaticLedger& ledger) {
-  const Bytes file = read_input_file(path);
-  const std::string name = printable(path);
-  if (has_magic(file, kBundleFile)) return compare_parent(stages, name, file);
-  const Bundle& first = stages.front();
-  Finding as_program;
-  const std::vector<Diagnostic> faults = attempt([&] {
-    std::vector<StaticValue> statics = scope_statics(first);
-    const Input input = load_input(path, file, &policy_named(first.policy), statics);
-    as_program = compare_program(first, name, input);
-    if (!as_program) ledger.vouch_for_bound(input.bound);
-  });
-  if ((faults.empty() && !as_program) || is_import(first, file)) return std::nullopt;
-  Finding as_value = ledger.vouch_by_file(path, file);
-  if (!as_value || (!faults.empty() && !is_input(path, file))) return as_value;
-  if (faults.empty()) return as_program;
-  const std::string cause = render(faults.front());
-  return BrokenLink{"source file", cause.substr(0, cause.find('\n'))};
-}
+class OriginAuditor {
+ public:
+  OriginAuditor(const std::vector<Bundle>& stages, Chain& chain)
+      : stages_(stages), first_(stages.front()), chain_(chain), ledger_(stages) {}
+
+  void run() {
+    const AuditSettings& settings = chain_.settings;
+    for (const std::string& path : settings.source_files) {
+      chain_.enter("source file");
+      chain_.require_none(compare_file(path));
+    }
+    if (has_import_ && !has_program_) {
+      chain_.enter("source file");
+      chain_.leave_unchecked("an import was given without its program, so nothing was compiled");
+    }
+    chain_.enter("static value");
+    std::vector<StaticValue> statics = settings.statics;
+    chain_.require_none(compare_scope_statics(ledger_.scope_statics(), statics));
+    for (const StaticValue& given : statics) chain_.require_none(ledger_.vouch_by_name(given));
+    std::vector<std::string> open = ledger_.unvouched(given_stages_);
+    const bool must_fail = !open.empty() && !settings.statics.empty();
+    for (const StaticValue& known : ledger_.scope_statics()) {
+      if (given_stages_ == 0 &&
+          std::ranges::count(settings.statics, known.name, &StaticValue::name) == 0) {
+        open.push_back("`" + printable(known.name) + "`");
+      }
+    }
+    const std::string message =
+        fmt::format("nothing vouches for the static value of {}", fmt::join(open, ", "));
+    if (must_fail) Chain::fail(message);
+    if (!open.empty()) chain_.leave_unchecked(message);
+  }
+
+ private:
+  Finding compare_parent(const std::string& name, ByteSpan file) {
+    for (std::size_t i = 1; i < stages_.size(); ++i) {
+      if (as_text(stages_[i].parent) != as_text(file)) continue;
+      given_stages_ = std::max(given_stages_, i);
+      return std::nullopt;
+    }
+    if (stages_.size() == 1) Chain::fail(name + " is a bundle, but this one has no earlier stage");
+    return differing(name + " is not an earlier stage of this bundle",
+                     sha256(stages_.back().parent), sha256(file));
+  }
+
+  Finding compare_file(const std::string& path) {
+    const Bytes file = read_input_file(path);
+    const std::string name = printable(path);
+    if (has_magic(file, kBundleFile)) return compare_parent(name, file);
+    Finding as_program;
+    const std::vector<Diagnostic> faults = attempt([&] {
+      std::vector<StaticValue> statics = ledger_.scope_statics();
+      const Input input = load_input(path, file, &policy_named(first_.policy), statics);
+      as_program = compare_program(first_, name, input, chain_);
+      if (!as_program) ledger_.vouch_for_bound(input.bound);
+    });
+    const bool is_program = faults.empty() && !as_program;
+    if (is_program || is_import(first_, file)) {
+      (is_program ? has_program_ : has_import_) = true;
+      return std::nullopt;
+    }
+    Finding as_value = ledger_.vouch_by_file(path, file);
+    if (!as_value || (!faults.empty() && !is_input(path, file))) return as_value;
+    if (faults.empty()) return as_program;
+    const std::string cause = render(faults.front());
+    return BrokenLink{"source file", cause.substr(0, cause.find('\n'))};
+  }
+
+  const std::vector<Bundle>& stages_;
+  const Bundle& first_;
+  Chain& chain_;
+  StaticLedger ledger_;
+  std::size_t given_stages_ = 0;  ///< How many are inside a parent that is a source file.
+  bool has_program_ = false;
+  bool has_import_ = false;
+};
 
 }  // namespace
 
-Finding compare_origin(const std::vector<Bundle>& stages, const AuditSettings& settings,
-                       std::vector<std::string>& notes) {
-  if (settings.source_files.empty() && settings.statics.empty()) return std::nullopt;
-  StaticLedger ledger(stages);
-  for (const std::string& path : settings.source_files) {
-    if (Finding found = compare_source_file(stages, path, ledger)) return found;
-  }
-  std::vector<StaticValue> statics = settings.statics;
-  if (Finding found = compare_scope_statics(scope_statics(stages.front()), statics)) return found;
-  for (const StaticValue& given : statics) {
-    if (Finding found = ledger.vouch_by_name(given)) return found;
-  }
-  const std::vector<std::string> open = ledger.unvouched();
-  if (open.empty()) return std::nullopt;
-  std::string message =
-      fmt::format("nothing vouches for the static value of {}", fmt::join(open, ", "));
-  if (!settings.statics.empty()) return BrokenLink{"static value", std::move(message)};
-  notes.push_back(std::move(message));
-  return std::nullopt;
+void audit_origin(const std::vector<Bundle>& stages, Chain& chain) {
+  if (chain.settings.source_files.empty() && chain.settings.statics.empty()) return;
+  chain.enter("source file");
+  OriginAuditor(stages, chain).run();
 }
 
 }  // namespace stagecraft

@@ -7,6 +7,7 @@
 #include "core/codec.h"
 #include "driver/failure.h"
 #include "driver/request.h"
+#include "driver/task_input.h"
 
 namespace stagecraft {
 
@@ -32,6 +33,7 @@ StaticLedger::StaticLedger(const std::vector<Bundle>& stages) {
       entries_.push_back({sources_.size(), stored});
     sources_.push_back(restore_program(stage.source));
   }
+  scope_statics_ = recorded_statics(stages.front(), sources_.front());
 }
 
 std::string StaticLedger::name_of(const Entry& entry) const {
@@ -79,11 +81,12 @@ Finding StaticLedger::vouch_by_file(const std::string& path, const Bytes& conten
 }
 
 Finding StaticLedger::vouch_by_name(const StaticValue& given) {
-  const auto entry = std::ranges::find_if(entries_, [&](const Entry& each) {
-    return given.name == name_of(each) ||
-           (!each.is_vouched && given.name == std::to_string(each.stored.position));
-  });
-  if (entry == entries_.end()) {
+  Entry* entry = nullptr;
+  for (Entry& each : entries_) {
+    if (find_parameter(sources_[each.stage], given.name) != each.stored.position) continue;
+    if (entry == nullptr || entry->is_vouched) entry = &each;
+  }
+  if (entry == nullptr) {
     return BrokenLink{"static value",
                       fmt::format("the bundle gives `{}` no static value", printable(given.name))};
   }
@@ -92,10 +95,11 @@ Finding StaticLedger::vouch_by_name(const StaticValue& given) {
                  given.form == StaticValue::Form::File ? given.text : "the one given");
 }
 
-std::vector<std::string> StaticLedger::unvouched() const {
+std::vector<std::string> StaticLedger::unvouched(std::size_t first_stage) const {
   std::vector<std::string> names;
   for (const Entry& entry : entries_) {
-    if (!entry.is_vouched) names.push_back("`" + printable(name_of(entry)) + "`");
+    if (entry.is_vouched || entry.stage < first_stage) continue;
+    names.push_back("`" + printable(name_of(entry)) + "`");
   }
   return names;
 }

@@ -1,16 +1,13 @@
 // Which of a bundle's static values the caller of an audit has vouched for.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "audit/chain.h"
 #include "driver/input.h"
 
 namespace stagecraft {
-
-/// The first way in which something is not what a bundle was made from, if there is one.
-using Finding = std::optional<BrokenLink>;
 
 /// Holds `--static` values against the static arguments that a task scope records, and takes those
 /// that it has out of `given`.
@@ -21,6 +18,9 @@ class StaticLedger {
  public:
   explicit StaticLedger(const std::vector<Bundle>& stages);
 
+  /// The static arguments of the task scope that the first stage was made from, if it was.
+  const std::vector<StaticValue>& scope_statics() const { return scope_statics_; }
+
   /// The values that the program itself fixes in the first stage, such as a CoreVM0 image.
   void vouch_for_bound(const Slots& bound);
   /// The file must be a static value that no other file has stood for.
@@ -29,8 +29,8 @@ class StaticLedger {
   /// vouched for.
   Finding vouch_by_name(const StaticValue& given);
 
-  /// The names of the parameters that nothing has vouched for.
-  std::vector<std::string> unvouched() const;
+  /// The names of the parameters that nothing has vouched for, from this stage on.
+  std::vector<std::string> unvouched(std::size_t first_stage) const;
 
  private:
   struct Entry {
@@ -45,6 +45,7 @@ class StaticLedger {
 
   std::vector<Program> sources_;
   std::vector<Entry> entries_;
+  std::vector<StaticValue> scope_statics_;
 };
 
 }  // namespace stagecraft

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "audit/samples.h"
+#include "corevm/image.h"
 #include "corevm/machine.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
@@ -77,6 +78,17 @@ bool takes_open_parameters(const Program& residual, const Program& source, const
   return next == count;
 }
 
+bool takes_image_and_arguments(const Program& source, const Slots& slots,
+                               const corevm::Bytecode& bytecode) {
+  TypeTable types;
+  bool fits = slots.size() == 1 + bytecode.arguments.size() && slots[0].has_value();
+  for (std::size_t i = 1; fits && i < slots.size(); ++i) {
+    const TypeId argument = corevm::core_type(types, bytecode.arguments[i - 1]);
+    fits = !slots[i] && same_shape(types, argument, source.types, parameter_type(source, i));
+  }
+  return fits;
+}
+
 [[noreturn]] void refuse_inconsistent(const char* message) {
   refuse("InconsistentBundle", message, {}, "`specialize audit` names the broken link");
 }
@@ -86,8 +98,12 @@ class Checker {
   Checker(const Input& input, const CheckSettings& settings)
       : last_(input.stages.back()), residual_(input.program()), settings_(settings) {
     for (const Bundle& stage : input.stages) {
-      Program source = restore_program(stage.source);
+      const Input* other = stages_.empty() ? settings.source : nullptr;
+      Program source = other != nullptr ? other->program() : restore_program(stage.source);
       Slots slots = restore_request(stage, source).slots;
+      for (std::size_t i = 0; other != nullptr && i < slots.size(); ++i) {
+        if (other->bound[i]) slots[i] = other->bound[i];
+      }
       stages_.push_back({std::move(source), std::move(slots)});
     }
     // Anyone can seal a bundle, so its parts need not fit together.
@@ -99,11 +115,7 @@ class Checker {
     }
     if (const auto& binding = input.stages.front().binding) {
       bytecode_ = load_bytecode({}, binding->program);
-      const Input bound = corevm_input(*bytecode_);
-      const Stage& first = stages_.front();
-      const Program& after_image = stages_.size() > 1 ? stages_[1].source : residual_;
-      if (first.slots.size() != bound.bound.size() || !first.slots.front() ||
-          !takes_open_parameters(after_image, bound.program(), bound.bound)) {
+      if (!takes_image_and_arguments(stages_[0].source, stages_[0].slots, *bytecode_)) {
         refuse_inconsistent("the source does not take the CoreVM0 program's image and arguments");
       }
     }

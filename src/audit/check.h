@@ -17,6 +17,7 @@ struct CheckSettings {
   std::uint64_t seed = 1;
   std::uint64_t steps = 1'000'000;
   std::optional<Engine> engine{};  ///< Nothing leaves the module out.
+  const Input* source = nullptr;   ///< Runs in place of the source that the bundle stores.
 };
 
 struct Disagreement {

@@ -13,7 +13,6 @@
 #include "driver/request.h"
 #include "driver/task_input.h"
 #include "policy/admission.h"
-#include "tasks/machine_values.h"
 
 namespace stagecraft {
 namespace {
@@ -30,7 +29,11 @@ class Facts {
       const Policy& policy = policy_named(stages[i].policy);
       const Program source = restore_program(stages[i].source);
       const Request request = restore_request(stages[i], source);
-      add_scope_statics(source, request);
+      // A scope's static values come first, since its Core and its image are made from them.
+      next_step();
+      for (const StaticValue& given : recorded_statics(stages[i], source)) {
+        add("static " + printable_name(given.name), printable(given.text));
+      }
       add_source(stages[i]);
       add_request(stages[i], policy, source, request);
       add_result(stages[i], policy);
@@ -57,16 +60,6 @@ class Facts {
       add(kind + " function " + printable_name(function_name(program, id)),
           fmt::format("{} nodes, text {}", count_nodes(program.functions[id]),
                       short_hash(as_bytes(print_function(program, id)))));
-    }
-  }
-
-  /// They come first, since a scope's Core and image are both made from them.
-  void add_scope_statics(const Program& source, const Request& request) {
-    next_step();
-    if (request.slots.empty() || !request.slots.front()) return;
-    for (const StaticValue& given :
-         recorded_statics(tasks::statics_in(source.types, *request.slots.front()))) {
-      add("static " + printable_name(given.name), printable(given.text));
     }
   }
 

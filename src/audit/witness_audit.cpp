@@ -1,8 +1,7 @@
-#include "audit/witness_audit.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "artifacts/witness_file.h"
 #include "audit/audit_statics.h"
@@ -21,74 +20,74 @@ void check_events(const WitnessFile& witness) {
   if (result.trap == tasks::Trap::None) return;
   const std::string event =
       result.event == tasks::kNoEvent ? "" : fmt::format(" at event {}", result.event);
-  refuse("AuditFailed",
-         fmt::format("{}{}: {}", name_of(result.trap), event, cause_of(result.trap)));
+  Chain::fail(fmt::format("{}{}: {}", name_of(result.trap), event, cause_of(result.trap)));
 }
 
-void check_scope_source(const tasks::Scope& scope, const std::string& path, BrokenLink& link) {
-  const Digest found =
-      load_task_input(path, recorded_statics(scope.image().labels.statics)).scope.id();
-  if (found == scope.id()) return;
-  link.expected = to_hex(scope.id());
-  link.found = to_hex(found);
-  refuse("AuditFailed", printable(path) + " has another scope than the witness");
+void check_scope_source(const tasks::Scope& scope, const std::string& path, Chain& chain) {
+  chain.enter("source file");
+  const TaskInput given = load_task_input(path, recorded_statics(scope.image().labels.statics));
+  chain.compare(printable(path) + " has another scope than the witness", scope.id(),
+                given.scope.id());
 }
 
-void check_statics(const tasks::Scope& scope, std::vector<StaticValue> given, BrokenLink& link) {
-  if (const Finding found =
-          compare_scope_statics(recorded_statics(scope.image().labels.statics), given)) {
-    link = *found;
-    refuse("AuditFailed", found->message);
-  }
+void check_statics(const tasks::Scope& scope, Chain& chain) {
+  chain.enter("static value");
+  std::vector<StaticValue> given = chain.settings.statics;
+  chain.require_none(compare_scope_statics(recorded_statics(scope.image().labels.statics), given));
   if (!given.empty())
-    refuse("AuditFailed", fmt::format("the scope has no static `{}`", printable(given[0].name)));
+    Chain::fail(fmt::format("the scope has no static `{}`", printable(given[0].name)));
+  if (!chain.settings.statics.empty() && chain.settings.source_files.empty()) {
+    chain.leave_unchecked("a witness only names its static values; --source puts them to the test");
+  }
 }
 
 /// The module's own hashes and the witness's scope id make up the binding record.
-Digest check_scope_module(const WitnessFile& witness, const AuditSettings& settings) {
+void check_scope_module(const WitnessFile& witness, Chain& chain) {
+  chain.enter("deployed module");
+  const AuditSettings& settings = chain.settings;
   const std::string& path = settings.module_file;
   const Bytes module = read_input_file(path);
   const std::optional<Provenance> marks = read_provenance(module);
-  if (!marks) refuse("AuditFailed", printable(path) + " carries no hashes of a specialization");
+  if (!marks) Chain::fail(printable(path) + " carries no hashes of a specialization");
   const auto is_its_policy = [&](const std::string& name) {
     return policy_hash(policy_named(name)) == marks->policy;
   };
   if (!settings.allowed_policies.empty() &&
       std::ranges::none_of(settings.allowed_policies, is_its_policy)) {
-    refuse("AuditFailed", "the policy of " + printable(path) + " is not allowed");
+    Chain::fail("the policy of " + printable(path) + " is not allowed");
   }
   const tasks::CompiledScope compiled =
       tasks::check_binding({witness.scope.id(), marks->policy, marks->request, marks->residual},
                            witness.scope, witness.run);
-  for (const bool exceptions : {false, true}) {
-    if (module ==
-        emit_runnable(compiled.residual, {.exceptions = exceptions, .provenance = marks})) {
-      return tasks::hash_binding(compiled.binding);
-    }
+  chain.report.notes.push_back("binding " + to_hex(tasks::hash_binding(compiled.binding)));
+  chain.report.module_rederived =
+      std::ranges::any_of(std::array{false, true}, [&](bool exceptions) {
+        return module ==
+               emit_runnable(compiled.residual, {.exceptions = exceptions, .provenance = marks});
+      });
+  if (chain.report.module_rederived) return;
+  const std::string cause = printable(path) + " is not what this release emits for the scope";
+  if (witness.emitter_version >= kEmitterVersion) {
+    Chain::fail(cause +
+                "; a module from other options or an earlier release is audited with its bundle");
   }
-  refuse("AuditFailed", printable(path) +
-                            " is not what this release emits for the scope; a module "
-                            "that was made with other options is audited with its bundle");
+  chain.leave_unchecked(
+      cause + ", though it has the scope's hashes and the witness is from an earlier release",
+      false);
 }
 
 }  // namespace
 
-void audit_witness(ByteSpan file, const AuditSettings& settings, AuditReport& report,
-                   BrokenLink& link) {
-  report.policy = "witness";
-  link = {"file"};
+void audit_witness(ByteSpan file, Chain& chain) {
+  chain.report.policy = "witness";
+  chain.enter("file");
   const WitnessFile witness = decode_witness(Bytes(file.begin(), file.end()));
-  link = {"events"};
+  chain.enter("events");
   check_events(witness);
-  link = {"source file"};
-  for (const std::string& path : settings.source_files)
-    check_scope_source(witness.scope, path, link);
-  link = {"static value"};
-  check_statics(witness.scope, settings.statics, link);
-  if (settings.module_file.empty()) return;
-  link = {"deployed module"};
-  report.notes.push_back("binding " + to_hex(check_scope_module(witness, settings)));
-  report.module_rederived = true;
+  for (const std::string& path : chain.settings.source_files)
+    check_scope_source(witness.scope, path, chain);
+  check_statics(witness.scope, chain);
+  if (!chain.settings.module_file.empty()) check_scope_module(witness, chain);
 }
 
 }  // namespace stagecraft

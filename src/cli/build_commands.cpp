@@ -88,7 +88,7 @@ Report specialize_input(const Arguments& arguments) {
   Report report{derivation_text(derivation), describe_derivation(derivation)};
 
   Outputs outputs(files_read(arguments.text("INPUT"), input, settings));
-  if (arguments.has("--wasm") || arguments.has("--output")) {
+  if (arguments.has("--wasm") || arguments.has("--output") || options.verify_passes) {
     progress.show(
         fmt::format("emitting {} nodes", derivation.result.usage[Counter::ResidualNodes]));
     const Bytes module = emit_residual(derivation, options);

@@ -3,9 +3,19 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <cstdio>
 
 namespace stagecraft::cli {
+namespace {
+
+Json with_place(Json json, const std::string& message, const Place& place) {
+  json.set("message", message);
+  if (!place.file.empty()) json.set("file", place.file);
+  if (place.line != 0) json.set("line", place.line).set("column", place.column);
+  if (!place.description.empty()) json.set("place", place.description);
+  return json;
+}
+
+}  // namespace
 
 void Arguments::set(const std::string& name, std::vector<std::string> values) {
   values_[name] = std::move(values);
@@ -26,7 +36,19 @@ std::uint64_t Arguments::number(const std::string& name, std::uint64_t fallback,
 
 void wrong_usage(std::string message) { refuse("WrongUsage", std::move(message)); }
 
-void warn(const std::string& message) { std::fprintf(stderr, "warning: %s\n", message.c_str()); }
+Json diagnostics_json(const std::vector<Diagnostic>& diagnostics) {
+  Json all = Json::array();
+  for (const Diagnostic& each : diagnostics) {
+    Json one = with_place(Json::object().set("code", each.code), each.message, each.place);
+    if (!each.remedy.empty()) one.set("remedy", each.remedy);
+    Json notes = Json::array();
+    for (const Note& note : each.notes) {
+      notes.push(with_place(Json::object(), note.message, note.place));
+    }
+    all.push(each.notes.empty() ? one : one.set("notes", notes));
+  }
+  return all;
+}
 
 std::uint64_t parse_number(const std::string& text, const std::string& what, std::uint64_t most) {
   std::string digits = text;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "artifacts/json.h"
-#include "core/diagnostic.h"
+#include "core/warnings.h"
 
 namespace stagecraft::cli {
 
@@ -59,8 +59,8 @@ struct Command {
 /// Ends the program with exit status 2.
 [[noreturn]] void wrong_usage(std::string message);
 
-/// A line on standard error, which leaves the exit status as it is.
-void warn(const std::string& message);
+/// Each with its code, message, place, remedy and notes.
+Json diagnostics_json(const std::vector<Diagnostic>& diagnostics);
 
 /// Decimal digits, which `_` may separate. `what` names the number if it is wrong.
 std::uint64_t parse_number(const std::string& text, const std::string& what,

@@ -4,9 +4,6 @@
 
 namespace stagecraft::cli {
 
-/// `specialize` itself, with every other command below it.
-Command all_commands();
-
 Command specialize_command();
 Command asm_command();
 Command emit_command();

@@ -4,13 +4,13 @@
 #include <algorithm>
 
 #include "artifacts/files.h"
-#include "cli/bundle_text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "core/printer.h"
 #include "corevm/assembly.h"
 #include "corevm/machine.h"
 #include "driver/derivation_report.h"
+#include "driver/failure.h"
 #include "driver/request.h"
 #include "driver/run.h"
 
@@ -24,7 +24,8 @@ Option unspecialized_option() {
 void warn_unused(const Arguments& arguments, std::initializer_list<const char*> options,
                  std::string_view reason) {
   for (const char* option : options) {
-    if (arguments.has(option)) warn(fmt::format("{} has no effect {}", option, reason));
+    if (arguments.has(option))
+      warn("UnusedOption", fmt::format("{} has no effect {}", option, reason));
   }
 }
 
@@ -38,7 +39,8 @@ void check_engine_options(const Arguments& arguments) {
     refuse("WrongUsage", fmt::format("{} limits a module, and the evaluator runs none", option), {},
            "limit the evaluator with --steps, or run a module with --engine node");
   }
-  warn_unused(arguments, {"--exceptions", "--no-exceptions", "--disable-pass"}, "on the evaluator");
+  warn_unused(arguments, {"--exceptions", "--no-exceptions", "--disable-pass", "--verify-passes"},
+              "on the evaluator");
 }
 
 /// Specializes if a policy is named, or if `by_default` and there is something static.
@@ -67,7 +69,7 @@ Report run_input(const Arguments& arguments) {
   const Subject subject =
       choose_subject(arguments, std::move(input), settings, run.engine.has_value());
   const Program& program = subject.program();
-  const std::vector<Value> values = read_call(arguments, program);
+  const std::vector<Value> values = read_arguments(program, arguments.list("--arg"));
   Console console(program, arguments.text("--input", reads_input(program) ? "-" : ""));
   run.host = console.host(!arguments.has("--json"));
   const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps)
@@ -95,6 +97,21 @@ Report show_provenance(const std::string& path) {
       .set("request_hash", marks->request)
       .set("residual_hash", marks->residual);
   return report;
+}
+
+std::string describe_bundle(const Input& input) {
+  std::string text = fmt::format("bundle    {}\n", to_hex(sha256(*input.bundle_file)));
+  for (std::size_t i = 0; i < input.stages.size(); ++i) {
+    const Bundle& stage = input.stages[i];
+    text += fmt::format("stage {}   {}, {} static values, {} pins\n", i + 1,
+                        printable(stage.policy), stage.statics.size(), stage.pins.size());
+    text += fmt::format("  source    {}\n  request   {}\n  residual  {}\n",
+                        to_hex(stage.identity.artifact), to_hex(stage.identity.request),
+                        to_hex(stage.residual_hash));
+    text += fmt::format("  module    {}, {} bytes, emitter {}\n", to_hex(sha256(stage.module)),
+                        stage.module.size(), stage.emitter_version);
+  }
+  return text;
 }
 
 std::string show_bytecode(const Input& input) {

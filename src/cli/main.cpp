@@ -28,30 +28,11 @@ bool may_be_command(const Invocation& invocation, const Diagnostic& diagnostic) 
          file == invocation.words.front() && file.find_first_of("./") == file.npos;
 }
 
-Json describe_fault(Json json, const std::string& message, const Place& place) {
-  json.set("message", message);
-  if (!place.file.empty()) json.set("file", place.file);
-  if (place.line != 0) json.set("line", place.line).set("column", place.column);
-  if (!place.description.empty()) json.set("place", place.description);
-  return json;
-}
-
 void add_failures(Json& json, const std::vector<Diagnostic>& failures) {
-  Json all = Json::array();
-  for (const Diagnostic& failure : failures) {
-    Json one =
-        describe_fault(Json::object().set("code", failure.code), failure.message, failure.place);
-    if (!failure.remedy.empty()) one.set("remedy", failure.remedy);
-    Json notes = Json::array();
-    for (const Note& note : failure.notes) {
-      notes.push(describe_fault(Json::object(), note.message, note.place));
-    }
-    all.push(failure.notes.empty() ? one : one.set("notes", notes));
-  }
   const Diagnostic& first = failures.front();
   json.set("refusal", first.code)
       .set("message", first.remedy.empty() ? first.message : first.message + "; " + first.remedy)
-      .set("diagnostics", all);
+      .set("diagnostics", diagnostics_json(failures));
 }
 
 Report respond(const Invocation& invocation) {
@@ -72,9 +53,14 @@ std::vector<Diagnostic> print(const std::string& stream, const std::string& text
 }
 
 int run_program(std::vector<std::string> words) {
-  const Command root = all_commands();
+  Command root = specialize_command();
+  root.subcommands = {
+      asm_command(),   emit_command(), run_command(),     show_command(),     check_command(),
+      audit_command(), diff_command(), vectors_command(), policies_command(), tasks_command(),
+  };
   const Invocation invocation = find_command(root, std::move(words));
   Report report;
+  const WarningLog log([](const Diagnostic& each) { print("/dev/stderr", render_warning(each)); });
   std::vector<Diagnostic> failures = attempt([&] { report = respond(invocation); });
   const bool misused = !failures.empty() && is_usage_fault(failures.front());
   if (misused) {
@@ -89,6 +75,7 @@ int run_program(std::vector<std::string> words) {
   }
 
   if (std::ranges::count(invocation.words, "--json") > 0) {
+    if (!log.warnings().empty()) report.json.set("warnings", diagnostics_json(log.warnings()));
     if (!failures.empty()) add_failures(report.json, failures);
     report.text = report.json.text() + "\n";
   }

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "artifacts/files.h"
-#include "artifacts/values.h"
-#include "driver/failure.h"
 #include "driver/request.h"
 #include "optimizer/optimize.h"
 
@@ -22,15 +19,6 @@ std::pair<std::string, std::string> split_assignment(const std::string& text,
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-/// Any text is a bytes literal, so a forgotten `@` is no error.
-void warn_of_file_name(const Program& program, std::size_t position, const std::string& literal) {
-  if (is_byte_array(program.types, parameter_type(program, position)) && is_regular_file(literal)) {
-    warn(fmt::format("`{0}` is given the text {1}; for the contents of that file, write @{2}",
-                     printable(parameter_name(program, position)), Json(literal).text(),
-                     printable(literal)));
-  }
-}
-
 }  // namespace
 
 std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups) {
@@ -40,11 +28,12 @@ std::vector<Option> join_options(std::initializer_list<std::vector<Option>> grou
 }
 
 std::vector<Option> input_options() {
-  return {{"INPUT", "", "A .stage or .cvm file, an image, canonical bytes, or a bundle",
-           Option::Count::Required},
-          {"--policy", "POLICY", "r1-s1 to r1-s5; by default r1-s4 for CoreVM0, r1-s5 otherwise"},
-          {"--static", "NAME=VALUE", "Fix a parameter, by name or position, to JSON or @FILE",
-           Option::Count::Any}};
+  return {
+      {"INPUT", "", "A .stage or .cvm file, an image, canonical bytes, or a bundle",
+       Option::Count::Required},
+      {"--policy", "POLICY", "r1-s1 to r1-s6; by default the source's, or r1-s5 (CoreVM0: r1-s4)"},
+      {"--static", "NAME=VALUE", "Fix a parameter, by name or position, to JSON or @FILE",
+       Option::Count::Any}};
 }
 
 std::vector<Option> request_options() {
@@ -57,12 +46,14 @@ std::vector<Option> request_options() {
 std::vector<Option> module_options() {
   std::vector<std::string> passes{"all", "none"};
   for (const std::string_view pass : optimizer::pass_names()) passes.emplace_back(pass);
-  return {{"--exceptions", "", "Make typed errors Wasm exceptions; handlers need this"},
-          {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
-          {"--stack-budget", "BYTES", "Stack that a call of main may use; the default is safe"},
-          {"--fuel", "N", "Stop a call of main after N loop iterations and calls"},
-          {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
-           Option::Count::Any, passes}};
+  return {
+      {"--exceptions", "", "Make typed errors Wasm exceptions; handlers need this"},
+      {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
+      {"--stack-budget", "BYTES", "Stack that a call of main may use; the default is safe"},
+      {"--fuel", "N", "Stop a call of main after N loop iterations and calls"},
+      {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
+       Option::Count::Any, passes},
+      {"--verify-passes", "", "Verify and evaluate after every pass; name the first wrong one"}};
 }
 
 std::vector<Option> companion_options() {
@@ -104,28 +95,11 @@ Input read_input(const Arguments& arguments, Settings& settings) {
   const Policy* policy =
       arguments.has("--policy") ? &policy_named(arguments.text("--policy")) : nullptr;
   const std::string path = arguments.text("INPUT");
-  Input input = load_input(path, read_input_file(path), policy, settings.statics);
-  for (const StaticValue& given : settings.statics) {
-    const std::optional<std::size_t> position = find_parameter(input.program(), given.name);
-    if (position && given.form == StaticValue::Form::Literal) {
-      warn_of_file_name(input.program(), *position, given.text);
-    }
-  }
-  return input;
-}
-
-std::vector<Value> read_call(const Arguments& arguments, const Program& program) {
-  const std::vector<std::string> texts = arguments.list("--arg");
-  std::vector<Value> values = read_arguments(program, texts);
-  for (std::size_t i = 0; i < texts.size(); ++i) {
-    if (!texts[i].starts_with('@')) warn_of_file_name(program, i, texts[i]);
-  }
-  return values;
+  return load_input(path, read_input_file(path), policy, settings.statics);
 }
 
 EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
-  EmitOptions options = input.stages.empty() ? EmitOptions{} : input.stages.back().options;
-  options.provenance.reset();
+  EmitOptions options = input.module_options();
   if (arguments.has("--exceptions") && arguments.has("--no-exceptions")) {
     wrong_usage("give --exceptions or --no-exceptions, not both");
   }
@@ -133,6 +107,7 @@ EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
   if (arguments.has("--no-exceptions")) options.exceptions = false;
   options.stack_budget = static_cast<std::uint32_t>(
       arguments.number("--stack-budget", options.stack_budget, UINT32_MAX));
+  options.verify_passes = arguments.has("--verify-passes");
   options.fuel = arguments.number("--fuel", options.fuel);
   if (arguments.has("--disable-pass")) {
     std::vector<std::string>& passes = options.disabled_passes = arguments.list("--disable-pass");

@@ -30,8 +30,6 @@ std::vector<Option> execution_options(const std::string& default_engine);
 Settings read_settings(const Arguments& arguments);
 /// The input may use up some of the static values.
 Input read_input(const Arguments& arguments, Settings& settings);
-/// From --arg.
-std::vector<Value> read_call(const Arguments& arguments, const Program& program);
 /// A bundle's own options are the defaults.
 EmitOptions read_emit_options(const Arguments& arguments, const Input& input);
 /// Nothing for the evaluator.

@@ -20,9 +20,9 @@ namespace {
 constexpr std::uint64_t kMostJobs = 1024;
 
 Report audit_files(const Arguments& arguments) {
-  const AuditSettings settings{arguments.list("--source"), arguments.text("--wasm"),
-                               arguments.text("--expect"), arguments.list("--allow-policy"),
-                               read_settings(arguments).statics};
+  const AuditSettings settings{arguments.list("--source"),       arguments.text("--wasm"),
+                               arguments.text("--expect"),       arguments.list("--allow-policy"),
+                               read_settings(arguments).statics, arguments.has("--strict")};
   // An empty hash, as from an unset variable, must not pass for no hash at all.
   if (arguments.has("--expect") && !digest_from_hex(settings.expected_hash)) {
     wrong_usage("--expect takes a SHA-256 as 64 hexadecimal digits");
@@ -33,11 +33,9 @@ Report audit_files(const Arguments& arguments) {
                   static_cast<unsigned>(arguments.number("--jobs", 0, kMostJobs)));
   Report report{audits_text(audits), audits_json(audits), audit_failures(audits)};
   if (arguments.has("--junit")) {
-    std::vector<std::string> read = settings.source_files;
+    std::vector<std::string> read = static_files(settings.statics);
+    read.insert(read.end(), settings.source_files.begin(), settings.source_files.end());
     read.push_back(settings.module_file);
-    for (const StaticValue& given : settings.statics) {
-      if (given.form == StaticValue::Form::File) read.push_back(given.text);
-    }
     for (const AuditedFile& audit : audits) read.push_back(audit.path);
     Outputs outputs(read);
     const std::string xml = audits_junit(audits);
@@ -99,7 +97,7 @@ Report check_file(const Arguments& arguments) {
   const Program& program = input.program();
   // With nothing to vary, one long run says more than many short ones.
   if (given || (entry_of(program).parameters().empty() && !reads_input(program))) {
-    settings.arguments = read_call(arguments, program);
+    settings.arguments = read_arguments(program, arguments.list("--arg"));
     settings.steps = EvaluationLimits{}.steps;
   }
   if (arguments.has("--input")) settings.host = host_reading(arguments.text("--input"));
@@ -121,9 +119,9 @@ Report check_file(const Arguments& arguments) {
       .set("agreed", result.agreed)
       .set("inconclusive", result.inconclusive);
   if (verdict == "inconclusive") {
-    warn(
-        "no case agreed, so this check shows nothing: each ran out of steps, stack or fuel; "
-        "raise --steps, or choose the arguments with --arg");
+    warn("InconclusiveCheck",
+         "no case agreed, so this check shows nothing: each ran out of steps, stack or fuel", {},
+         "raise --steps, or choose the arguments with --arg");
   }
   if (result.smallest) add_disagreement(report, program, *result.smallest);
   return report;
@@ -143,12 +141,6 @@ Report run_vector_files(const Arguments& arguments) {
                    .set("passed", file.passed)
                    .set("failed", file.failures.size())
                    .set("recorded", file.recorded));
-    if (file.unchecked_origins > 0) {
-      warn(fmt::format(
-          "{}: an edit of \"input\" or \"static\" would go unnoticed in {} of its cases; "
-          "--record adds the \"recorded_from\" that they lack",
-          printable(file.path), file.unchecked_origins));
-    }
     passed += file.passed;
     report.failures.insert(report.failures.end(), file.failures.begin(), file.failures.end());
   }
@@ -170,6 +162,7 @@ Command audit_command() {
        {"--source", "FILE", "Must be the bundle's program, a static value or a parent", Count::Any},
        {"--static", "NAME=VALUE", "A static value that it must have; name all or none", Count::Any},
        {"--expect", "HASH", "The SHA-256 that the bundle must have"},
+       {"--strict", "", "Fail a link that could not be checked, unless --expect pins it"},
        {"--allow-policy", "POLICY", "Fail any stage under another policy", Count::Any},
        {"--junit", "FILE", "Write the results as JUnit XML, also on failure"},
        {"--jobs", "N", "Files to audit at once; by default one for each core"}},

@@ -7,6 +7,7 @@
 #include "cli/progress.h"
 #include "cli/task_actions.h"
 #include "driver/outputs.h"
+#include "driver/request.h"
 #include "tasks/causal.h"
 
 namespace stagecraft::cli {
@@ -24,11 +25,9 @@ TaskInput read_task_input(const Arguments& arguments) {
 }
 
 std::vector<std::string> task_files_read(const Arguments& arguments, const TaskInput& input) {
-  std::vector<std::string> paths = input.source_paths;
+  std::vector<std::string> paths = static_files(read_settings(arguments).statics);
+  paths.insert(paths.end(), input.source_paths.begin(), input.source_paths.end());
   paths.insert(paths.end(), {arguments.text("INPUT"), arguments.text("--source")});
-  for (const StaticValue& given : read_settings(arguments).statics) {
-    if (given.form == StaticValue::Form::File) paths.push_back(given.text);
-  }
   for (const char* option : {"--arg", "--schedule", "--form"}) {
     for (const std::string& text : arguments.list(option)) {
       if (text.starts_with('@')) paths.push_back(text.substr(1));

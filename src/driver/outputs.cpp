@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 
+#include "driver/request.h"
 #include "wasm/loader.h"
 
 namespace stagecraft {
@@ -88,11 +89,8 @@ std::vector<std::string> files_read(const std::string& path, const Input& input,
                                     const Settings& settings) {
   std::vector<std::string> paths{path};
   paths.insert(paths.end(), input.import_paths.begin(), input.import_paths.end());
-  for (const std::vector<StaticValue>* statics : {&input.own_statics, &settings.statics}) {
-    for (const StaticValue& given : *statics) {
-      if (given.form == StaticValue::Form::File) paths.push_back(given.text);
-    }
-  }
+  std::ranges::move(static_files(input.own_statics), std::back_inserter(paths));
+  std::ranges::move(static_files(settings.statics), std::back_inserter(paths));
   return paths;
 }
 

@@ -70,15 +70,6 @@ void add_pins(const Program& program, const std::string& text, std::vector<Pin>&
   }
 }
 
-Budgets budgets_for(const Policy& policy, const Settings& settings) {
-  Budgets budgets = policy.defaults;
-  for (const BudgetValue& budget : settings.budgets) {
-    set_budget_field(policy, budgets, budget.field, budget.value);
-  }
-  check_budgets(policy, budgets);
-  return budgets;
-}
-
 void require_statics(const Unit& unit, const Slots& slots) {
   const Program& program = unit.program;
   const Function& entry = entry_of(program);
@@ -93,6 +84,22 @@ void require_statics(const Unit& unit, const Slots& slots) {
 }
 
 }  // namespace
+
+Budgets budgets_for(const Policy& policy, const Settings& settings) {
+  Budgets budgets = policy.defaults;
+  for (const BudgetValue& budget : settings.budgets) {
+    set_budget_field(policy, budgets, budget.field, budget.value);
+  }
+  return budgets;
+}
+
+std::vector<std::string> static_files(const std::vector<StaticValue>& statics) {
+  std::vector<std::string> paths;
+  for (const StaticValue& given : statics) {
+    if (given.form == StaticValue::Form::File) paths.push_back(given.text);
+  }
+  return paths;
+}
 
 Value read_static(const StaticValue& given, const TypeTable& types, TypeId type) {
   const std::string label = "--static " + given.name;
@@ -144,6 +151,7 @@ Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) 
 
 Request make_request(const Input& input, const Settings& settings) {
   Request request{.pins = input.unit().pins, .budgets = budgets_for(*input.policy, settings)};
+  check_budgets(*input.policy, request.budgets);
   request.slots = bind_statics(input, settings.statics);
   require_statics(input.unit(), request.slots);
   for (const std::string& pin : settings.pins) add_pins(input.program(), pin, request.pins);
@@ -153,7 +161,7 @@ Request make_request(const Input& input, const Settings& settings) {
 }
 
 void check_unused_settings(const Input& input, const Settings& settings) {
-  budgets_for(*input.policy, settings);
+  check_budgets(*input.policy, budgets_for(*input.policy, settings));
   std::vector<Pin> pins;
   for (const std::string& pin : settings.pins) add_pins(input.program(), pin, pins);
 }

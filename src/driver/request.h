@@ -13,6 +13,11 @@ std::string parameter_name(const Program& program, std::size_t position);
 /// By name or by position.
 std::optional<std::size_t> find_parameter(const Program& program, const std::string& name);
 
+/// The policy's defaults with the given fields replaced. Refuses an unknown field, but no amount.
+Budgets budgets_for(const Policy& policy, const Settings& settings);
+
+/// The paths of those that are given as files.
+std::vector<std::string> static_files(const std::vector<StaticValue>& statics);
 Value read_static(const StaticValue& given, const TypeTable& types, TypeId type);
 
 /// What the input binds, and the values of `statics`.

@@ -9,9 +9,10 @@
 #include "artifacts/values.h"
 #include "artifacts/witness_file.h"
 #include "driver/failure.h"
-#include "driver/input.h"
+#include "driver/pipeline.h"
 #include "driver/request.h"
 #include "tasks/describe.h"
+#include "tasks/machine_values.h"
 
 namespace stagecraft {
 
@@ -52,6 +53,12 @@ std::vector<StaticValue> recorded_statics(const std::string& label) {
   return statics;
 }
 
+std::vector<StaticValue> recorded_statics(const Bundle& bundle, const Program& source) {
+  const Slots slots = restore_request(bundle, source).slots;
+  if (slots.empty() || !slots.front()) return {};
+  return recorded_statics(tasks::statics_in(source.types, *slots.front()));
+}
+
 TaskInput load_task_input(const std::string& path, const std::vector<StaticValue>& statics) {
   const Bytes contents = read_file(path);
   return in_file(path, [&]() -> TaskInput {
@@ -72,9 +79,7 @@ TaskInput load_task_input(const std::string& path, const std::vector<StaticValue
 
 std::string text_or_file(const std::string& argument) {
   if (!argument.starts_with('@')) return argument;
-  lang::Sources normalized;
-  normalized.add({argument.substr(1), read_source(argument.substr(1))});
-  return normalized.files().front().text;
+  return lang::plain_text(read_source(argument.substr(1)));
 }
 
 tasks::Words read_task_arguments(const tasks::Scope& scope, const std::vector<std::string>& texts) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "artifacts/bundle.h"
 #include "stagecraft/stagecraft.h"
 #include "tasks/run.h"
 #include "tasks/source/scope_source.h"
@@ -17,6 +18,8 @@ tasks::Scope apply_statics(const tasks::ScopeSource& source,
 
 /// The static arguments that an image's labels record.
 std::vector<StaticValue> recorded_statics(const std::string& label);
+/// Those of the scope that a bundle was made from, if it was. `source` is the bundle's.
+std::vector<StaticValue> recorded_statics(const Bundle& bundle, const Program& source);
 
 /// A `.stage` file with a scope, or a witness file, which also has a run.
 struct TaskInput {

@@ -10,7 +10,7 @@
 namespace stagecraft {
 
 /// Changes whenever some program and options give other module bytes than in the last release.
-inline constexpr std::uint32_t kEmitterVersion = 1;
+inline constexpr std::uint32_t kEmitterVersion = 2;
 
 /// What the custom section "stagecraft" holds.
 struct Provenance {

@@ -26,9 +26,8 @@ Bytes corevm_bundle(const std::string& name, std::string_view policy) {
   return *bundle(*specialize(*load(testing::source_path("examples/corevm/" + name), policy)));
 }
 
-std::string broken_link(const Bundle& forged, const AuditSettings& settings = {},
-                        const Release& release = {}) {
-  const AuditReport report = audit_contents(encode_bundle(forged), settings, release);
+std::string broken_link(const Bundle& forged, const AuditSettings& settings = {}) {
+  const AuditReport report = audit_contents(encode_bundle(forged), settings);
   return report.passed() ? "none" : report.broken->link;
 }
 
@@ -100,24 +99,62 @@ TEST(Audit, FollowsTheChainToAForgedParent) {
   EXPECT_EQ(broken_link(child), "source");
 }
 
-TEST(Audit, OnlyAnExpectedHashVouchesForAnEarlierEmittersModule) {
-  const Release later{.emitter = kEmitterVersion + 1};
-  const Bytes file = clamp_bundle("100");
-  const AuditReport report = audit_contents(file, {}, later);
-  EXPECT_TRUE(report.passed());
-  EXPECT_FALSE(report.module_rederived);
-  EXPECT_EQ(report.notes.size(), 1U);
-
-  const testing::ScratchFolder folder;
-  Bundle old = decode_bundle(file);
-  AuditSettings settings{.module_file = folder.write("a.wasm", as_text(old.module))};
-  EXPECT_EQ(broken_link(old, settings, later), "deployed module");
+/// The links that a forgery leaves unchecked. A strict audit must fail at the first of them.
+std::vector<std::string> unchecked_in(const Bundle& forged, AuditSettings settings = {}) {
+  const AuditReport report = audit_contents(encode_bundle(forged), settings);
+  EXPECT_TRUE(report.passed()) << report.broken->message;
+  std::vector<std::string> links;
+  for (const UncheckedLink& each : report.unchecked) links.push_back(each.link);
+  settings.strict = true;
+  EXPECT_EQ(broken_link(forged, settings), links.empty() ? "none" : links.front());
   settings.expected_hash = report.hash;
-  EXPECT_EQ(broken_link(old, settings, later), "none");
+  EXPECT_EQ(broken_link(forged, settings), "none");
+  return links;
+}
+
+TEST(Audit, AModuleThatClaimsAnEarlierEmitterIsUnchecked) {
+  const Bytes file = clamp_bundle("100");
   const Bytes other = clamp_bundle("2");
-  old.module = decode_bundle(other).module;
-  EXPECT_EQ(broken_link(old, settings, later), "expect");
-  EXPECT_EQ(broken_link(old, {}, later), "module");
+  Bundle forged = decode_bundle(file);
+  forged.emitter_version = 1;
+  EXPECT_EQ(unchecked_in(forged), std::vector<std::string>{});
+  const Bytes marked = emit_module(restore_program(decode_bundle(other).residual), forged.options);
+  forged.module = marked;
+  EXPECT_EQ(unchecked_in(forged), std::vector<std::string>{"module"});
+  forged.emitter_version = kEmitterVersion;
+  EXPECT_EQ(broken_link(forged), "module");
+  forged.emitter_version = 1;
+  forged.module = decode_bundle(other).module;
+  EXPECT_EQ(broken_link(forged), "module");
+}
+
+TEST(Audit, OtherCoreFromAnEarlierFrontEndMustComputeTheSame) {
+  const testing::ScratchFolder folder;
+  const AuditSettings settings{{folder.write("clamp.stage", kClamp)}, {}, {}, {}, {{"0", "9"}}};
+  const Bytes honest = clamp_bundle("9");
+  for (const std::string body : {"if x >= limit { 0 } else { x }", "x"}) {
+    const std::string text = "fn main(limit: i64, x: i64) -> i64 { " + body + " }";
+    const Bytes file = *bundle(*specialize(*load_contents("a.stage", text), {{{"limit", "9"}}}));
+    Bundle forged = decode_bundle(file);
+    forged.files = decode_bundle(honest).files;
+    EXPECT_EQ(broken_link(forged, settings), "source file");
+    forged.front_end_version = 1;
+    if (body == "x") {
+      EXPECT_EQ(broken_link(forged, settings), "source file");
+    } else {
+      EXPECT_EQ(unchecked_in(forged, settings), std::vector<std::string>{"front end"});
+    }
+  }
+}
+
+TEST(Audit, ANameThatIsNotUtf8IsStoredAsValidText) {
+  const testing::ScratchFolder folder;
+  folder.write("caf\xe9.stage", "fn one() -> i64 { 1 }");
+  const std::string main =
+      folder.write("a.stage", R"(import "caf\xe9.stage"; fn main() -> i64 { one() })");
+  const Bytes file = *bundle(*specialize(*load(main)));
+  EXPECT_EQ(decode_bundle(file).files.at(1).name, "caf\xef\xbf\xbd.stage");
+  EXPECT_TRUE(audit(file, {.source_files = {main}, .strict = true}).passed());
 }
 
 TEST(Audit, EachStaticValueNeedsItsOwnVoucher) {
@@ -235,6 +272,31 @@ TEST(Api, ErrorsAreValues) {
   EXPECT_EQ(load("absent.stage").error().code, "CannotRead");
   EXPECT_EQ(specialize(*load_contents("a.stage", kClamp), {.budgets = {{"work", 0}}}).error().code,
             "ZeroBudget");
+}
+
+TEST(Api, WarningsComeWithTheirCall) {
+  const Result<Source> source = load_contents("a.stage", "fn main(a: bytes) { len(\"\xe9\"); }");
+  ASSERT_EQ(source.warnings().size(), 1U);
+  EXPECT_EQ(source.warnings()[0].code, "InvalidUtf8");
+  EXPECT_TRUE(specialize(*source).warnings().empty());
+}
+
+TEST(Api, TheSourceNamesThePolicyUnlessTheCallerDoes) {
+  const auto policy_of = [](std::string_view text, std::string_view given) {
+    return audit(*bundle(*specialize(*load_contents("a.stage", text, given)))).policy;
+  };
+  EXPECT_EQ(policy_of("fn main() {}", ""), "R1-S5");
+  EXPECT_EQ(policy_of(R"(policy "r1-s4"; fn main() {})", ""), "R1-S4");
+  EXPECT_EQ(policy_of(R"(policy "r1-s4"; fn main() {})", "r1-s5"), "R1-S5");
+}
+
+TEST(Api, ALaterStageKeepsItsParentsModuleSettings) {
+  const Bytes first = *bundle(*specialize(*load_contents("a.stage", kClamp)), {.fuel = 7});
+  const Residual second = *specialize(*load_contents("a", as_text(first)), {{{"x", "3"}}});
+  const Bytes kept = *bundle(second);
+  const Bytes cleared = *bundle(second, {});
+  EXPECT_EQ(decode_bundle(kept).options.fuel, 7U);
+  EXPECT_EQ(decode_bundle(cleared).options.fuel, 0U);
 }
 
 TEST(Api, ThreadsShareASourceAndGetEqualBytes) {

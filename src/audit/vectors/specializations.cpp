@@ -1,17 +1,18 @@
 // The vectors that lock specializations and policy records.
 #include <fmt/core.h>
 
+#include <array>
 #include <boost/algorithm/string/split.hpp>
 
 #include "artifacts/files.h"
 #include "audit/vectors/shape.h"
 #include "core/codec.h"
 #include "core/printer.h"
+#include "core/warnings.h"
 #include "corevm/assembly.h"
 #include "driver/derivation_report.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
-#include "policy/budgets.h"
 
 namespace stagecraft::vectors {
 namespace {
@@ -87,9 +88,11 @@ Document lines_of(std::string text) {
 }
 
 /// The keys that a case is recorded from.
+constexpr std::array kOriginKeys{"input", "static", "load_as"};
+
 Document origin_of(const Document& entry) {
   Document origin = Document::object();
-  for (const char* key : {"input", "static", "load_as"}) {
+  for (const char* key : kOriginKeys) {
     if (entry.contains(key)) origin[key] = entry.at(key);
   }
   return origin;
@@ -117,6 +120,7 @@ void freeze_case(Document& entry, const std::string& vector_file) {
   std::vector<StaticValue> statics = case_statics(entry, folder);
   const Input input = load_input(path, read_input_file(path),
                                  &policy_named(entry.value("load_as", "r1-s5")), statics);
+  const WarningLog unheard;  // In a JSON file, a list cannot be taken for text.
   const Slots slots = bind_statics(input, statics);
   entry["recorded_from"] = origin_of(entry);
   if (input.package) {
@@ -139,8 +143,8 @@ void freeze_case(Document& entry, const std::string& vector_file) {
 
 /// The first key that has been edited since the case was recorded, or null.
 const char* edited_key(const Document& entry) {
-  const Document& recorded = entry.at("recorded_from");
-  for (const char* key : {"input", "static", "load_as"}) {
+  const Document recorded = entry.value("recorded_from", Document::object());
+  for (const char* key : kOriginKeys) {
     if (entry.value(key, Document()) != recorded.value(key, Document())) return key;
   }
   return nullptr;
@@ -172,6 +176,14 @@ void check_case(const Document& entry) {
   }
 }
 
+/// For a policy that a file lacks. Only those of the first release are in every recorded file.
+bool is_left_for_later(const Policy& policy, const Tally& tally) {
+  if (tally.is_recording() || &policy <= &policy_named("r1-s5")) return false;
+  warn("UnrecordedPolicy", fmt::format("results under {} are missing", policy.name),
+       {.file = tally.result().path}, "`specialize vectors --record` adds them");
+  return true;
+}
+
 void run_case(Document& entry, Tally& tally) {
   check_case(entry);
   const std::string name = entry.at("name");
@@ -180,21 +192,17 @@ void run_case(Document& entry, Tally& tally) {
       return tally.fail(name, "the case is not recorded", "run `specialize vectors --record`");
     }
     freeze_case(entry, tally.result().path);
-  } else if (!entry.contains("recorded_from")) {
-    if (const Document origin = origin_of(entry); !origin.empty()) tally.note_origin(entry, origin);
   } else if (const char* key = edited_key(entry)) {
     return tally.fail(name, fmt::format("\"{}\" has changed since the case was recorded", key),
                       "undo the change, or add a new case and record that");
   }
   for (const Policy& policy : policies()) {
     const std::string policy_name(policy.name);
+    if (!entry["expected"].contains(policy_name) && is_left_for_later(policy, tally)) continue;
     Settings settings = slots_and_pins(entry);
     add_budgets(settings, "",
                 entry.value("budgets", Document::object()).value(policy_name, Document::object()));
-    // A mistyped field must not be recorded as the refusal to expect.
-    Budgets known = policy.defaults;
-    for (const BudgetValue& each : settings.budgets)
-      set_budget_field(policy, known, each.field, each.value);
+    budgets_for(policy, settings);  // A mistyped field must not be recorded as a refusal to expect.
     const Document found = specialize_vector(entry, policy, settings, false);
     tally.compare_or_record(name + " under " + policy_name, entry["expected"][policy_name], found);
   }
@@ -240,6 +248,7 @@ void run_policy_file(Document& file, Tally& tally) {
   for (std::size_t i = 0; i < std::max(locked.size(), policies().size()); ++i) {
     const std::string name = fmt::format("policy {}", i + 1);
     if (i < policies().size()) {
+      if (i >= locked.size() && is_left_for_later(policies()[i], tally)) continue;
       tally.compare_or_record(name, locked[i], policy_record(policies()[i]));
     } else {
       tally.fail(name, "a released policy is missing from this build");

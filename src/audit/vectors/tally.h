@@ -22,8 +22,6 @@ class Tally {
   /// The same for an expectation that may be missing, and is then recorded or reported.
   void compare_or_record(const std::string& name, Document& expected, const Document& found);
   void fail(const std::string& name, std::string message, std::string remedy = {});
-  /// For a recorded case that does not say what it was recorded from, and may be told now.
-  void note_origin(Document& entry, const Document& origin);
 
   bool is_recording() const { return record_; }
   const VectorFileResult& result() const { return result_; }

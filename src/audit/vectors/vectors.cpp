@@ -113,11 +113,6 @@ void Tally::fail(const std::string& name, std::string message, std::string remed
                               std::move(remedy)});
 }
 
-void Tally::note_origin(Document& entry, const Document& origin) {
-  if (record_) entry["recorded_from"] = origin;
-  ++(record_ ? result_.recorded : result_.unchecked_origins);
-}
-
 Bytes hex_field(const Document& object, const char* key) {
   check_shape(object, {{key, JsonType::string, true}}, OtherKeys::Allowed);
   std::optional<Bytes> bytes = bytes_from_hex(object.at(key).get<std::string>());

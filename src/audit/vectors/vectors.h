@@ -12,7 +12,6 @@ struct VectorFileResult {
   std::string path{};
   std::size_t passed = 0;
   std::size_t recorded = 0;
-  std::size_t unchecked_origins = 0;   ///< Cases whose `input` and `static` may have been edited.
   std::vector<Diagnostic> failures{};  ///< Each names its vector and the first differing field.
 };
 
