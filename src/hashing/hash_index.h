@@ -16,7 +16,9 @@ inline Hash mix(Hash seed, std::uint64_t word) {
 }
 
 /// Finds items of a vector by their hash. Open addressing, because a large guest has millions.
-class HashIndex {
+/// It keeps of each hash what fits in `Kept`.
+template <class Kept>
+class BasicHashIndex {
  public:
   static constexpr std::uint32_t kNone = UINT32_MAX;
 
@@ -25,7 +27,7 @@ class HashIndex {
   template <class Matches>
   std::uint32_t find_or_add(Hash hash, std::uint32_t fresh, const Matches& matches) {
     if (2 * size_ >= slots_.size()) grow();
-    const auto low = static_cast<std::uint32_t>(hash);
+    const auto low = static_cast<Kept>(hash);
     for (std::size_t at = low;; ++at) {
       Slot& slot = slots_[at & (slots_.size() - 1)];
       if (slot.item == kNone) {
@@ -39,7 +41,7 @@ class HashIndex {
 
  private:
   struct Slot {
-    std::uint32_t hash = 0;
+    Kept hash = 0;
     std::uint32_t item = kNone;
   };
 
@@ -57,5 +59,8 @@ class HashIndex {
   std::vector<Slot> slots_;
   std::size_t size_ = 0;
 };
+
+/// Compares whole hashes, on which the specializer relies to tell versions apart.
+using HashIndex = BasicHashIndex<Hash>;
 
 }  // namespace stagecraft

@@ -28,7 +28,7 @@ class StateSet {
 
   Bytes packed_;
   std::vector<std::size_t> ends_{0};
-  HashIndex index_;
+  BasicHashIndex<std::uint32_t> index_;
   Bytes scratch_;
 };
 
