@@ -17,11 +17,16 @@ using FunctionPass = bool (*)(Function&, const Context&);
 struct NamedPass {
   std::string_view name;
   FunctionPass run = nullptr;  ///< Absent for a pass that works on the module.
+  bool (*run_on_all)(Module&) = nullptr;
 };
 
 constexpr NamedPass kPasses[] = {
     {"inline"},
     {"recursion"},
+    {"propagate", nullptr, propagate_through_calls},
+    {"restores", nullptr, remove_idle_restores},
+    {"registers", nullptr, lift_registers},
+    {"signatures", nullptr, trim_signatures},
     {"simplify", simplify},
     {"parameters", remove_trivial_parameters},
     {"forward", forward_memory},
@@ -49,6 +54,8 @@ constexpr NamedPass kPasses[] = {
 };
 
 constexpr int kMaxTidyRounds = 4;
+/// The first makes addresses constant, the second finds the registers, and the third tidies up.
+constexpr int kMaxCallRounds = 3;
 /// Up to this many values, compile time does not matter.
 constexpr std::size_t kSmallFunction = 2000;
 constexpr int kMaxThreadingRounds = 3;
@@ -206,12 +213,10 @@ class Optimizer {
         calls_(survey()) {}
 
   void run() {
-    for (const FunctionId id : callees_first()) {
-      run_on("inline", id);
-      const Context context = context_of(id);
-      Pipeline(module_.functions[id], context, passes_).clean();
-      if (run_on("recursion", id)) Pipeline(module_.functions[id], context, passes_).clean();
-      offer_for_inlining(id);
+    inline_and_clean();
+    for (int round = 0; round < kMaxCallRounds && look_across_calls(); ++round) inline_and_clean();
+    for (const FunctionId id : flow::reachable_functions(module_)) {
+      if (run_on("recursion", id)) clean(id);
     }
 
     survey();
@@ -223,6 +228,7 @@ class Optimizer {
   }
 
   bool run_alone(std::string_view name) {
+    if (pass_named(name).run_on_all != nullptr) return run_on_all(name);
     bool changed = false;
     for (const FunctionId id : callees_first()) {
       changed |= run_on(name, id);
@@ -232,6 +238,34 @@ class Optimizer {
   }
 
  private:
+  void inline_and_clean() {
+    components_ = strong_components(flow::call_graph(module_));
+    calls_ = survey();
+    for (const FunctionId id : callees_first()) {
+      run_on("inline", id);
+      clean(id);
+      offer_for_inlining(id);
+    }
+  }
+
+  void clean(FunctionId id) {
+    const Context context = context_of(id);
+    Pipeline(module_.functions[id], context, passes_).clean();
+  }
+
+  bool look_across_calls() {
+    if (flow::reachable_functions(module_).size() == module_.exports.size()) return false;
+    bool changed = false;
+    for (const char* name : {"restores", "registers", "propagate", "signatures"}) {
+      changed |= run_on_all(name);
+    }
+    return changed;
+  }
+
+  bool run_on_all(std::string_view name) {
+    return passes_.run(name, [&] { return pass_named(name).run_on_all(module_); });
+  }
+
   bool run_on(std::string_view name, FunctionId id) {
     return passes_.run(name, [&] {
       if (name == "inline") return inline_calls(module_, id, is_inlined_);

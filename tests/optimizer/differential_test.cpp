@@ -4,9 +4,11 @@
 #include <cstdlib>
 #include <deque>
 #include <random>
+#include <set>
 
 #include "engines/engines.h"
 #include "lang/compile.h"
+#include "lower/lower.h"
 #include "optimizer/optimize.h"
 #include "random_sources.h"
 #include "support/random_core.h"
@@ -146,6 +148,27 @@ TEST(Passes, KeepTapePrograms) { compare_tapes(Engine::Node, 0, 138, 5, false); 
 TEST(Passes, KeepTapeProgramsWithHandlers) { compare_tapes(Engine::Deno, 1000, 46, 5, true); }
 
 TEST(Passes, KeepProgramsThatAreSplit) { compare_tapes(Engine::Node, 2000, 1, 2000, false); }
+
+void compare_calls(Engine engine, std::uint64_t first, int count, bool handlers) {
+  Comparison comparison(handlers);
+  std::set<std::string> fired;
+  for (std::uint64_t seed = seed_at(first); seed < seed_at(first + count); ++seed) {
+    const std::string source =
+        random_call_source(seed, seed % 16 == 0 ? 24 : 1 + seed % 5, handlers);
+    const Program program = compiled(source);
+    comparison.add(seed, program, random_calls(program, seed, 4), source);
+    flow::Module module = flow::lower(program, handlers);
+    optimizer::optimize(module, {}, [&](auto pass, const flow::Module&) { fired.emplace(pass); });
+  }
+  comparison.expect_agreement(engine, 6 * count);
+  for (const char* pass : {"propagate", "registers", "signatures"}) {
+    EXPECT_TRUE(fired.contains(pass)) << pass;
+  }
+}
+
+TEST(Passes, KeepCalls) { compare_calls(Engine::Node, 0, 32, false); }
+
+TEST(Passes, KeepCallsWithHandlers) { compare_calls(Engine::Bun, 1000, 24, true); }
 
 TEST(Passes, KeepCountedLoops) {
   Comparison comparison(false);

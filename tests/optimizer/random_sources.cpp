@@ -203,7 +203,106 @@ class CountingWriter {
   std::string other_;
 };
 
+class CallWriter {
+ public:
+  CallWriter(std::uint64_t seed, int functions, bool handlers)
+      : out_(seed), functions_(functions), handlers_(handlers), variants_(out_.between(1, 5)) {}
+
+  std::string write() {
+    out_ << R"(host fn put(x: u32);
+error Stuck(x: u32);
+enum Inner { Empty, Small(u8), Word(u32) }
+enum V { Int(u32), Pair(u32, u32), Wide(i64, u32), Nested(u8, Inner, Inner), Nil }
+struct State { top: u32, count: u32, kept: V }
+const TABLE: [V] = [V::Pair(3, 4), V::Nested(5, Inner::Small(6), Inner::Word(7)), V::Wide(-8, 9)];
+fn digit(i: Inner) -> u32 {
+match i { Inner::Empty => 1, Inner::Small(x) => x as u32, Inner::Word(x) => x *% 3 }
+}
+fn number(v: V) -> u32 {
+match v {
+V::Int(x) => x, V::Pair(x, y) => x -% y, V::Wide(x, y) => (x >> 9) as u32 ^ y, V::Nil => 77,
+V::Nested(x, i, j) => x as u32 +% digit(i) -% digit(j),
+}
+}
+)";
+    for (int i = 0; i < functions_; ++i) {
+      out_ << "fn f" << i << "(depth: u32, a: u32, v: V, inout s: State, inout r: [u32], "
+           << "inout heap: [V]) -> V {\nif depth == 0 { return " << value() << "; }\n"
+           << "let mut w = v;\nlet mut x = a;\n";
+      for (int left = out_.between(2, 7); left > 0; --left) statement(2);
+      out_ << (out_.one_in(2) ? "w" : value()) << "\n}\n";
+    }
+    out_ << "fn main(a: u32, b: u32) -> (u32, u32, u32) {\n"
+         << "let mut s = State { top: b, count: 0, kept: V::Nil };\n"
+         << "let mut r = " << out_.pick({"[0u32; 6]", "[0u32; 6]", "[a, 1, 2, b, 4, 5]"}) << ";\n"
+         << "let mut heap = [V::Int(0); 4];\nr[1] = b;\nlet mut v = V::Int(b);\n";
+    for (int i = 0; i < functions_; i += 4) {
+      out_ << "v = f" << i << "(3, " << word("a") << ", v, inout s, inout r, inout heap);\n";
+    }
+    out_ << "(number(v) ^ number(s.kept), s.top +% s.count, r[0] ^ r[2] *% 3 ^ r[5])\n}\n";
+    return out_.text();
+  }
+
+ private:
+  std::string cell() { return "r[" + std::to_string(out_.between(0, 5)) + "]"; }
+  std::string word(const std::string& variable) {
+    return out_.one_in(2) ? cell() : out_.one_in(3) ? out_.pick({"7", "s.top"}) : variable;
+  }
+  std::string value() {
+    const int variant = out_.between(1, variants_);
+    const std::string field = word("a");
+    if (variant == 2) return "V::Pair(" + field + ", 2)";
+    if (variant == 3) return "V::Wide(a as i64 << 20, " + field + ")";
+    if (variant == 4) return "V::Nested(a as u8, Inner::Word(" + field + "), Inner::Small(3))";
+    return variant == 5 ? out_.pick({"TABLE[a % 3]", "V::Nil"}) : "V::Int(" + field + ")";
+  }
+
+  void call() {
+    out_ << "w = f" << out_.between(0, functions_ - 1) << "(depth - 1, " << word("x") << ", "
+         << (out_.one_in(2) ? "w" : value()) << ", inout s, inout r, inout heap);\n";
+  }
+
+  void around(const std::string& before, int depth, const std::string& after) {
+    out_ << before;
+    for (int left = out_.between(1, 2); left > 0; --left) statement(depth - 1);
+    out_ << after;
+  }
+
+  void statement(int depth) {
+    const std::string target = cell();
+    switch (out_.between(0, depth > 0 ? 17 : 10)) {
+      case 0: out_ << "x = x *% 5 +% " << word("number(w)") << ";\n"; break;
+      case 1: out_ << target << " = " << word("x") << ";\n"; break;
+      case 2: out_ << target << " +%= " << word("number(w)") << ";\n"; break;
+      case 3: out_ << "put(" << word("x") << ");\n"; break;
+      case 4: out_ << out_.pick({"s.count +%= 1;\n", "heap[x & 3] = w;\n", "s.kept = w;\n"}); break;
+      case 5: out_ << (out_.one_in(20) ? "r[x & 3] = a;\n" : "x ^= number(heap[a & 3]);\n"); break;
+      case 6: out_ << "if x & " << (handlers_ ? 3 : 255) << " == 2 { raise Stuck(a); }\n"; break;
+      case 11: return around("if " + target + " & 1 == 0 {\n", depth, "}\n");
+      case 12: return around("for _ in 0..x & 1 {\n", depth, "}\n");
+      case 13: return around("s.top -%= 8;\n", depth, out_.one_in(5) ? "" : "s.top +%= 8;\n");
+      case 14: return around(target + " -%= 16;\n", depth, target + " +%= 16;\n");
+      case 15:
+        return around("{\nlet mut t = [x; 1 + (a & 3)];\n", depth, "t[0] ^= a;\nx +%= t[0];\n}\n");
+      case 16:
+      case 17:
+        if (handlers_) return around("try {\n", depth, "} catch { x ^= " + target + "; }\n");
+        [[fallthrough]];
+      default: call();
+    }
+  }
+
+  SourceWriter out_;
+  int functions_;
+  bool handlers_;
+  int variants_;  ///< How many of them the program makes. With one, every tag is known.
+};
+
 }  // namespace
+
+std::string random_call_source(std::uint64_t seed, int functions, bool handlers) {
+  return CallWriter(seed, functions, handlers).write();
+}
 
 std::string random_tape_source(std::uint64_t seed, int statements, bool handlers) {
   return TapeWriter(seed).write(statements, handlers);

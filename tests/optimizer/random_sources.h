@@ -13,4 +13,8 @@ std::string random_tape_source(std::uint64_t seed, int statements, bool handlers
 /// `main(a: T, b: T, c: U) -> (...)` runs counted loops and branches on integers near their limits.
 std::string random_counting_source(std::uint64_t seed);
 
+/// `main(a: u32, b: u32) -> (...)` calls functions that call each other, as a guest's would. They
+/// share registers in an array, a struct, and tagged values.
+std::string random_call_source(std::uint64_t seed, int functions, bool handlers);
+
 }  // namespace stagecraft::testing
