@@ -209,7 +209,11 @@ WasmType wasm_type(TypeId leaf) {
 }
 
 ElementLayout element_layout(const TypeTable& types, TypeId element) {
-  ElementLayout layout{.leaves = flatten(types, element)};
+  return lay_out(flatten(types, element));
+}
+
+ElementLayout lay_out(std::vector<TypeId> leaves) {
+  ElementLayout layout{.leaves = std::move(leaves)};
   std::uint32_t alignment = 1;
   for (const TypeId leaf : layout.leaves) {
     const std::uint32_t width = byte_width(leaf);

@@ -50,6 +50,7 @@ struct ElementLayout {
   std::uint32_t stride = 0;
 };
 
+ElementLayout lay_out(std::vector<TypeId> leaves);
 ElementLayout element_layout(const TypeTable& types, TypeId element);
 
 /// Puts an array into memory and gives its address.

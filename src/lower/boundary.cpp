@@ -31,10 +31,11 @@ class ArgumentCheck {
   }
 
   void check_fields(TypeId type, std::uint32_t constructor, std::span<const ValueId> leaves) {
-    const std::vector<Field>& fields = shapes_.types().fields(type, constructor);
-    const std::vector<std::uint32_t>& starts = shapes_.of(type).field_starts[constructor];
-    for (std::size_t field = 0; field < fields.size(); ++field) {
-      check(fields[field].type, leaves.subspan(starts[field]));
+    const Values items = shapes_.of(type).unpack(constructor, leaves);
+    leaves = items;
+    for (const Field& field : shapes_.types().fields(type, constructor)) {
+      check(field.type, leaves);
+      leaves = leaves.subspan(shapes_.leaves(field.type).size());
     }
   }
 

@@ -89,12 +89,11 @@ void require_plain_interface(const Program& program) {
 }
 
 void place_constants(LoweringContext& context, const std::set<std::size_t>& used) {
-  const TypeTable& types = context.program.types;
   const abi::PlaceArray place = [&](const Value& array) {
-    return context.runtime.place_constant(abi::encode_array(types, array, place));
+    return context.runtime.place_constant(context.shapes.encode(array, place));
   };
   for (const std::size_t index : used) {
-    context.constants[index] = abi::flatten_value(types, context.program.constants[index], place);
+    context.constants[index] = context.shapes.flatten(context.program.constants[index], place);
   }
 }
 
@@ -123,6 +122,18 @@ void declare_errors(const Program& program, Shapes& shapes, Module& module) {
   }
 }
 
+Overlay signature_of(const LoweringContext& context, const std::vector<FunctionId>& heads) {
+  std::vector<std::vector<TypeId>> lists;
+  for (const FunctionId head : heads) {
+    const stagecraft::Function& function = context.program.functions[head];
+    const auto out = std::back_inserter(lists.emplace_back());
+    for (const LocalId parameter : function.parameters()) {
+      std::ranges::copy(context.shapes.leaves(function.locals[parameter].type), out);
+    }
+  }
+  return Overlay::of(lists, heads.size() > 1, true);
+}
+
 Function declare_function(const LoweringContext& context, FunctionId source) {
   return {.name = function_name(context.program, source),
           .results = context.shapes.leaves(context.program.functions[source].result)};
@@ -131,16 +142,13 @@ Function declare_function(const LoweringContext& context, FunctionId source) {
 Function lower_called_group(LoweringContext& context, std::uint32_t group) {
   Function function = declare_function(context, context.groups.heads()[group].front());
   Builder builder(function);
-  const SharedSignature& signature = context.signatures[group];
-  for (const TypeId type : signature.parameters()) builder.add_parameter(kEntry, type);
+  const Overlay& signature = context.signatures[group];
+  for (const TypeId type : signature.leaves) builder.add_parameter(kEntry, type);
   Terminator start{.kind = Exit::Jump};
   for (const BlockId block : lower_group(context, builder, group)) {
     const auto head = static_cast<std::uint32_t>(start.edges.size());
     if (head != 0) start.cases.push_back(head - 1);
-    Edge& edge = start.edges.emplace_back(Edge{block});
-    for (const std::uint32_t slot : signature.slots(head)) {
-      edge.arguments.push_back(function.parameters()[slot]);
-    }
+    start.edges.push_back({block, signature.unpack(head, function.parameters())});
   }
   if (start.edges.size() > 1) {
     start.kind = Exit::Switch;
@@ -188,10 +196,11 @@ Module lower(const Program& program, bool exceptions) {
   const FunctionId main{0};
   Module module{.exports = {{"main", main}}, .names = program.debug.names};
   module.functions.resize(first_group + group_count);
-  Shapes shapes(program.types);
+  Shapes shapes(program);
   Runtime runtime(module, survey.has_cells);
   LoweringContext context{program, groups, shapes, runtime, first_group};
-  for (const auto& heads : groups.heads()) context.signatures.emplace_back(program, shapes, heads);
+  for (const auto& heads : groups.heads())
+    context.signatures.push_back(signature_of(context, heads));
   declare_imports(program, shapes, module);
   declare_errors(program, shapes, module);
   place_constants(context, survey.constants);

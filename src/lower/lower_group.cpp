@@ -162,11 +162,8 @@ class GroupLowering {
     const Shape& shape = context_.shapes.of(member.code.type_of(exit.operands[0]));
     Terminator choice{.kind = Exit::Switch, .operands = {subject[0]}};
     for (std::size_t position = 0; position < exit.targets.size(); ++position) {
-      std::span<const ValueId> fields;
-      if (exit.kind == CoreExit::Case) {
-        const std::vector<std::uint32_t>& starts = shape.field_starts[position];
-        fields = std::span(subject).subspan(starts.front(), starts.back() - starts.front());
-      }
+      const Values fields =
+          exit.kind == CoreExit::Case ? shape.unpack(position, subject) : Values();
       const std::uint32_t node = member.first_node + index_of(exit.targets[position]);
       choice.edges.push_back({start_at(node, b_.add_block(), fields)});
       if (position + 1 == exit.targets.size()) break;
@@ -187,16 +184,16 @@ class GroupLowering {
     if (instruction.op == Op::Call || instruction.op == Op::HostCall) {
       lower_protected_call(member.code, instruction, handler);
     } else {
-      b_.set_handler([&](ErrorTag error) { return to_handler(member.code, handler, error, {}); });
+      b_.set_handler([&](ErrorTag error) { return to_handler(handler, error, {}); });
       member.code.lower(instruction, once);
       b_.set_handler({});
     }
     jump_to(member.first_node + index_of(block.terminator.targets[0]), {});
   }
 
-  Edge to_handler(InstructionLowering& code, BlockId handler, ErrorTag error,
-                  const Values& payload) const {
-    return {handler, code.construct(context_.program.error_type, index_of(error), payload)};
+  Edge to_handler(BlockId handler, ErrorTag error, const Values& payload) const {
+    return {handler,
+            context_.shapes.of(context_.program.error_type).pack(b_, index_of(error), payload)};
   }
 
   void lower_protected_call(InstructionLowering& code, const stagecraft::Instruction& instruction,
@@ -208,7 +205,7 @@ class GroupLowering {
     Terminator exit{.kind = Exit::Try, .operands = {call}};
     for (const ErrorTag error : errors) {
       exit.cases.push_back(index_of(error));
-      exit.edges.push_back(to_handler(code, handler, error, caught_payload(call, error)));
+      exit.edges.push_back(to_handler(handler, error, caught_payload(call, error)));
     }
     const BlockId returned = b_.add_block();
     exit.edges.push_back({returned});
@@ -219,14 +216,13 @@ class GroupLowering {
 
   Values caught_payload(ValueId call, ErrorTag error) {
     const Shape& shape = context_.shapes.of(context_.program.error_type);
-    const std::vector<std::uint32_t>& starts = shape.field_starts[index_of(error)];
     Values payload;
-    for (std::uint32_t leaf = starts.front(); leaf < starts.back(); ++leaf) {
+    for (const std::uint32_t leaf : shape.slots[index_of(error)]) {
       payload.push_back(b_.append({.kind = Kind::Caught,
                                    .count = 1,
                                    .type = shape.leaves[leaf],
                                    .inputs = {call},
-                                   .index = leaf - starts.front(),
+                                   .index = static_cast<std::uint32_t>(payload.size()),
                                    .bits = index_of(error)}));
     }
     return payload;

@@ -54,15 +54,6 @@ ValueId InstructionLowering::first_leaf(const Operand& operand) {
   return leaves({&operand, 1}).front();
 }
 
-Values InstructionLowering::construct(TypeId sum, std::uint32_t constructor, const Values& fields) {
-  const Shape& shape = context_.shapes.of(sum);
-  Values value;
-  for (const TypeId leaf : shape.leaves) value.push_back(b_.constant(leaf, 0));
-  value[0] = b_.constant(kU32, constructor);
-  std::ranges::copy(fields, value.begin() + shape.field_starts[constructor].front());
-  return value;
-}
-
 void InstructionLowering::lower(const stagecraft::Instruction& instruction, bool once) {
   const auto operands = [&] { return leaves(instruction.operands); };
   const auto give = [&](const Values& value) { bind({&instruction.result, 1}, value); };
@@ -84,11 +75,12 @@ void InstructionLowering::lower(const stagecraft::Instruction& instruction, bool
           tuple.is_local() ? starts_[tuple.local_id()] : static_cast<std::uint32_t>(pool_.size());
       if (!tuple.is_local()) append_leaves(tuple, pool_);
       starts_[instruction.result] =
-          start + context_.shapes.of(type_of(tuple)).field_starts[0][instruction.index];
+          start + context_.shapes.of(type_of(tuple)).field_starts[instruction.index];
       return;
     }
     case Op::Construct:
-      return give(construct(result_type(instruction), instruction.index, operands()));
+      return give(
+          context_.shapes.of(result_type(instruction)).pack(b_, instruction.index, operands()));
     case Op::Call:
     case Op::HostCall:
       return finish_call(instruction, call_results(instruction, start_call(instruction)));

@@ -19,8 +19,6 @@ class InstructionLowering {
   void bind(std::span<const LocalId> locals, std::span<const ValueId> leaves);
   Values leaves(std::span<const Operand> operands);
   ValueId first_leaf(const Operand& operand);
-  /// A value of a sum type, with zeros for the other constructors.
-  Values construct(TypeId sum, std::uint32_t constructor, const Values& fields);
 
   /// With `once`, the instruction runs at most once in a call of `main`.
   void lower(const stagecraft::Instruction& instruction, bool once);

@@ -10,21 +10,6 @@
 
 namespace stagecraft::flow {
 
-/// How a function that is told where to start takes its arguments: after the head's position come
-/// slots, which the heads share by type.
-class SharedSignature {
- public:
-  SharedSignature(const Program& program, Shapes& shapes, const std::vector<FunctionId>& heads);
-
-  const std::vector<TypeId>& parameters() const { return parameters_; }
-  /// The parameter that carries each leaf of a head's arguments.
-  const std::vector<std::uint32_t>& slots(std::uint32_t head) const { return slots_[head]; }
-
- private:
-  std::vector<TypeId> parameters_;
-  std::vector<std::vector<std::uint32_t>> slots_;
-};
-
 /// What the lowering of all functions shares.
 struct LoweringContext {
   const Program& program;
@@ -32,11 +17,16 @@ struct LoweringContext {
   Shapes& shapes;
   Runtime& runtime;
   std::uint32_t first_group = 0;  ///< The function of the module that the first group becomes.
-  std::vector<SharedSignature> signatures{};             ///< By group.
+  /// The parameters of each group, with a list for each head.
+  std::vector<Overlay> signatures{};
   std::map<std::size_t, std::vector<Bits>> constants{};  ///< The leaves of those in use.
 
   /// Calls a head on the leaves of its arguments.
-  ValueId call(Builder& builder, FunctionId head, const Values& arguments) const;
+  ValueId call(Builder& builder, FunctionId head, const Values& arguments) const {
+    const auto [group, position] = groups.place_of(head);
+    return builder.call(Kind::Call, first_group + group,
+                        signatures[group].pack(builder, position, arguments));
+  }
 };
 
 }  // namespace stagecraft::flow

@@ -159,6 +159,28 @@ TEST(WasmStructure, MoreArgumentsAndResultsThanEnginesAccept) {
       {0, 3});
 }
 
+TEST(WasmStructure, VariantsOverlapUnlessTheHostSeesThem) {
+  const std::string source = R"(
+    enum Shown { A(i64), B(i64) }
+    enum Own { One(i64), Two(u8, i64), Either(Shown), Flag(u8) }
+    const TABLE: [Own] = [Own::Two(1, -2), Own::Either(Shown::B(3)), Own::One(4), Own::Flag(5)];
+    fn pick(n: i64) -> Own { if n == 4 { Own::Two(6, 7) } else { TABLE[n] } }
+    fn main(n: i64) -> Shown {
+      let mut copies = [pick(n); 2];
+      copies[n & 1] = pick(n / 2);
+      match copies[0] {
+        Own::One(x) => Shown::A(x),
+        Own::Two(x, y) => Shown::B(x as i64 + y),
+        Own::Either(shown) => shown,
+        Own::Flag(x) => Shown::A(x as i64),
+      }
+    })";
+  const std::string graph = emit_flow_text(compile_text(source), {.disabled_passes = {"all"}});
+  EXPECT_NE(graph.find("fn main -> (u32, i64, i64)\n"), std::string::npos) << graph;
+  EXPECT_NE(graph.find("fn pick -> (u32, i64, u8, u32, i64)\n"), std::string::npos) << graph;
+  expect_all_runs_agree(source, {0, 1, 2, 3, 4, 5});
+}
+
 TEST(WasmStructure, IndicesAreCheckedInAllSixtyFourBits) {
   expect_all_runs_agree(
       "fn main(n: i64) -> u32 { let mut a = [7u8; 6]; a[n] = 1; load_u32_be(a, n) }",
