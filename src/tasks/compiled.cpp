@@ -14,6 +14,7 @@ namespace stagecraft::tasks {
 namespace {
 
 std::string read_machine_part(const std::string& path) {
+  if (path == "numbers.stage") return machine_numbers();
   const std::map<std::string_view, std::string_view> parts = {
       {
           "image.stage",

@@ -47,8 +47,6 @@ CompiledScope compile_scope(const Scope& scope, const Path* path = nullptr);
 /// that has this record. Refuses with ForgedBinding if neither has.
 CompiledScope check_binding(const Binding& claimed, const Scope& scope, const Run& run);
 
-enum class Action : std::uint8_t { Prepare, Forward, Resume, Inverse, Unwind, RoundTrip };
-
 /// One call of a compiled or interpreted machine.
 struct MachineCall {
   Action action = Action::Forward;

@@ -7,9 +7,15 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/program.h"
+
+/// An enumeration whose members the Core machine also uses: see `machine_numbers`.
+#define STAGECRAFT_TASK_ENUM(Name, ...)           \
+  enum class Name : std::uint8_t { __VA_ARGS__ }; \
+  constexpr std::string_view member_names(Name) { return #__VA_ARGS__; }
 
 namespace stagecraft::tasks {
 
@@ -29,8 +35,8 @@ inline constexpr std::uint64_t kMaxEvents = 1 << 18;
 inline constexpr std::uint64_t kMaxLogWords = 1 << 20;
 inline constexpr std::uint64_t kMaxSteps = 1 << 24;
 
-/// core_machine/image.stage uses the same numbers.
-enum class Opcode : std::uint8_t {
+// clang-format off
+STAGECRAFT_TASK_ENUM(Opcode,
   Absent,  ///< The position of a task that is not spawned.
   Joined,  ///< The position of a task that is joined.
 
@@ -61,8 +67,8 @@ enum class Opcode : std::uint8_t {
   Else,
   EndIf,
   Loop,  ///< While `first`, at most `number` times, counting in `target`. Repeat follows.
-  Repeat,
-};
+  Repeat)
+// clang-format on
 
 inline constexpr Position kAbsent = 0, kJoined = 1;
 

@@ -30,65 +30,25 @@ Word choose(const Plan& plan, std::uint64_t enabled, Word event, Word previous) 
 
 }  // namespace
 
-Machine::Machine(const Scope& scope, Run run, std::size_t journal_capacity)
-    : scope_(scope),
-      run_(std::move(run)),
-      stepper_(scope, run_),
-      journal_capacity_(journal_capacity) {}
-
 Report Machine::report() const {
-  Report report = counts_;
-  report.schedule_bytes = entries_of(scope_, run_).size() * sizeof(Entry);
+  Report report{.schedule_bytes = entries_of(scope_, run_).size() * sizeof(Entry)};
   for (TaskId task = 0; task < scope_.task_count(); ++task) {
     report.log_bytes += run_.witness[WitnessLayout(scope_).log_lengths + task] * sizeof(Word);
   }
-  report.journal_bytes = recorded_changes_ * 2 * sizeof(Word);
   return report;
 }
 
-void Machine::close_record(bool is_event) {
-  if (journal_capacity_ == 0) return stepper_.changes().clear();
-  records_.push_back({recorded_changes_, is_event});
-  recorded_changes_ = stepper_.changes().size();
-  if (is_event) ++recorded_events_;
-}
-
-bool Machine::journal_is_full() const {
-  return journal_capacity_ != 0 && recorded_events_ == journal_capacity_;
-}
-
-Trap Machine::rewind() {
-  if (records_.empty()) return Trap::RewindPastCommit;
-  recorded_changes_ = records_.back().first_change;
-  if (records_.back().is_event) --recorded_events_;
-  records_.pop_back();
-  stepper_.revert(recorded_changes_);
-  ++counts_.rewinds;
-  return Trap::None;
-}
-
-Trap Machine::commit() {
-  if (run_.status() == Status::Filling || run_.status() == Status::Consuming) {
-    return Trap::WrongStatus;
-  }
-  records_.clear();
-  stepper_.changes().clear();
-  recorded_changes_ = recorded_events_ = 0;
-  return Trap::None;
-}
-
 void Machine::set_status(Status status, Stop stop, Word faulted) {
-  stepper_.set(header(WitnessLayout::kStatus), static_cast<Word>(status));
-  stepper_.set(header(WitnessLayout::kStop), static_cast<Word>(stop));
-  stepper_.set(header(WitnessLayout::kFaultedTask), faulted);
-  close_record(/*is_event=*/false);
+  header(WitnessLayout::kStatus) = static_cast<Word>(status);
+  header(WitnessLayout::kStop) = static_cast<Word>(stop);
+  header(WitnessLayout::kFaultedTask) = faulted;
 }
 
 Result Machine::forward(const Plan& plan, std::vector<PathStep>* path) {
   if (const Trap trap = admit_clean(scope_, run_); trap != Trap::None) return {trap, kNoEvent};
-  stepper_.set(header(WitnessLayout::kCapacity), capacity_of(scope_, run_));
+  header(WitnessLayout::kCapacity) = capacity_of(scope_, run_);
   for (std::size_t i = 0; i < scope_.identity().size(); ++i) {
-    stepper_.set(header(WitnessLayout::kIdentity + i), scope_.identity()[i]);
+    header(WitnessLayout::kIdentity + i) = scope_.identity()[i];
   }
   return fill(plan, path);
 }
@@ -118,14 +78,11 @@ Result Machine::fill(const Plan& plan, std::vector<PathStep>* path) {
       trap = Trap::DisabledTask;
     } else if (!disjoint && run_.events() == header(WitnessLayout::kCapacity)) {
       trap = Trap::CapacityFull;
-    } else if (journal_is_full()) {
-      trap = Trap::JournalFull;
     }
     if (trap != Trap::None) return stop_filling(stepper_.natural_stop(enabled), trap);
 
     const Stop fault = stepper_.step(static_cast<TaskId>(task), path).fault;
-    close_record(/*is_event=*/true);
-    ++counts_.forward_events;
+    stepper_.changes().clear();
     if (fault != Stop::None) return stop_filling(fault, Trap::None, static_cast<TaskId>(task));
     previous = task;
   }
@@ -165,10 +122,8 @@ Word Machine::newest_task() const {
 
 Trap Machine::undo_event(Word task) {
   if (task < 0 || task >= scope_.task_count()) return Trap::WrongEntry;
-  if (journal_is_full()) return Trap::JournalFull;
   if (const Trap trap = stepper_.unstep(static_cast<TaskId>(task)); trap != Trap::None) return trap;
-  close_record(/*is_event=*/true);
-  ++counts_.inverse_events;
+  stepper_.changes().clear();
   undone_tasks_.push_back(task);
   return Trap::None;
 }
@@ -193,8 +148,7 @@ Result Machine::consume(const std::vector<TaskId>& order, Word keep) {
     set_status(Status::Consumed);
     result.trap = check_restored(scope_, run_);
     if (result.trap != Trap::None) return {result.trap, kNoEvent, result.stop};
-    for (std::size_t i = 0; i < WitnessLayout::kHeader; ++i) stepper_.set(header(i), 0);
-    close_record(/*is_event=*/false);
+    for (std::size_t i = 0; i < WitnessLayout::kHeader; ++i) header(i) = 0;
   }
   return result;
 }

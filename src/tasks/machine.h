@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "tasks/run.h"
@@ -10,22 +11,18 @@
 
 namespace stagecraft::tasks {
 
-/// The work that a machine has done, and the space that it holds now.
+/// The space that a run's record takes.
 struct Report {
-  std::uint64_t forward_events = 0;
-  std::uint64_t inverse_events = 0;
-  std::uint64_t rewinds = 0;
   std::uint64_t schedule_bytes = 0;
   std::uint64_t log_bytes = 0;
-  std::uint64_t journal_bytes = 0;
 };
 
 /// A trap changes nothing. If events came before it in the same call, they stand and the run
 /// pauses.
 class Machine {
  public:
-  /// With a `journal_capacity`, in events, every transition is journalled. With 0 none is.
-  Machine(const Scope& scope, Run run, std::size_t journal_capacity = 0);
+  Machine(const Scope& scope, Run run)
+      : scope_(scope), run_(std::move(run)), stepper_(scope, run_) {}
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
@@ -49,19 +46,8 @@ class Machine {
   /// The tasks of the events that the last inverse undid, newest first.
   const Words& undone_tasks() const { return undone_tasks_; }
 
-  /// Takes back the newest transition: an event in either direction, or a change of status.
-  Trap rewind();
-  Trap commit();
-
  private:
-  struct Record {
-    std::size_t first_change = 0;
-    bool is_event = false;
-  };
-
   Word& header(std::size_t field) { return run_.witness[field]; }
-  void close_record(bool is_event);
-  bool journal_is_full() const;
   void set_status(Status status, Stop stop = Stop::None, Word faulted = 0);
 
   Result fill(const Plan& plan, std::vector<PathStep>* path);
@@ -74,11 +60,6 @@ class Machine {
   const Scope& scope_;
   Run run_;
   Stepper stepper_;
-  std::size_t journal_capacity_;
-  std::vector<Record> records_;  ///< The changes themselves stay in the stepper.
-  std::size_t recorded_changes_ = 0;
-  std::size_t recorded_events_ = 0;
-  Report counts_;
   Words undone_tasks_;
   Fault fault_;
 };

@@ -1,5 +1,7 @@
 #include "tasks/machine_values.h"
 
+#include <fmt/format.h>
+
 namespace stagecraft::tasks {
 namespace {
 
@@ -36,7 +38,11 @@ Value struct_value(const TypeTable& types, TypeId type, const std::vector<Rows>&
   return Value::aggregate(type, 0, std::move(fields));
 }
 
-Word number_of(ExpressionId id) { return id == kNoExpression ? Word{-1} : Word{index_of(id)}; }
+constexpr Word kNoExpressionWord = -1;
+
+Word number_of(ExpressionId id) {
+  return id == kNoExpression ? kNoExpressionWord : Word{index_of(id)};
+}
 
 Rows code_rows(const Scope& scope) {
   Rows rows;
@@ -78,6 +84,42 @@ Rows region_rows(const Scope& scope) {
 }
 
 }  // namespace
+
+std::string machine_numbers() {
+  std::string text = fmt::format("enum Opcode {{ {} }}\n", member_names(Opcode{}));
+  // CheckFailed becomes CHECK_FAILED.
+  const auto define = [&](std::string_view name, auto value) {
+    std::string capitals;
+    for (const char letter : name) {
+      if (letter < 'a' && !capitals.empty()) capitals += '_';
+      capitals += static_cast<char>(letter < 'a' ? letter : letter - 'a' + 'A');
+    }
+    text += fmt::format("const {}: i64 = {};\n", capitals, static_cast<Word>(value));
+  };
+  const auto define_from = [&](auto first) {
+    for (std::size_t at = index_of(first); !name_at(member_names(first), at).empty(); ++at) {
+      define(name_at(member_names(first), at), at);
+    }
+  };
+  define_from(Action{});
+  define_from(PlanKind{});
+  define_from(Enabling{});
+  define_from(Status{});
+  define_from(Stop{});
+  define_from(Trap::WrongRequest);  // NONE serves both stops and traps.
+  define("NoExpression", kNoExpressionWord);
+  define("NoEvent", kNoEvent);
+  define("Absent", kAbsent);
+  define("Joined", kJoined);
+  define("Status", WitnessLayout::kStatus);
+  define("Stop", WitnessLayout::kStop);
+  define("FaultedTask", WitnessLayout::kFaultedTask);
+  define("Events", WitnessLayout::kEvents);
+  define("Capacity", WitnessLayout::kCapacity);
+  define("Identity", WitnessLayout::kIdentity);
+  define("HeaderWords", WitnessLayout::kHeader);
+  return text;
+}
 
 Value image_value(const TypeTable& types, TypeId type, const Scope& scope) {
   const Shape& shape = scope.shape();

@@ -9,6 +9,9 @@
 
 namespace stagecraft::tasks {
 
+/// The text of "numbers.stage", from which the Core machine takes the numbers of image.h and run.h.
+std::string machine_numbers();
+
 Value image_value(const TypeTable& types, TypeId type, const Scope& scope);
 /// The Labels::statics of such a value, and nothing for any other.
 std::string statics_in(const TypeTable& types, const Value& value);

@@ -8,55 +8,40 @@
 #include "hashing/writer.h"
 
 namespace stagecraft::tasks {
-namespace {
 
-struct TrapText {
-  std::string_view name;
-  std::string_view cause;
-};
-
-constexpr TrapText kTrapTexts[] = {
-    {"None", ""},
-    {"WrongRequest", "the machine has no such action"},
-    {"WrongStatus", "the status of the witness does not allow this"},
-    {"WrongVersion", "another version of the machine made the witness"},
-    {"WrongScope", "the witness belongs to another scope"},
-    {"WrongLayout", "the state, the witness or the logs do not have this scope's layout"},
-    {"UnknownTask", "the plan names a task that the scope does not have"},
-    {"DisabledTask", "the plan names a task that is not spawned, is blocked or has ended"},
-    {"CapacityFull", "the witness has no room for another event"},
-    {"WrongEntry", "the entry's index, task, site or shape is wrong"},
-    {"ValueMismatch", "the entry's value does not agree with the state"},
-    {"SourceMismatch", "the cell's writer is not the one that the entry needs"},
-    {"ChildMismatch", "the child is not where a spawn or join leaves it"},
-    {"StatementMismatch", "a statement cannot have led to this state"},
-    {"StopMismatch", "the state does not stop for the recorded reason"},
-    {"MissingLogEntry", "a control log is too short"},
-    {"SurplusLogEntry", "a control log is too long"},
-    {"DirtySlot", "a slot that should be clean is not"},
-    {"OffPath", "the run leaves the path that this module was compiled for"},
-    {"JournalFull", "the journal has no room for another event"},
-    {"RewindPastCommit", "the journal has no record left to rewind"},
-};
-
-}  // namespace
-
-std::string_view name_of(Status status) {
-  constexpr std::string_view kNames[] = {"Clean",   "Filling",   "Filled",
-                                         "Stopped", "Consuming", "Consumed"};
-  return kNames[static_cast<std::size_t>(status)];
+std::string_view name_at(std::string_view names, std::size_t position) {
+  for (; position > 0 && !names.empty(); --position) {
+    names.remove_prefix(std::min(names.find(' '), names.size() - 1) + 1);
+  }
+  return names.substr(0, names.find(','));
 }
 
-std::string_view name_of(Stop stop) {
-  constexpr std::string_view kNames[] = {"None",        "Paused",          "Deadlock",
-                                         "CheckFailed", "AssertionFailed", "RetirementFailed",
-                                         "TypedError",  "IndexOutOfRange", "LoopLimit",
-                                         "LogFull"};
-  return kNames[static_cast<std::size_t>(stop)];
+std::string_view cause_of(Trap trap) {
+  switch (trap) {
+    case Trap::None: break;
+    case Trap::WrongRequest: return "the machine has no such action";
+    case Trap::WrongStatus: return "the status of the witness does not allow this";
+    case Trap::WrongVersion: return "another version of the machine made the witness";
+    case Trap::WrongScope: return "the witness belongs to another scope";
+    case Trap::WrongLayout:
+      return "the state, the witness or the logs do not have this scope's layout";
+    case Trap::UnknownTask: return "the plan names a task that the scope does not have";
+    case Trap::DisabledTask:
+      return "the plan names a task that is not spawned, is blocked or has ended";
+    case Trap::CapacityFull: return "the witness has no room for another event";
+    case Trap::WrongEntry: return "the entry's index, task, site or shape is wrong";
+    case Trap::ValueMismatch: return "the entry's value does not agree with the state";
+    case Trap::SourceMismatch: return "the cell's writer is not the one that the entry needs";
+    case Trap::ChildMismatch: return "the child is not where a spawn or join leaves it";
+    case Trap::StatementMismatch: return "a statement cannot have led to this state";
+    case Trap::StopMismatch: return "the state does not stop for the recorded reason";
+    case Trap::MissingLogEntry: return "a control log is too short";
+    case Trap::SurplusLogEntry: return "a control log is too long";
+    case Trap::DirtySlot: return "a slot that should be clean is not";
+    case Trap::OffPath: return "the run leaves the path that this module was compiled for";
+  }
+  return "";
 }
-
-std::string_view name_of(Trap trap) { return kTrapTexts[static_cast<std::size_t>(trap)].name; }
-std::string_view cause_of(Trap trap) { return kTrapTexts[static_cast<std::size_t>(trap)].cause; }
 
 Run clean_run(const Scope& scope, std::span<const Word> input,
               std::optional<std::size_t> capacity) {

@@ -11,51 +11,29 @@
 
 namespace stagecraft::tasks {
 
-enum class Status : std::uint8_t { Clean, Filling, Filled, Stopped, Consuming, Consumed };
+STAGECRAFT_TASK_ENUM(Action, Prepare, Forward, Resume, Inverse, Unwind, RoundTrip)
+STAGECRAFT_TASK_ENUM(PlanKind, Canonical, Seeded, Explicit)
+STAGECRAFT_TASK_ENUM(Enabling, Free, Guard, Join)
+STAGECRAFT_TASK_ENUM(Status, Clean, Filling, Filled, Stopped, Consuming, Consumed)
 
-/// Why a run stopped short of its end. All from CheckFailed on are the fault of one task.
-enum class Stop : std::uint8_t {
-  None,
-  Paused,
-  Deadlock,
-  CheckFailed,
-  AssertionFailed,
-  RetirementFailed,
-  TypedError,
-  IndexOutOfRange,
-  LoopLimit,
-  LogFull,  ///< Only a forged witness that is resumed gets here.
-};
+/// Why a run stopped short of its end. All from CheckFailed on are the fault of one task. Only a
+/// forged witness that is resumed gets to LogFull.
+STAGECRAFT_TASK_ENUM(Stop, None, Paused, Deadlock, CheckFailed, AssertionFailed, RetirementFailed,
+                     TypedError, IndexOutOfRange, LoopLimit, LogFull)
 
 constexpr bool is_fault(Stop stop) { return stop >= Stop::CheckFailed; }
 
-enum class Trap : std::uint8_t {
-  None,
-  WrongRequest,
-  WrongStatus,
-  WrongVersion,
-  WrongScope,
-  WrongLayout,
-  UnknownTask,
-  DisabledTask,
-  CapacityFull,
-  WrongEntry,
-  ValueMismatch,
-  SourceMismatch,
-  ChildMismatch,
-  StatementMismatch,
-  StopMismatch,
-  MissingLogEntry,
-  SurplusLogEntry,
-  DirtySlot,
-  OffPath,
-  JournalFull,
-  RewindPastCommit,
-};
+STAGECRAFT_TASK_ENUM(Trap, None, WrongRequest, WrongStatus, WrongVersion, WrongScope, WrongLayout,
+                     UnknownTask, DisabledTask, CapacityFull, WrongEntry, ValueMismatch,
+                     SourceMismatch, ChildMismatch, StatementMismatch, StopMismatch,
+                     MissingLogEntry, SurplusLogEntry, DirtySlot, OffPath)
 
-std::string_view name_of(Status status);
-std::string_view name_of(Stop stop);
-std::string_view name_of(Trap trap);
+/// Empty past the last of them.
+std::string_view name_at(std::string_view names, std::size_t position);
+template <class Member>
+std::string_view name_of(Member member) {
+  return name_at(member_names(member), index_of(member));
+}
 std::string_view cause_of(Trap trap);
 
 /// For a trap that concerns the witness as a whole.
@@ -70,7 +48,7 @@ struct Result {
 };
 
 struct Plan {
-  enum class Kind : std::uint8_t { Canonical, Seeded, Explicit };
+  using Kind = PlanKind;
 
   Kind kind = Kind::Canonical;
   std::uint64_t seed = 0;
@@ -79,8 +57,6 @@ struct Plan {
   static Plan seeded(std::uint64_t from) { return {Kind::Seeded, from}; }
   static Plan listed(Words choices) { return {Kind::Explicit, 0, std::move(choices)}; }
 };
-
-enum class Enabling : std::uint8_t { Free, Guard, Join };
 
 constexpr Enabling enabling_of(Opcode opcode) {
   if (opcode == Opcode::Await) return Enabling::Guard;

@@ -31,7 +31,7 @@ struct Fault {
 };
 
 /// Does and undoes single events on a run of the right layout. It notes every word that it changes,
-/// so that its user can take the changes back or keep them in a journal.
+/// so that its user can take the changes back.
 class Stepper {
  public:
   struct Change {

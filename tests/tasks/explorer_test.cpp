@@ -44,7 +44,7 @@ TEST(TaskAcceptance, P14_TheBakeryInvertsUnderEveryPlanAndTransition) {
   for (const Word n : {2, 3}) {
     const Scope scope = example("bakery", {n});
     const ScopeRun start = clean_run(scope, Words(n, -7));
-    Machine machine(scope, start, /*journal_capacity=*/0);
+    Machine machine(scope, start);
     for (std::uint64_t seed = 0; seed <= 1000; ++seed) {
       ASSERT_EQ(machine.forward(seed == 0 ? Plan{} : Plan::seeded(seed)),
                 (Result{Trap::None, n == 2 ? 29 : 52}));

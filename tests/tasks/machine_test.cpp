@@ -6,11 +6,10 @@
 #include "artifacts/witness_file.h"
 #include "fixtures.h"
 #include "tasks/describe.h"
+#include "tasks/machine_values.h"
 
 namespace stagecraft::tasks {
 namespace {
-
-constexpr std::size_t kRoomyJournal = 1000;
 
 Result result_of(const Scope& scope, Action action, const Run& run, const Plan& plan = {}) {
   return call_reference(scope, {action, run, plan}).result;
@@ -61,7 +60,7 @@ TEST(TaskAcceptance, P04_OneEntryPerEventAndEqualBytesForEqualRuns) {
   Machine machine(scope, zero_run(scope));
   EXPECT_EQ(machine.forward(Plan::seeded(7)), (Result{Trap::None, 52}));
   const std::vector<Entry> entries = entries_of(scope, machine.run());
-  ASSERT_EQ(entries.size(), machine.report().forward_events);
+  ASSERT_EQ(std::ssize(entries), machine.run().events());
   for (Word i = 0; i < std::ssize(entries); ++i) EXPECT_EQ(entries[i].index, i);
   const Scope again = example("bakery", {3});
   EXPECT_EQ(encode_witness(scope, machine.run()),
@@ -154,37 +153,24 @@ TEST(TaskAcceptance, P09_ControlLogsAreSeparateAndEmptyAfterInverse) {
   EXPECT_EQ(machine.report().log_bytes, 0U);
 }
 
-TEST(TaskAcceptance, P10_InverseSucceedsAfterCommitWhichARunRefuses) {
+TEST(TaskAcceptance, P10_TheInverseNeedsOnlyTheRunAndCannotBeRepeated) {
   const Scope scope = example("bakery", {2});
-  Machine machine(scope, zero_run(scope), kRoomyJournal);
-  machine.forward({});
-  machine.rewind();
-  ASSERT_EQ(machine.run().status(), Status::Filling);
-  EXPECT_EQ(machine.commit(), Trap::WrongStatus);
-  while (machine.run().status() != Status::Clean) machine.rewind();
-
-  machine.forward({});
-  EXPECT_EQ(machine.commit(), Trap::None);
-  EXPECT_EQ(machine.rewind(), Trap::RewindPastCommit);
+  Machine machine(scope, finished_run(scope));
   EXPECT_EQ(machine.inverse().trap, Trap::None);
   EXPECT_EQ(machine.run(), zero_run(scope));
-  while (machine.run().status() != Status::Consuming) machine.rewind();
-  EXPECT_EQ(machine.commit(), Trap::WrongStatus);
+  EXPECT_EQ(machine.inverse().trap, Trap::WrongStatus);
+  machine.forward({});
+  EXPECT_EQ(machine.run(), finished_run(scope));
 }
 
-TEST(TaskAcceptance, P11_RewindingTheInverseGivesTheEndAndRewindingForwardTheStart) {
-  const Scope scope = example("bakery", {2});
-  Machine machine(scope, zero_run(scope), kRoomyJournal);
-  machine.forward({});
-  const ScopeRun end = machine.run();
-  const std::uint64_t forward_bytes = machine.report().journal_bytes;
-  machine.inverse();
-  EXPECT_GT(machine.report().journal_bytes, forward_bytes);
-  while (machine.report().journal_bytes > forward_bytes) ASSERT_EQ(machine.rewind(), Trap::None);
-  EXPECT_EQ(machine.run(), end);
-  EXPECT_EQ(machine.run().status(), Status::Filled);
-  while (machine.report().journal_bytes > 0) ASSERT_EQ(machine.rewind(), Trap::None);
-  EXPECT_EQ(machine.run(), zero_run(scope));
+TEST(TaskMachine, NamesAndNumbersAreTheReleasedOnes) {
+  EXPECT_EQ(name_of(Status::Clean), "Clean");
+  EXPECT_EQ(name_of(Stop::LogFull), "LogFull");
+  EXPECT_EQ(name_of(Trap::WrongEntry), "WrongEntry");
+  for (const char* line : {"const ROUND_TRIP: i64 = 5;", "const LOG_FULL: i64 = 9;",
+                           "const OFF_PATH: i64 = 18;", "const HEADER_WORDS: i64 = 13;"}) {
+    EXPECT_NE(machine_numbers().find(line), std::string::npos) << line;
+  }
 }
 
 TEST(TaskAcceptance, P12_EveryFaultStopsBeforeItsStatementAndUnwinds) {
@@ -258,8 +244,6 @@ TEST(TaskAcceptance, P12_EveryTrapHasItsCause) {
   ScopeRun dirty = zero_run(scope);
   dirty.witness.back() = 1;
   EXPECT_EQ(result_of(scope, Action::Forward, dirty).trap, Trap::DirtySlot);
-  EXPECT_EQ(Machine(scope, zero_run(scope), 10).forward({}),
-            (Result{Trap::JournalFull, 10, Stop::Paused}));
 
   const Scope logging =
       scope_from("scope s(inout x: i64) { cell c: i64; store(c, 1); logged x = 1; }");
@@ -290,22 +274,17 @@ TEST(TaskMachine, APausedRunResumesToTheSameEnd) {
   }
 }
 
-TEST(TaskAcceptance, P19_ReportsKeepEventsRewindsAndSizesApart) {
+TEST(TaskAcceptance, P19_ReportsKeepTheSizesOfScheduleAndLogsApart) {
   const Scope scope =
       scope_from("scope s(inout x: i64) { cell c: i64; store(c, 1); logged x = 1; }");
-  Machine machine(scope, zero_run(scope), kRoomyJournal);
+  Machine machine(scope, zero_run(scope));
   machine.forward({});
   const Report filled = machine.report();
   EXPECT_EQ(filled.schedule_bytes, 2 * sizeof(Entry));
   EXPECT_EQ(filled.log_bytes, sizeof(Word));
-  EXPECT_GT(filled.journal_bytes, 0U);
   machine.inverse(1);
-  for (int i = 0; i < 3; ++i) machine.rewind();
-  const Report report = machine.report();
-  EXPECT_EQ(report.forward_events, 2U);
-  EXPECT_EQ(report.inverse_events, 1U);
-  EXPECT_EQ(report.rewinds, 3U);
-  EXPECT_EQ(report.journal_bytes, filled.journal_bytes);
+  EXPECT_EQ(machine.report().schedule_bytes, sizeof(Entry));
+  EXPECT_EQ(machine.report().log_bytes, 0U);
 }
 
 }  // namespace
