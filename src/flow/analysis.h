@@ -26,8 +26,7 @@ inline Effects effects_of(const Function& function, const Instruction& instructi
     case Kind::Constant:
     case Kind::Select: return {};
     case Kind::Scalar: {
-      const bool divides = instruction.op == Op::Div || instruction.op == Op::Rem;
-      if (!divides || instruction.type == kF64) return {};
+      if (!has_trait(instruction.op, OpTrait::Divides) || instruction.type == kF64) return {};
       const Instruction& divisor = function.values[instruction.inputs[1]];
       return {.pinned = divisor.kind != Kind::Constant || divisor.bits == 0};
     }

@@ -1,6 +1,7 @@
 // Literals, names, operators and places.
 #include <fmt/format.h>
 
+#include "core/signature.h"
 #include "lang/checker.h"
 
 namespace stagecraft::lang {
@@ -203,8 +204,8 @@ bool Checker::require_operand(Ty type, const Operator& applied) {
   const Op op = applied.op;
   bool fits = types_.is_integer(type) || types_.is_vacuous(type);
   if (op == Op::Eq || op == Op::Ne) fits |= types_[type].is_comparable;
-  if (op >= Op::And && op <= Op::Not) fits |= type == leaf(kBool);
-  if (is_comparison(op) || (op <= Op::Neg && applied.mode == Mode::Checked)) {
+  if (accepts_operand(op, kBool)) fits |= type == leaf(kBool);
+  if (accepts_operand(op, kF64) && (!has_modes(op) || applied.mode == Mode::Checked)) {
     fits |= type == leaf(kF64);
   }
   if (!fits) {

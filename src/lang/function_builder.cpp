@@ -76,7 +76,7 @@ void FunctionBuilder::terminate(BlockId block, Terminator terminator, Span span)
 
 bool FunctionBuilder::may_raise(const Instruction& instruction) const {
   const Op op = instruction.op;
-  if (is_cell_op(op)) return op == Op::CellRead || op == Op::CellWrite || op == Op::CellAt;
+  if (is_cell_op(op)) return has_trait(op, OpTrait::Stale | OpTrait::Bounds);
   return op == Op::Call || !effects_of(module_.program, draft_.function, instruction).empty();
 }
 

@@ -20,7 +20,9 @@ std::optional<Range> solutions(Op op, TypeId type, Number bound) {
     case Op::Le: bounds.high = bound; break;
     case Op::Gt: bounds.low = bound + 1; break;
     case Op::Ge: bounds.low = bound; break;
-    default: bounds = {bound, bound};
+    case Op::Eq:
+    case Op::Ne: bounds = {bound, bound}; break;
+    case STAGECRAFT_ANY(NON_COMPARISON): misrouted(op);
   }
   const Range range = Range::between(type, bounds);
   if (range.is_all()) return std::nullopt;
@@ -29,25 +31,9 @@ std::optional<Range> solutions(Op op, TypeId type, Number bound) {
 
 }  // namespace
 
-Op mirrored(Op op) {
-  switch (op) {
-    case Op::Lt: return Op::Gt;
-    case Op::Le: return Op::Ge;
-    case Op::Gt: return Op::Lt;
-    case Op::Ge: return Op::Le;
-    default: return op;
-  }
-}
-
 Instruction inverse_of(Instruction comparison) {
-  switch (comparison.op) {
-    case Op::Eq: comparison.op = Op::Ne; return comparison;
-    case Op::Ne: comparison.op = Op::Eq; return comparison;
-    case Op::Lt: comparison.op = Op::Le; break;
-    case Op::Le: comparison.op = Op::Lt; break;
-    case Op::Gt: comparison.op = Op::Ge; break;
-    default: comparison.op = Op::Gt;
-  }
+  comparison.op = mirrored(opposite(comparison.op));
+  if (comparison.op == Op::Eq || comparison.op == Op::Ne) return comparison;
   std::swap(comparison.inputs[0], comparison.inputs[1]);
   return comparison;
 }

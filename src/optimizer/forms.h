@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/comparisons.h"
 #include "optimizer/cfg.h"
 #include "optimizer/range.h"
 
@@ -32,8 +33,6 @@ inline bool is_integral_comparison(const Function& function, const Instruction& 
          is_integral(function.values[instruction.inputs[0]].type);
 }
 
-/// The comparison that gives the same with its operands exchanged.
-Op mirrored(Op op);
 /// The comparison of integers that is true exactly when this one is false.
 Instruction inverse_of(Instruction comparison);
 

@@ -117,7 +117,7 @@ ValueId add_with_sign(const Function& function, Algebra& builder, ValueId differ
 
 bool is_cheap(const Instruction& instruction) {
   const Op op = instruction.op;
-  return op != Op::Div && op != Op::Rem && (op < Op::Sqrt || op > Op::Nearest);
+  return !has_trait(op, OpTrait::Divides) && op_info(op).result != Sort::F64;
 }
 
 /// `ranges` is at the end of the head.

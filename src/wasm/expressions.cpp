@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "core/comparisons.h"
 #include "hashing/writer.h"
 #include "wasm/symbols.h"
 
@@ -57,14 +58,6 @@ Opcode access_opcode(TypeId type, bool is_load) {
   }
 }
 
-/// Not for F64, where a NaN fails both a comparison and its opposite.
-Op opposite_comparison(Op op) {
-  for (const auto& [one, other] : {std::pair{Op::Eq, Op::Ne}, {Op::Lt, Op::Ge}, {Op::Le, Op::Gt}}) {
-    if (op == one || op == other) return op == one ? other : one;
-  }
-  misrouted(op);
-}
-
 bool is_narrow(TypeId type) { return byte_width(type) < 4; }
 bool is_wide(TypeId type) { return byte_width(type) == 8; }
 
@@ -88,7 +81,7 @@ void ExpressionWriter::push_condition(ValueId value, bool wanted) {
   if (is_inline && test.is_scalar(Op::Not)) return push_condition(test.inputs[0], !wanted);
   if (is_inline && test.kind == Kind::Scalar && is_comparison(test.op) &&
       type_of(test.inputs[0]) != kF64) {
-    const Op op = wanted ? test.op : opposite_comparison(test.op);
+    const Op op = wanted ? test.op : opposite(test.op);
     const bool is_its_own_test =
         op == Op::Ne && !is_wide(type_of(test.inputs[0])) && constant_of(test.inputs[1]) == Bits{0};
     return is_its_own_test ? push(test.inputs[0]) : compute_scalar(test, op);

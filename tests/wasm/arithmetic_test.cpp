@@ -42,18 +42,19 @@ class OperationTable {
   Program build() {
     const Operand a = Operand::local(main_.parameters()[0]);
     const Operand b = Operand::local(main_.parameters()[1]);
-    for (Op op = Op::Add; is_scalar_op(op); op = static_cast<Op>(static_cast<int>(op) + 1)) {
-      if (!accepts_operand(op, type_)) continue;
+    for (const OpInfo& row : kOps) {
+      const Op op = row.op;
+      if (!is_scalar_op(op) || !accepts_operand(op, type_)) continue;
       add_all_forms(op, is_unary(op) ? std::vector{a} : std::vector{a, b});
       // A constant operand takes other paths through the lowering.
-      if (type_ == kF64 || !(op <= Op::Div || op == Op::Shl || op == Op::Shr)) continue;
+      if (type_ == kF64 || is_unary(op) || !has_modes(op)) continue;
       for (const Bits corner : corner_values(type_)) {
         add_protected(op, Mode::Checked, type_, {a, Operand::literal(type_, corner)});
       }
     }
     main_.result = program_.types.tuple(column_types_);
-    const Operand row = append(Op::Tuple, Mode::Wrapping, main_.result, columns_);
-    main_.blocks[block_].terminator = {.kind = Exit::Return, .operands = {row}};
+    const Operand all = append(Op::Tuple, Mode::Wrapping, main_.result, columns_);
+    main_.blocks[block_].terminator = {.kind = Exit::Return, .operands = {all}};
     program_.entry = program_.functions.add(std::move(main_));
     infer_effects(program_);
     return std::move(program_);
