@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "lang/lowering.h"
-#include "lang/matcher.h"
 
 namespace stagecraft::lang {
 
@@ -97,14 +96,6 @@ void Lowering::let(const Expr& declaration) {
   bind(pattern.variable, builder_.unnamed(operand, declaration.span), node(initial).span);
 }
 
-void Lowering::bind_pattern(PatternId pattern, const Operand& subject) {
-  if (builder_.is_dead()) return;
-  const Span span = module_.syntax.patterns[pattern].span;
-  Matcher matcher(*this, {{pattern}}, Matcher::Purpose::Declaration, span);
-  matcher.decide(subject);
-  matcher.enter_arm(0);
-}
-
 void Lowering::conditional(const Expr& chain, Target& target) {
   const std::vector<ExprId>& parts = chain.children;
   for (std::size_t i = 0; i + 1 < parts.size() && !builder_.is_dead(); i += 2) {
@@ -128,20 +119,6 @@ void Lowering::match(const Expr& choice, Target& target) {
   }
   const ExprId subject = choice.children[0];
   arms(choice, names_arrays ? value(subject) : borrow(subject), target);
-}
-
-void Lowering::arms(const Expr& choice, const Operand& subject, Target& target) {
-  if (builder_.is_dead()) return;
-  const bool is_catch = choice.kind == ExprKind::Try;
-  Matcher matcher(*this, choice.arms, is_catch ? Matcher::Purpose::Catch : Matcher::Purpose::Match,
-                  is_catch ? choice.span : node(choice.children[0]).span);
-  matcher.decide(subject);
-  for (std::size_t i = 0; i < choice.arms.size(); ++i) {
-    const Operand caught = matcher.enter_arm(i);
-    if (is_catch) caught_.push_back(caught);
-    into(choice.arms[i].body, target);
-    if (is_catch) caught_.pop_back();
-  }
 }
 
 std::vector<std::size_t> Lowering::assigned_slots(ExprId loop) {

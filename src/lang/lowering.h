@@ -97,17 +97,19 @@ class Lowering {
   Operand split(const Expr& call);
   void return_with(const Operand& result, Span span);
 
+  // lower_patterns.cpp
+  void bind_pattern(PatternId pattern, const Operand& subject);
+  void arms(const Expr& choice, const Operand& subject, Target& target);
+
   // lower_control.cpp
   Operand joined(ExprId id, Target::Kind kind);
   void into(ExprId id, Target& target);
   void deliver(Target& target, const Operand& operand, Span span);
   void block(const Expr& statements, Target& target);
   void let(const Expr& declaration);
-  void bind_pattern(PatternId pattern, const Operand& subject);
   void return_logical(const Expr& chain, Target& target);
   void conditional(const Expr& chain, Target& target);
   void match(const Expr& choice, Target& target);
-  void arms(const Expr& choice, const Operand& subject, Target& target);
   std::vector<std::size_t> assigned_slots(ExprId loop);
   void round(ExprId id, Target& exit, Join& next);
   void loop(ExprId id, Target& target);

@@ -27,7 +27,6 @@ class Parser {
   /// `(a: T, inout b: U)`.
   std::vector<Parameter> parameters();
 
-  std::size_t position() const { return position_; }
   const Token& peek(std::size_t ahead = 0) const;
   const Token& advance();
   /// Whether the next token is this symbol, keyword or name.

@@ -6,42 +6,18 @@
 #include "core/verifier.h"
 #include "lang/front_end.h"
 #include "policy/policy.h"
+#include "tasks/link.h"
 #include "tasks/machine.h"
 #include "tasks/machine_values.h"
-#include "tasks/selector.h"
 
 namespace stagecraft::tasks {
 namespace {
 
 std::string read_machine_part(const std::string& path) {
-  if (path == "numbers.stage") return machine_numbers();
-  const std::map<std::string_view, std::string_view> parts = {
-      {
-          "image.stage",
-#include "image.stage.inc"
-      },
-      {
-          "step.stage",
-#include "step.stage.inc"
-      },
-      {
-          "unstep.stage",
-#include "unstep.stage.inc"
-      },
-      {
-          "admission.stage",
-#include "admission.stage.inc"
-      },
-      {
-          "path.stage",
-#include "path.stage.inc"
-      },
-      {
-          "machine.stage",
-#include "machine.stage.inc"
-      },
+  const std::map<std::string_view, std::string_view> parts{
+#include "core_machine.inc"
   };
-  return std::string(parts.at(path));
+  return path == "numbers.stage" ? machine_numbers() : std::string(parts.at(path));
 }
 
 /// Gives the external function a definition to link to, whose body the selector then replaces.

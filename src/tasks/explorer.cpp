@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <vector>
 
-#include "tasks/admission.h"
+#include "hashing/hash_index.h"
 #include "tasks/machine.h"
 #include "tasks/state_graph.h"
-#include "tasks/state_set.h"
 
 namespace stagecraft::tasks {
 namespace {
@@ -14,6 +18,70 @@ namespace {
 constexpr std::uint32_t kStatesPerProgressCall = 1 << 16;
 /// A few million states of a wide model would otherwise fill the memory before the budget is met.
 constexpr std::size_t kMaxStateBytes = std::size_t{1} << 30;
+
+/// Stands before a word that does not fit one byte.
+constexpr std::uint8_t kWideWord = 255;
+
+/// Exact states, numbered in the order of their arrival. Most words of a model are small, so each
+/// takes one byte if it can.
+class StateSet {
+ public:
+  std::uint32_t size() const { return static_cast<std::uint32_t>(ends_.size() - 1); }
+  std::size_t bytes() const { return packed_.size(); }
+
+  /// The number of the state, which is added if it is new and `may_add`. States with equal words
+  /// and different tags are different.
+  std::optional<std::uint32_t> intern(std::span<const Word> words, std::uint8_t tag, bool may_add) {
+    const ByteSpan key = pack(words, tag);
+    const auto is_equal = [&](std::uint32_t state) {
+      return as_text(packed(state)) == as_text(key);
+    };
+    const std::uint32_t state =
+        index_.find_or_add(table_hash(key), may_add ? size() : HashIndex::kNone, is_equal);
+    if (state == HashIndex::kNone) return std::nullopt;
+    if (state == size()) {
+      packed_.insert(packed_.end(), key.begin(), key.end());
+      ends_.push_back(packed_.size());
+    }
+    return state;
+  }
+
+  void read(std::uint32_t state, std::span<Word> words) const {
+    const std::uint8_t* in = packed(state).data();
+    for (Word& word : words) {
+      word = *in++;
+      if (word != kWideWord) continue;
+      std::memcpy(&word, in, sizeof(Word));
+      in += sizeof(Word);
+    }
+  }
+
+ private:
+  ByteSpan packed(std::uint32_t state) const {
+    return ByteSpan(packed_).subspan(ends_[state], ends_[state + 1] - ends_[state]);
+  }
+
+  ByteSpan pack(std::span<const Word> words, std::uint8_t tag) {
+    scratch_.resize(words.size() * (1 + sizeof(Word)) + 1);
+    std::uint8_t* out = scratch_.data();
+    for (const Word word : words) {
+      if (word >= 0 && word < kWideWord) {
+        *out++ = static_cast<std::uint8_t>(word);
+      } else {
+        *out++ = kWideWord;
+        std::memcpy(out, &word, sizeof(Word));
+        out += sizeof(Word);
+      }
+    }
+    *out++ = tag;
+    return {scratch_.data(), out};
+  }
+
+  Bytes packed_;
+  std::vector<std::size_t> ends_{0};
+  BasicHashIndex<std::uint32_t> index_;
+  Bytes scratch_;
+};
 
 /// Breadth first. Every event is reverted once its state is noted, so the witness and the logs stay
 /// empty and only the state tells one visit from another.

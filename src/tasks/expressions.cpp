@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
+#include <vector>
 
+#include "core/analysis.h"
 #include "core/evaluator.h"
 
 namespace stagecraft::tasks {
@@ -17,6 +20,43 @@ Value value_of_word(TypeId type, Word word) {
 }
 
 }  // namespace
+
+IdVector<FunctionId, Conduct> find_conduct(const Program& program) {
+  const Digraph callers = call_graph(program).reversed();
+  const Components cycles = strong_components(callers);
+  IdVector<FunctionId, Conduct> conduct(callers.size());
+  const auto spread = [&](FunctionId from, bool Conduct::* deed) {
+    for (std::vector pending{index_of(from)}; !pending.empty();) {
+      const std::uint32_t function = pending.back();
+      pending.pop_back();
+      if (std::exchange(conduct[FunctionId{function}].*deed, true)) continue;
+      std::ranges::copy(callers.successors(function), std::back_inserter(pending));
+    }
+  };
+  for (const FunctionId id : program.functions.ids()) {
+    if (cycles.is_cyclic[cycles.of_node[index_of(id)]]) spread(id, &Conduct::recurses);
+    for (const Block& block : program.functions[id].blocks) {
+      for (const Instruction& instruction : block.instructions) {
+        if (instruction.op == Op::HostCall) spread(id, &Conduct::calls_host);
+        if (is_cell_op(instruction.op)) spread(id, &Conduct::uses_transactions);
+      }
+    }
+  }
+  return conduct;
+}
+
+std::optional<Diagnostic> object_to(Conduct conduct) {
+  if (conduct.calls_host || conduct.uses_transactions) {
+    const std::string effect = conduct.calls_host ? "calls the host" : "uses a transaction";
+    return Diagnostic{.code = "EffectInExpression",
+                      .message = "this expression " + effect + ", which the inverse could not undo",
+                      .remedy = "pass the result in as a parameter of the scope"};
+  }
+  if (!conduct.recurses) return std::nullopt;
+  return Diagnostic{.code = "Recursion",
+                    .message = "this expression calls a recursive function",
+                    .remedy = "use a loop"};
+}
 
 ScalarResult call_function(const Program& program, const Expression& expression,
                            std::span<const Word> words) {

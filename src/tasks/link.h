@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "core/program.h"
+#include "tasks/image.h"
 
 namespace stagecraft::tasks {
 
@@ -36,5 +36,10 @@ class FunctionCopier {
   std::map<std::uint32_t, std::size_t> imports_;
   std::vector<FunctionId> pending_;
 };
+
+/// Adds the image's functions to `machine`, and makes its function `selector` call them by number.
+/// That function has the type `(number: i64, observed: i64, state: [i64]) -> (i64, bool)`; the
+/// second result says whether the expression raised an error.
+void link_selector(const Image& image, Program& machine, FunctionId selector);
 
 }  // namespace stagecraft::tasks

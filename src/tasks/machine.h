@@ -64,6 +64,9 @@ class Machine {
   Fault fault_;
 };
 
+/// For a fresh start: the status is Clean, and so is every slot.
+Trap admit_clean(const Scope& scope, const Run& run);
+
 /// Refuses with the trap's name, the event's index and the cause, if there is a trap.
 void refuse_on_trap(const Result& result);
 

@@ -56,10 +56,15 @@ class Scope {
   TaskId task_count() const { return static_cast<TaskId>(image_.tasks.size()); }
 
  private:
+  void check_rules() const;
+
   Image image_;
   Shape shape_;
   Digest id_{};
   Identity identity_{};
 };
+
+/// Refuses with ScopeTooLarge if `count` is above `cap`.
+void check_cap(std::uint64_t count, std::uint64_t cap, const char* what, const Place& place);
 
 }  // namespace stagecraft::tasks

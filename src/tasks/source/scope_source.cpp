@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "tasks/source/image_builder.h"
-
 namespace stagecraft::tasks {
 namespace {
 
@@ -64,13 +62,6 @@ std::vector<StaticParameter> ScopeSource::static_parameters() const {
                           debug.place(debug.origins.add(symbol.name.span))});
   }
   return parameters;
-}
-
-Image ScopeSource::build_image(const Words& statics) const {
-  if (const std::size_t wanted = static_parameters().size(); statics.size() != wanted) {
-    refuse("WrongArgumentCount", fmt::format("the scope takes {} static arguments", wanted));
-  }
-  return ImageBuilder(tree_, compiled_).build(tree_.routines[scope_], statics);
 }
 
 }  // namespace stagecraft::tasks

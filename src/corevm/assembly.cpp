@@ -1,12 +1,19 @@
+#include "corevm/assembly.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <charconv>
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "core/text.h"
-#include "corevm/assembly.h"
-#include "corevm/assembly_lines.h"
 
 namespace stagecraft::corevm {
 namespace {
@@ -15,6 +22,72 @@ constexpr std::size_t kMaxAssemblyBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxAssemblyErrors = 20;
 
 using Words = std::span<const std::string_view>;
+
+struct AssemblyLine {
+  std::uint32_t number = 0;
+  std::string_view text{};
+  /// Parts of `text`, without its comment. Blanks and commas separate words, and ":" is one itself.
+  std::vector<std::string_view> words{};
+};
+
+std::vector<std::string_view> split_words(std::string_view line) {
+  line = line.substr(0, std::min(line.find_first_of(";#"), line.find("//")));
+  std::vector<std::string_view> words;
+  while (true) {
+    line.remove_prefix(std::min(line.find_first_not_of(" \t,"), line.size()));
+    if (line.empty()) return words;
+    words.push_back(line.substr(0, std::max<std::size_t>(line.find_first_of(" \t,:"), 1)));
+    line.remove_prefix(words.back().size());
+  }
+}
+
+/// Removes one sign, and tells whether it was a minus.
+bool take_sign(std::string_view& word) {
+  const bool negative = word.starts_with('-');
+  if (negative || word.starts_with('+')) word.remove_prefix(1);
+  return negative;
+}
+
+bool took_whole(std::string_view word, std::from_chars_result result) {
+  return result.ec == std::errc{} && result.ptr == word.data() + word.size();
+}
+
+/// Leaves out the lines that have no words.
+std::vector<AssemblyLine> split_assembly(std::string_view text) {
+  text = without_byte_order_mark(text);
+  std::vector<AssemblyLine> lines;
+  for (std::uint32_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    std::vector<std::string_view> words = split_words(line);
+    if (!words.empty()) lines.push_back({number, line, std::move(words)});
+    text.remove_prefix(line.size());
+    if (text.starts_with('\r')) text.remove_prefix(1);
+    if (text.starts_with('\n')) text.remove_prefix(1);
+  }
+  return lines;
+}
+
+/// Decimal or "0x" hexadecimal, with an optional sign. Nothing if it is malformed or out of range.
+std::optional<std::int64_t> parse_i64(std::string_view word) {
+  const bool negative = take_sign(word);
+  const bool hexadecimal = word.starts_with("0x") || word.starts_with("0X");
+  if (hexadecimal) word.remove_prefix(2);
+  std::uint64_t magnitude = 0;
+  const auto result =
+      std::from_chars(word.data(), word.data() + word.size(), magnitude, hexadecimal ? 16 : 10);
+  const std::uint64_t largest = std::uint64_t{INT64_MAX} + (negative ? 1 : 0);
+  if (!took_whole(word, result) || magnitude > largest) return std::nullopt;
+  return static_cast<std::int64_t>(negative ? 0 - magnitude : magnitude);
+}
+
+/// Decimal, "inf" or "nan", with an optional sign.
+std::optional<double> parse_f64(std::string_view word) {
+  const bool negative = take_sign(word);
+  double magnitude = 0;
+  const auto result = std::from_chars(word.data(), word.data() + word.size(), magnitude);
+  if (word.starts_with('-') || !took_whole(word, result)) return std::nullopt;
+  return negative ? -magnitude : magnitude;
+}
 
 std::string folded_name(std::string_view word) {
   return boost::to_lower_copy(std::string(word), std::locale::classic());
@@ -211,6 +284,28 @@ class Assembler {
   std::vector<Diagnostic> errors_;
 };
 
+std::string declaration_line(std::string_view directive, const std::vector<VmType>& types) {
+  if (types.empty()) return {};
+  std::string line(directive);
+  const char* separator = " ";
+  for (const VmType type : types) {
+    line += fmt::format("{}{}", separator, type_name(type));
+    separator = ", ";
+  }
+  return line + "\n";
+}
+
+std::string immediate_text(const VmInstruction& instruction) {
+  const std::uint64_t bits = instruction.immediate;
+  switch (info(instruction.opcode).immediate) {
+    case Immediate::None: return {};
+    case Immediate::I64: return fmt::format(" {}", static_cast<std::int64_t>(bits));
+    case Immediate::F64: return fmt::format(" {}", std::bit_cast<double>(bits));
+    case Immediate::Target: return fmt::format(" L{}", bits);
+    default: return fmt::format(" {}", bits);
+  }
+}
+
 }  // namespace
 
 Bytecode assemble(std::string_view text, const std::string& file) {
@@ -221,6 +316,25 @@ Bytecode assemble(std::string_view text, const std::string& file) {
         {.file = file});
   }
   return Assembler(text, file).run();
+}
+
+std::string disassemble(const Bytecode& bytecode) {
+  std::set<std::uint64_t> targets;
+  for (const VmInstruction& instruction : bytecode.instructions) {
+    if (info(instruction.opcode).immediate == Immediate::Target)
+      targets.insert(instruction.immediate);
+  }
+  std::string text = declaration_line(".args", bytecode.arguments) +
+                     declaration_line(".locals", bytecode.locals) +
+                     fmt::format(".max_stack {}\n\n", bytecode.max_stack);
+  for (std::size_t pc = 0; pc < bytecode.instructions.size(); ++pc) {
+    const VmInstruction& instruction = bytecode.instructions[pc];
+    if (targets.contains(pc)) text += fmt::format("L{}:\n", pc);
+    const std::string written =
+        std::string(info(instruction.opcode).name) + immediate_text(instruction);
+    text += fmt::format("  {:<24} ; {}\n", written, pc);
+  }
+  return text;
 }
 
 }  // namespace stagecraft::corevm
