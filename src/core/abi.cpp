@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/diagnostic.h"
+#include "core/type_shape.h"
 
 namespace stagecraft::abi {
 namespace {
@@ -20,130 +21,73 @@ TypeId stored_as(TypeId leaf) {
   return is_integer(leaf) ? leaf : kU64;
 }
 
-/// The leaves that each constructor of a sum takes, worked out once for a whole array.
-class ConstructorWidths {
+/// Turns values into leaves and back. It recurses only as deep as a verified type nests.
+class LeafCodec {
  public:
-  explicit ConstructorWidths(const TypeTable& types) : types_(types) {}
+  explicit LeafCodec(const TypeTable& types) : types_(types) {}
 
-  const std::vector<std::size_t>& of(TypeId sum) {
-    const auto [entry, is_new] = widths_.try_emplace(sum);
-    if (!is_new) return entry->second;
-    for (const Constructor& constructor : types_[sum].constructors) {
-      std::size_t& width = entry->second.emplace_back();
-      for (const Field& field : constructor.fields) width += flatten(types_, field.type).size();
-    }
-    return entry->second;
-  }
-
- private:
-  const TypeTable& types_;
-  std::map<TypeId, std::vector<std::size_t>> widths_;
-};
-
-// The writer and the reader recurse only as deep as a verified type nests.
-class LeafWriter {
- public:
-  LeafWriter(const TypeTable& types, const PlaceArray& place)
-      : types_(types), widths_(types), place_(place) {}
-
-  /// Valid until the next call.
-  const std::vector<Bits>& leaves_of(const Value& value) {
-    leaves_.clear();
-    write(value);
-    return leaves_;
-  }
-
- private:
-  void write(const Value& value) {
-    switch (types_[value.type()].kind) {
-      case TypeKind::Unit: return;
-      case TypeKind::Tuple: return write_fields(value);
-      case TypeKind::Sum: return write_sum(value);
-      case TypeKind::Array:
-        leaves_.push_back(place_(value));
-        return leaves_.push_back(value.length());
-      default: return leaves_.push_back(value.bits());
+  void write(const Value& value, const PlaceArray& place, std::vector<Bits>& leaves) {
+    const TypeKind kind = types_[value.type()].kind;
+    if (kind == TypeKind::Array) {
+      leaves.insert(leaves.end(), {place(value), value.length()});
+    } else if (!is_leaf(value.type())) {
+      const Padding padding = padding_of(value.type(), value.constructor());
+      if (kind == TypeKind::Sum) leaves.push_back(value.constructor());
+      leaves.resize(leaves.size() + padding.before);
+      for (const Value& field : value.fields()) write(field, place, leaves);
+      leaves.resize(leaves.size() + padding.after);
+    } else if (kind != TypeKind::Unit) {
+      leaves.push_back(value.bits());
     }
   }
 
-  void write_fields(const Value& value) {
-    for (const Value& field : value.fields()) write(field);
-  }
-
-  void write_sum(const Value& value) {
-    const std::vector<std::size_t>& widths = widths_.of(value.type());
-    leaves_.push_back(value.constructor());
-    for (std::size_t tag = 0; tag < widths.size(); ++tag) {
-      if (tag == value.constructor()) {
-        write_fields(value);
-      } else {
-        leaves_.resize(leaves_.size() + widths[tag]);
-      }
+  /// Moves `next` past the leaves that it takes.
+  Value read(TypeId id, const FetchArray& fetch, const Bits*& next) {
+    const Type& type = types_[id];
+    const auto next_u32 = [&] { return static_cast<std::uint32_t>(*next++); };
+    if (id == kUnit) return {};
+    if (id == kBool) return Value::boolean(next_u32() != 0);
+    if (is_leaf(id)) return {id, normalize(id, *next++)};
+    if (type.kind == TypeKind::Array) {
+      const std::uint32_t address = next_u32();
+      return fetch(id, address, next_u32());
     }
-  }
-
-  const TypeTable& types_;
-  ConstructorWidths widths_;
-  const PlaceArray& place_;
-  std::vector<Bits> leaves_;
-};
-
-class LeafReader {
- public:
-  LeafReader(const TypeTable& types, const FetchArray& fetch)
-      : types_(types), widths_(types), fetch_(fetch) {}
-
-  Value value_of(TypeId type, std::span<const Bits> leaves) {
-    leaves_ = leaves;
-    position_ = 0;
-    return read(type);
-  }
-
- private:
-  Value read(TypeId id) {
-    switch (types_[id].kind) {
-      case TypeKind::Unit: return {};
-      case TypeKind::Bool: return Value::boolean(next_u32() != 0);
-      case TypeKind::Tuple: return read_fields(id, 0);
-      case TypeKind::Sum: return read_sum(id);
-      case TypeKind::Array: {
-        const std::uint32_t address = next_u32();
-        return fetch_(id, address, next_u32());
-      }
-      default: return {id, normalize(id, leaves_[position_++])};
+    const std::uint32_t tag = type.kind == TypeKind::Sum ? next_u32() : 0;
+    if (type.kind == TypeKind::Sum && tag >= type.constructors.size()) {
+      refuse("InvalidValue", fmt::format("{} has no constructor {}", type.name, tag));
     }
-  }
-
-  std::uint32_t next_u32() { return static_cast<std::uint32_t>(leaves_[position_++]); }
-
-  Value read_fields(TypeId id, std::uint32_t constructor) {
+    const Padding padding = padding_of(id, tag);
     std::vector<Value> fields;
-    for (const Field& field : types_.fields(id, constructor)) fields.push_back(read(field.type));
-    return Value::aggregate(id, constructor, std::move(fields));
+    next += padding.before;
+    for (const Field& field : types_.fields(id, tag))
+      fields.push_back(read(field.type, fetch, next));
+    next += padding.after;
+    return Value::aggregate(id, tag, std::move(fields));
   }
 
-  Value read_sum(TypeId id) {
-    const std::vector<std::size_t>& widths = widths_.of(id);
-    const std::uint32_t chosen = next_u32();
-    if (chosen >= widths.size()) {
-      refuse("InvalidValue", fmt::format("{} has no constructor {}", types_[id].name, chosen));
-    }
-    Value sum;
-    for (std::uint32_t tag = 0; tag < widths.size(); ++tag) {
-      if (tag == chosen) {
-        sum = read_fields(id, tag);
-      } else {
-        position_ += widths[tag];
+ private:
+  /// The leaves of a sum's other constructors.
+  struct Padding {
+    std::size_t before = 0;
+    std::size_t after = 0;
+  };
+
+  Padding padding_of(TypeId id, std::uint32_t tag) {
+    if (types_[id].kind != TypeKind::Sum) return {};
+    std::vector<std::size_t>& starts = starts_[id];
+    if (starts.empty()) {
+      starts.push_back(0);
+      for (const Constructor& constructor : types_[id].constructors) {
+        std::size_t end = starts.back();
+        for (const Field& field : constructor.fields) end += flatten(types_, field.type).size();
+        starts.push_back(end);
       }
     }
-    return sum;
+    return {starts[tag], starts.back() - starts[tag + 1]};
   }
 
   const TypeTable& types_;
-  ConstructorWidths widths_;
-  const FetchArray& fetch_;
-  std::span<const Bits> leaves_;
-  std::size_t position_ = 0;
+  std::map<TypeId, std::vector<std::size_t>> starts_;  ///< Worked out once for a whole array.
 };
 
 }  // namespace
@@ -172,11 +116,6 @@ std::vector<TypeId> flatten(const TypeTable& types, TypeId type) {
   }
   std::vector<TypeId> leaves;
   std::vector<TypeId> pending{type};
-  const auto push_fields = [&](const std::vector<Field>& fields) {
-    for (auto field = fields.rbegin(); field != fields.rend(); ++field) {
-      pending.push_back(field->type);
-    }
-  };
   for (std::size_t visited = 0; !pending.empty(); ++visited) {
     if (visited > kMaxFlatFields) {
       refuse("TypeTooLarge",
@@ -186,18 +125,15 @@ std::vector<TypeId> flatten(const TypeTable& types, TypeId type) {
     const TypeId id = pending.back();
     pending.pop_back();
     const Type& next = types[id];
-    switch (next.kind) {
-      case TypeKind::Unit: break;
-      case TypeKind::Tuple: push_fields(next.fields); break;
-      case TypeKind::Array: leaves.insert(leaves.end(), 2, kU32); break;
-      case TypeKind::Sum:
-        leaves.push_back(kU32);
-        for (std::size_t tag = next.constructors.size(); tag-- > 0;) {
-          push_fields(next.constructors[tag].fields);
-        }
-        break;
-      default: leaves.push_back(id);
+    if (is_leaf(id) && id != kUnit) leaves.push_back(id);
+    if (next.kind == TypeKind::Sum) leaves.push_back(kU32);
+    if (next.kind == TypeKind::Array) {
+      leaves.insert(leaves.end(), 2, kU32);
+      continue;
     }
+    const auto waiting = std::ssize(pending);
+    for_each_part(next, [&](TypeId part) { pending.push_back(part); });
+    std::reverse(pending.begin() + waiting, pending.end());
   }
   return leaves;
 }
@@ -227,12 +163,15 @@ ElementLayout lay_out(std::vector<TypeId> leaves) {
 
 std::vector<Bits> flatten_value(const TypeTable& types, const Value& value,
                                 const PlaceArray& place) {
-  return LeafWriter(types, place).leaves_of(value);
+  std::vector<Bits> leaves;
+  LeafCodec(types).write(value, place, leaves);
+  return leaves;
 }
 
 Value unflatten_value(const TypeTable& types, TypeId type, std::span<const Bits> leaves,
                       const FetchArray& fetch) {
-  return LeafReader(types, fetch).value_of(type, leaves);
+  const Bits* next = leaves.data();
+  return LeafCodec(types).read(type, fetch, next);
 }
 
 Bytes encode_array(const TypeTable& types, const Value& array, const PlaceArray& place) {
@@ -240,9 +179,11 @@ Bytes encode_array(const TypeTable& types, const Value& array, const PlaceArray&
   if (is_integer(element)) return {array.packed().begin(), array.packed().end()};
   const ElementLayout layout = element_layout(types, element);
   Bytes bytes(array.length() * layout.stride);
-  LeafWriter writer(types, place);
+  LeafCodec codec(types);
+  std::vector<Bits> leaves;
   for (std::size_t index = 0; index < array.length(); ++index) {
-    const std::vector<Bits>& leaves = writer.leaves_of(array.element(index));
+    leaves.clear();
+    codec.write(array.element(index), place, leaves);
     for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
       store_scalar(stored_as(layout.leaves[leaf]), leaves[leaf],
                    &bytes[index * layout.stride + layout.offsets[leaf]], false);
@@ -256,7 +197,7 @@ Value decode_array(const TypeTable& types, TypeId type, std::size_t length, Byte
   const TypeId element = types[type].element;
   if (is_integer(element)) return Value::packed_array(types, type, {bytes.begin(), bytes.end()});
   const ElementLayout layout = element_layout(types, element);
-  LeafReader reader(types, fetch);
+  LeafCodec codec(types);
   std::vector<Value> elements;
   std::vector<Bits> leaves(layout.leaves.size());
   for (std::size_t index = 0; index < length; ++index) {
@@ -264,7 +205,8 @@ Value decode_array(const TypeTable& types, TypeId type, std::size_t length, Byte
       leaves[leaf] = load_scalar(stored_as(layout.leaves[leaf]),
                                  &bytes[index * layout.stride + layout.offsets[leaf]], false);
     }
-    elements.push_back(reader.value_of(element, leaves));
+    const Bits* next = leaves.data();
+    elements.push_back(codec.read(element, fetch, next));
   }
   return Value::array(types, type, std::move(elements));
 }

@@ -1,5 +1,7 @@
 #include "core/codec.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <span>
 
@@ -7,9 +9,21 @@
 #include "core/codec/p1v0_format.h"
 #include "core/codec/wide_format.h"
 #include "core/decoding.h"
+#include "core/printer.h"
 #include "core/type_shape.h"
 
 namespace stagecraft {
+
+void codec::check_room(const Writer& writer, std::size_t more) {
+  if (writer.bytes().size() + more <= kMaxEncodedBytes) return;
+  refuse("StructuralLimit", fmt::format("the encoding would exceed {} MiB", kMaxEncodedBytes >> 20),
+         {}, "look for a type or value that repeats its parts at each level");
+}
+
+void codec::refuse_value_type(const TypeTable& types, TypeId expected, std::size_t offset) {
+  refuse("StaticValueTypeMismatch", "expected a value of type " + print_type(types, expected),
+         place_of_byte(offset));
+}
 
 Bytes encode_program(const Program& program) {
   return program.profile == Profile::P1V0 ? p1v0::encode_program(program)

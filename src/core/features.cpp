@@ -57,16 +57,10 @@ std::vector<FeatureUse> find_features(const Program& program) {
   };
   IdVector<TypeId, bool> is_noted(program.types.size(), false);
   const auto note_type = [&](TypeId root, OriginId origin) {
-    if (is_noted[root]) return;
-    for (std::vector pending{root}; !pending.empty();) {
-      const TypeId type = pending.back();
-      pending.pop_back();
-      if (is_noted[type]) continue;
-      is_noted[type] = true;
+    for_each_new_type(program.types, root, is_noted, [&](TypeId type) {
       note(feature_of(program.types[type].kind), origin,
            [&] { return "the type " + print_type(program.types, type); });
-      for_each_part(program.types[type], [&](TypeId part) { pending.push_back(part); });
-    }
+    });
   };
 
   note(Feature::Wide, entry_of(program).origin, [] { return "wide Core"; });

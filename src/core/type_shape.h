@@ -21,6 +21,21 @@ void for_each_part(const Type& type, Visit&& visit) {
   }
 }
 
+/// Visits `root` and all its parts that are not `seen` yet, and marks them.
+template <class Visit>
+void for_each_new_type(const TypeTable& types, TypeId root, IdVector<TypeId, bool>& seen,
+                       Visit&& visit) {
+  if (seen[root]) return;
+  for (std::vector pending{root}; !pending.empty();) {
+    const TypeId id = pending.back();
+    pending.pop_back();
+    if (seen[id]) continue;
+    seen[id] = true;
+    visit(id);
+    for_each_part(types[id], [&](TypeId part) { pending.push_back(part); });
+  }
+}
+
 /// A recursive sum counts as a leaf.
 struct TypeShape {
   std::uint32_t depth = 0;

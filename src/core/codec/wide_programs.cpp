@@ -10,196 +10,168 @@
 namespace stagecraft::wide_format {
 namespace {
 
-class WideEncoder {
- public:
-  explicit WideEncoder(const Program& program) : program_(program), types_(program.types) {}
+// One list of fields serves both directions: `Codec` reads them or writes them.
 
-  Bytes encode() {
-    write_type(program_.error_type);
-    write_list(program_.constants, [&](const Value& constant) {
-      write_type(constant.type());
-      write_value(out_, program_.types, constant, value_parts_);
-    });
-    write_list(program_.imports, [&](const Import& import) {
-      out_.str(import.name);
-      write_list(import.parameters, [&](TypeId type) { write_type(type); });
-      write_type(import.result);
-    });
-    write_varint(out_, index_of(program_.entry));
-    write_list(program_.functions, [&](const Function& function) { write_function(function); });
+template <class Codec>
+void transfer_block(Codec& codec, auto& block) {
+  const auto operand = [&](auto& each) { codec.operand(each); };
+  codec.list(block.parameters, [&](auto& parameter) { codec.binder(parameter); });
+  codec.list(block.instructions, [&](auto& instruction) {
+    codec.operation(instruction);
+    if (has_index(instruction.op)) codec.number(instruction.index);
+    codec.list(instruction.operands, operand);
+    codec.binder(instruction.result);
+  });
+  auto& exit = block.terminator;
+  codec.exit(exit.kind);
+  if (has_index(exit.kind)) codec.number(exit.index);
+  codec.list(exit.operands, operand);
+  codec.list(exit.targets, [&](auto& target) { codec.number(target); });
+}
 
-    Writer header(kProgramDomain);
-    types_.write_table(header.str(kSchemaName).version(kSchemaVersion));
-    Bytes bytes = out_.take();
-    bytes.insert(bytes.begin(), header.bytes().begin(), header.bytes().end());
-    return bytes;
-  }
+template <class Codec>
+void transfer_program(Codec& codec, auto& program) {
+  codec.type(program.error_type);
+  codec.list(program.constants, [&](auto& constant) { codec.value(constant); });
+  codec.list(program.imports, [&](auto& import) {
+    codec.text(import.name);
+    codec.list(import.parameters, [&](auto& parameter) { codec.type(parameter); });
+    codec.type(import.result);
+  });
+  codec.number(program.entry);
+  codec.list(program.functions, [&](auto& function) {
+    codec.list(function.effects, [&](auto& error) { codec.number(error); });
+    codec.type(function.result);
+    codec.list(function.locals, [&](auto& local) { codec.type(local.type); });
+    codec.start_body(function);
+    codec.list(function.blocks, [&](auto& block) { transfer_block(codec, block); });
+  });
+}
 
- private:
-  template <class Items, class WriteItem>
-  void write_list(const Items& items, WriteItem write_item) {
-    write_varint(out_, items.size());
+struct WideEncoder {
+  const TypeTable& table;
+  TypeWriter types{table};
+  Writer out{};
+  std::uint64_t last_bound = 0;
+  std::uint64_t value_parts = 0;
+
+  void number(auto id) { write_varint(out, index_of(id)); }
+  void text(const std::string& name) { out.str(name); }
+  void type(TypeId id) { types.write_reference(out, id); }
+  void exit(Exit kind) { out.u8(kExitTags.tag_of(kind)); }
+  void local(LocalId id) { write_varint(out, zigzag(index_of(id) - last_bound)); }
+  void start_body(const Function& /*function*/) { last_bound = 0; }
+
+  void list(const auto& items, auto write_item) {
+    write_varint(out, items.size());
     for (const auto& item : items) write_item(item);
   }
 
-  void write_type(TypeId type) { types_.write_reference(out_, type); }
-  void write_local(LocalId local) { write_varint(out_, zigzag(index_of(local) - last_bound_)); }
-
-  void write_binder(LocalId local) {
-    write_local(local);
-    last_bound_ = index_of(local);
+  void value(const Value& constant) {
+    type(constant.type());
+    write_value(out, table, constant, value_parts);
   }
 
-  void write_function(const Function& function) {
-    last_bound_ = 0;
-    write_list(function.effects, [&](ErrorTag error) { write_varint(out_, index_of(error)); });
-    write_type(function.result);
-    write_list(function.locals, [&](const Local& local) { write_type(local.type); });
-    write_list(function.blocks, [&](const Block& block) {
-      write_list(block.parameters, [&](LocalId parameter) { write_binder(parameter); });
-      write_list(block.instructions, [&](const Instruction& each) { write_instruction(each); });
-      write_terminator(block.terminator);
-    });
+  void binder(LocalId id) {
+    local(id);
+    last_bound = index_of(id);
   }
 
-  void write_instruction(const Instruction& instruction) {
+  void operation(const Instruction& instruction) {
     const unsigned flags = index_of(instruction.mode) | (instruction.is_static ? kStaticFlag : 0U) |
                            (instruction.is_kept ? kKeptFlag : 0U);
-    out_.u8(op_info(instruction.op).wide_tag).u8(static_cast<std::uint8_t>(flags));
-    if (has_index(instruction.op)) write_varint(out_, instruction.index);
-    write_operands(instruction.operands);
-    write_binder(instruction.result);
+    out.u8(op_info(instruction.op).wide_tag).u8(static_cast<std::uint8_t>(flags));
   }
 
-  void write_terminator(const Terminator& exit) {
-    out_.u8(kExitTags.tag_of(exit.kind));
-    if (has_index(exit.kind)) write_varint(out_, exit.index);
-    write_operands(exit.operands);
-    write_list(exit.targets, [&](BlockId target) { write_varint(out_, index_of(target)); });
+  void operand(const Operand& given) {
+    if (given.is_local()) {
+      out.u8(LocalOperand);
+      local(given.local_id());
+    } else if (given.kind == Operand::Kind::Constant) {
+      write_varint(out.u8(ConstantOperand), given.bits);
+    } else {
+      type(given.type);
+      write_leaf(out, given.type, given.bits);
+    }
   }
-
-  void write_operands(const std::vector<Operand>& operands) {
-    write_list(operands, [&](const Operand& operand) {
-      if (operand.is_local()) {
-        out_.u8(LocalOperand);
-        write_local(operand.local_id());
-      } else if (operand.kind == Operand::Kind::Constant) {
-        write_varint(out_.u8(ConstantOperand), operand.bits);
-      } else {
-        write_type(operand.type);
-        write_leaf(out_, operand.type, operand.bits);
-      }
-    });
-  }
-
-  const Program& program_;
-  TypeWriter types_;
-  Writer out_;
-  std::uint64_t last_bound_ = 0;
-  std::uint64_t value_parts_ = 0;
 };
 
-/// Starts at the type table. Braced lists run left to right, which gives the order of the fields.
-class WideDecoder {
- public:
-  WideDecoder(Reader& reader, Program& program)
-      : in_(reader), program_(program), types_(reader, program.types) {}
+/// Starts at the type table.
+struct WideDecoder {
+  Reader& in;
+  Program& program;
+  TypeReader types{in, program.types};
+  std::uint64_t last_bound = 0;
 
-  void decode() {
-    program_.error_type = types_.read_reference();
-    read_list(program_.constants,
-              [&] { return read_value(in_, program_.types, types_.read_reference()); });
-    read_list(program_.imports, [&] {
-      Import import{in_.str()};
-      read_list(import.parameters, [&] { return types_.read_reference(); });
-      import.result = types_.read_reference();
-      return import;
-    });
-    program_.entry = id_at<FunctionId>(read_varint32(in_));
-    read_list(program_.functions, [&] { return read_function(); });
+  template <class Id>
+  void number(Id& id) {
+    id = id_at<Id>(read_varint32(in));
   }
+  void text(std::string& name) { name = in.str(); }
+  void type(TypeId& id) { id = types.read_reference(); }
+  void value(Value& constant) { constant = read_value(in, program.types, types.read_reference()); }
+  void binder(LocalId& id) { last_bound = index_of(id = local()); }
 
- private:
-  template <class Items, class ReadItem>
-  void read_list(Items& items, ReadItem read_item) {
-    const std::uint32_t count = read_varint_count(in_);
+  void list(auto& items, auto read_item) {
+    const std::uint32_t count = read_varint_count(in);
     // A damaged count must not cost memory before the entries turn out to be missing.
     items.reserve(std::min(count, 1024U));
-    while (items.size() < count) items.push_back(read_item());
+    while (items.size() < count) read_item(items.emplace_back());
   }
 
-  LocalId read_local() {
-    const std::uint64_t index = last_bound_ + unzigzag(read_varint(in_));
-    if (index >= local_count_) in_.fail("the local does not exist");
+  void start_body(Function& function) {
+    last_bound = 0;
+    function.wire_id = static_cast<std::uint32_t>(program.functions.size() - 1);
+    for (const LocalId id : function.locals.ids()) function.locals[id].wire_id = index_of(id);
+  }
+
+  LocalId local() {
+    const std::uint64_t index = last_bound + unzigzag(read_varint(in));
+    if (index >= program.functions.back().locals.size()) in.fail("the local does not exist");
     return id_at<LocalId>(index);
   }
 
-  LocalId read_binder() {
-    const LocalId local = read_local();
-    last_bound_ = index_of(local);
-    return local;
-  }
-
-  Function read_function() {
-    Function function{.wire_id = static_cast<std::uint32_t>(program_.functions.size())};
-    read_list(function.effects, [&] { return id_at<ErrorTag>(read_varint32(in_)); });
-    function.result = types_.read_reference();
-    last_bound_ = 0;
-    local_count_ = 0;
-    read_list(function.locals, [&] { return Local{types_.read_reference(), local_count_++}; });
-    read_list(function.blocks, [&] {
-      Block block;
-      read_list(block.parameters, [&] { return read_binder(); });
-      read_list(block.instructions, [&] { return read_instruction(); });
-      block.terminator = read_terminator();
-      return block;
-    });
-    return function;
-  }
-
-  Instruction read_instruction() {
-    const std::uint8_t tag = in_.u8();
+  void operation(Instruction& instruction) {
+    const std::uint8_t tag = in.u8();
     const std::optional<Op> op = kOpOfTag[tag];
-    if (!op) in_.fail(fmt::format("unknown operation tag {}", tag));
-    const std::uint8_t flags = in_.u8();
+    if (!op) in.fail(fmt::format("unknown operation tag {}", tag));
+    const std::uint8_t flags = in.u8();
     const unsigned mode = flags & ~(kStaticFlag | kKeptFlag);
-    if (mode > index_of(Mode::Saturating)) in_.fail(fmt::format("unknown mode {}", flags));
-    Instruction instruction{*op, static_cast<Mode>(mode), (flags & kStaticFlag) != 0,
-                            (flags & kKeptFlag) != 0};
-    if (has_index(instruction.op)) instruction.index = read_varint32(in_);
-    read_list(instruction.operands, [&] { return read_operand(); });
-    instruction.result = read_binder();
-    return instruction;
+    if (mode > index_of(Mode::Saturating)) in.fail(fmt::format("unknown mode {}", flags));
+    instruction = {*op, static_cast<Mode>(mode), (flags & kStaticFlag) != 0,
+                   (flags & kKeptFlag) != 0};
   }
 
-  Terminator read_terminator() {
-    const std::uint8_t tag = in_.u8();
-    if (!kExitTags.has(tag)) in_.fail(fmt::format("unknown terminator tag {}", tag));
-    Terminator exit{kExitTags.member(tag)};
-    if (has_index(exit.kind)) exit.index = read_varint32(in_);
-    read_list(exit.operands, [&] { return read_operand(); });
-    read_list(exit.targets, [&] { return id_at<BlockId>(read_varint32(in_)); });
-    return exit;
+  void exit(Exit& kind) {
+    const std::uint8_t tag = in.u8();
+    if (!kExitTags.has(tag)) in.fail(fmt::format("unknown terminator tag {}", tag));
+    kind = kExitTags.member(tag);
   }
 
-  Operand read_operand() {
-    const std::uint8_t tag = in_.u8();
-    if (tag == LocalOperand) return Operand::local(read_local());
-    if (tag == ConstantOperand) return Operand::constant(read_varint32(in_));
-    if (!kLeafTags.has(tag)) in_.fail(fmt::format("unknown operand tag {}", tag));
-    return Operand::literal(kLeafTags.member(tag), read_leaf(in_, kLeafTags.member(tag)));
+  void operand(Operand& found) {
+    const std::uint8_t tag = in.u8();
+    if (tag == LocalOperand) {
+      found = Operand::local(local());
+    } else if (tag == ConstantOperand) {
+      found = Operand::constant(read_varint32(in));
+    } else {
+      if (!kLeafTags.has(tag)) in.fail(fmt::format("unknown operand tag {}", tag));
+      found = Operand::literal(kLeafTags.member(tag), read_leaf(in, kLeafTags.member(tag)));
+    }
   }
-
-  Reader& in_;
-  Program& program_;
-  TypeReader types_;
-  std::uint64_t last_bound_ = 0;
-  std::uint32_t local_count_ = 0;
 };
 
 }  // namespace
 
-Bytes encode_program(const Program& program) { return WideEncoder(program).encode(); }
+Bytes encode_program(const Program& program) {
+  WideEncoder encoder{program.types};
+  transfer_program(encoder, program);
+  Writer header(kProgramDomain);
+  encoder.types.write_table(header.str(kSchemaName).version(kSchemaVersion));
+  Bytes bytes = encoder.out.take();
+  bytes.insert(bytes.begin(), header.bytes().begin(), header.bytes().end());
+  return bytes;
+}
 
 Program decode_program(ByteSpan bytes) {
   Reader reader(bytes, kProgramDomain);
@@ -209,7 +181,8 @@ Program decode_program(ByteSpan bytes) {
            "a newer Stagecraft may have written this program");
   }
   Program program;
-  WideDecoder(reader, program).decode();
+  WideDecoder decoder{reader, program};
+  transfer_program(decoder, program);
   reader.expect_end();
 
   // Only the encoder knows the canonical type table: no repeats, nothing unused, in order of use.

@@ -38,13 +38,7 @@ class DeclarationCheck {
  private:
   /// Checks each type in use once, with all its parts.
   void check_type(TypeId root) {
-    if (is_checked_[root]) return;
-    std::vector<TypeId> pending{root};
-    while (!pending.empty()) {
-      const TypeId id = pending.back();
-      pending.pop_back();
-      if (is_checked_[id]) continue;
-      is_checked_[id] = true;
+    for_each_new_type(types_, root, is_checked_, [&](TypeId id) {
       if (!shapes_[id].within_limits()) {
         findings_.add("StructuralLimit",
                       fmt::format("a type nests deeper than {} or has more than {} parts",
@@ -52,8 +46,7 @@ class DeclarationCheck {
         findings_.refuse_if_any();
       }
       if (types_[id].kind == TypeKind::Sum) check_sum(types_[id]);
-      for_each_part(types_[id], [&](TypeId part) { pending.push_back(part); });
-    }
+    });
   }
 
   void check_sum(const Type& sum) {
