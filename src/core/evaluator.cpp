@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -39,6 +40,9 @@ class Evaluator {
         depth_limit_(program.profile == Profile::P1V0
                          ? std::min(limits.call_depth, p1v0::kMaxCallDepth)
                          : limits.call_depth) {}
+
+  /// Sees each array when it is made.
+  std::function<void(const Value&)> on_array{};
 
   Outcome run(FunctionId function, const std::vector<Value>& arguments) {
     moving_ = arguments;
@@ -196,6 +200,11 @@ class Evaluator {
     charge(bytes / kBytesPerStep);
   }
 
+  void give_new(const Instruction& instruction, Value array) {
+    if (on_array) on_array(array);
+    give(instruction, std::move(array));
+  }
+
   void new_array(const Instruction& instruction) {
     const Bits length = bits(instruction.operands[0]);
     if (length > Bits{kMaxArrayLength}) return fail(ErrorTag::Bounds);
@@ -203,15 +212,15 @@ class Evaluator {
     const TypeId result = result_type(instruction);
     if (!is_packable(fill.type())) {
       allocate(length * sizeof(Value));
-      return give(instruction,
-                  Value::array(program_.types, result, std::vector<Value>(length, fill)));
+      return give_new(instruction,
+                      Value::array(program_.types, result, std::vector<Value>(length, fill)));
     }
     const std::uint64_t size = length * byte_width(fill.type());
     allocate(size);
     Value array = Value::packed_array(program_.types, result, Bytes(size));
     for (Bits index = 0; fill.bits() != 0 && index < length; ++index)
       array.set_element(index, fill);
-    give(instruction, std::move(array));
+    give_new(instruction, std::move(array));
   }
 
   void copy_array(const Instruction& instruction) {
@@ -220,9 +229,10 @@ class Evaluator {
     const ByteSpan bytes = source.packed();
     const TypeId result = result_type(instruction);
     allocate(items.size_bytes() + bytes.size());
-    give(instruction,
-         bytes.empty() ? Value::array(program_.types, result, {items.begin(), items.end()})
-                       : Value::packed_array(program_.types, result, {bytes.begin(), bytes.end()}));
+    give_new(instruction,
+             bytes.empty()
+                 ? Value::array(program_.types, result, {items.begin(), items.end()})
+                 : Value::packed_array(program_.types, result, {bytes.begin(), bytes.end()}));
   }
 
   void run_cell_op(const Instruction& instruction) {
@@ -427,6 +437,19 @@ Outcome evaluate(const Program& program, FunctionId function, const std::vector<
   for (const Value& copy : copies)
     collect_unique_arrays(program.types, copy, outcome.written_arrays);
   return outcome;
+}
+
+std::vector<Value> arrays_made(const Program& program, FunctionId function,
+                               const std::vector<Value>& arguments, std::size_t length,
+                               const EvaluationLimits& limits) {
+  constexpr std::size_t kMostElements = std::size_t{1} << 22;
+  std::vector<Value> made;
+  Evaluator evaluator(program, limits, {}, {});
+  evaluator.on_array = [&](const Value& array) {
+    if (array.length() == length && made.size() * length < kMostElements) made.push_back(array);
+  };
+  evaluator.run(function, copy_arguments(program, function, arguments));
+  return made;
 }
 
 }  // namespace stagecraft

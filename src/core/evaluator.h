@@ -57,6 +57,11 @@ Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
 Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits = {}, const HostScript& host = {});
 
+/// The first arrays of this length that such a run makes, as it leaves them, however it ends.
+std::vector<Value> arrays_made(const Program& program, FunctionId function,
+                               const std::vector<Value>& arguments, std::size_t length,
+                               const EvaluationLimits& limits);
+
 /// Whether result or error, host calls and written arrays agree.
 bool same_outcome(const Outcome& left, const Outcome& right);
 std::string print_outcome(const Program& program, const Outcome& outcome);
