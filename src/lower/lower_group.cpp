@@ -146,7 +146,8 @@ class GroupLowering {
         return b_.finish({.kind = Exit::Raise,
                           .error = id_at<ErrorTag>(exit.index),
                           .operands = member.code.leaves(exit.operands)});
-      default: return b_.finish({});
+      case CoreExit::Try:  // Lowered with its instruction.
+      case CoreExit::Unreachable: return b_.finish({});
     }
   }
 

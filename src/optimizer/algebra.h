@@ -35,8 +35,8 @@ class Algebra : public flow::Builder {
 };
 
 constexpr bool is_commutative(Op op) {
-  return op == Op::Add || op == Op::Mul || (op >= Op::Min && op <= Op::Xor) || op == Op::Eq ||
-         op == Op::Ne;
+  return op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max || op == Op::And ||
+         op == Op::Or || op == Op::Xor || op == Op::Eq || op == Op::Ne;
 }
 
 }  // namespace stagecraft::optimizer

@@ -32,8 +32,20 @@ ClassSet classes_written(const Instruction& instruction) {
     case Kind::Copy: return class_set(instruction.index);
     case Kind::Call:
     case Kind::SetGlobal: return ~ClassSet{0};
-    default: return 0;
+    case Kind::Constant:
+    case Kind::Parameter:
+    case Kind::Scalar:
+    case Kind::Select:
+    case Kind::Check:
+    case Kind::Load:
+    case Kind::MemorySize:
+    case Kind::MemoryGrow:
+    case Kind::GetGlobal:
+    case Kind::HostCall:
+    case Kind::Result:
+    case Kind::Caught: break;
   }
+  return 0;
 }
 
 ValueId content_of(const KnownWords& words, const Location& location) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <stdexcept>
 #include <utility>
 
 #include "core/comparisons.h"
@@ -107,6 +108,10 @@ void ExpressionWriter::extend(TypeId type, unsigned bytes) {
 }
 
 void ExpressionWriter::compute(const flow::Instruction& instruction, unsigned bytes) {
+  const auto plain = [&](Opcode opcode, auto... immediate) {
+    push_operands(instruction);
+    out_.emit(opcode, immediate...);
+  };
   switch (instruction.kind) {
     case Kind::Scalar: return compute_scalar(instruction, instruction.op, bytes);
     case Kind::Select:
@@ -116,16 +121,19 @@ void ExpressionWriter::compute(const flow::Instruction& instruction, unsigned by
       return out_.emit(instruction.type == kHostError ? Opcode::SelectExn : Opcode::Select);
     case Kind::Load: return access_memory(instruction, instruction.type);
     case Kind::Store: return access_memory(instruction, type_of(instruction.inputs[2]));
-    default: break;
-  }
-  push_operands(instruction);
-  switch (instruction.kind) {
-    case Kind::Fill: return out_.emit(Opcode::MemoryFill);
-    case Kind::Copy: return out_.emit(Opcode::MemoryCopy);
-    case Kind::MemorySize: return out_.emit(Opcode::MemorySize);
-    case Kind::MemoryGrow: return out_.emit(Opcode::MemoryGrow);
-    case Kind::GetGlobal: return out_.emit(Opcode::GlobalGet, kFirstOwnGlobal + instruction.index);
-    default: return out_.emit(Opcode::GlobalSet, kFirstOwnGlobal + instruction.index);
+    case Kind::Fill: return plain(Opcode::MemoryFill);
+    case Kind::Copy: return plain(Opcode::MemoryCopy);
+    case Kind::MemorySize: return plain(Opcode::MemorySize);
+    case Kind::MemoryGrow: return plain(Opcode::MemoryGrow);
+    case Kind::GetGlobal: return plain(Opcode::GlobalGet, kFirstOwnGlobal + instruction.index);
+    case Kind::SetGlobal: return plain(Opcode::GlobalSet, kFirstOwnGlobal + instruction.index);
+    case Kind::Constant:
+    case Kind::Parameter:
+    case Kind::Check:
+    case Kind::Call:
+    case Kind::HostCall:
+    case Kind::Result:
+    case Kind::Caught: throw std::logic_error("this instruction is no part of an expression");
   }
 }
 

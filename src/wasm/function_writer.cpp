@@ -275,7 +275,8 @@ class FunctionWriter {
       case flow::Exit::Raise:
         if (symbols_.has_exceptions()) pass(exit.operands);
         return raise(exit.error);
-      default: return out_.emit(Opcode::Unreachable);
+      case flow::Exit::Try:  // Written with its call.
+      case flow::Exit::Unreachable: return out_.emit(Opcode::Unreachable);
     }
   }
 
