@@ -58,7 +58,7 @@ void write_labels(schema::Witness::Builder out, const tasks::Labels& labels) {
   out.setScopeName(to_utf8(labels.scope));
   out.setStatics(to_utf8(labels.statics));
   write_names(out.initParameterNames(list_length(labels.parameters)), labels.parameters);
-  write_names(out.initCellNames(list_length(labels.cells)), labels.cells);
+  write_names(out.initCellNames(list_length(labels.atomics)), labels.atomics);
   write_names(out.initTaskNames(list_length(labels.tasks)), labels.tasks);
   auto places = out.initPlaces(list_length(labels.places));
   for (unsigned i = 0; i < places.size(); ++i) {
@@ -75,7 +75,7 @@ void write_labels(schema::Witness::Builder out, const tasks::Labels& labels) {
 tasks::Labels read_labels(schema::Witness::Reader in, const tasks::Image& image) {
   tasks::Labels labels{read_label(in.getScopeName()), read_label(in.getStatics()),
                        read_names(in.getParameterNames(), image.parameters.size()),
-                       read_names(in.getCellNames(), image.cells.size()),
+                       read_names(in.getCellNames(), image.atomics.size()),
                        read_names(in.getTaskNames(), image.tasks.size())};
   for (const schema::SourcePlace::Reader place : in.getPlaces()) {
     std::string text = read_label(place.getText());

@@ -76,7 +76,7 @@ void add_variables(TaskReport& report, const Scope& scope, const Run& run) {
     if (!items.empty()) add_line(report, key, fmt::format("{}", fmt::join(items, ", ")));
   };
   add("parameters", image.parameters, image.labels.parameters);
-  add("cells", image.cells, image.labels.cells);
+  add("cells", image.atomics, image.labels.atomics);
 }
 
 void add_run(TaskReport& report, const Scope& scope, const Run& run) {
@@ -292,7 +292,7 @@ TaskReport show_scope(const Scope& scope) {
   }
   report.json.set("tasks", task_list)
       .set("parameters", layout_of(image.parameters, image.labels.parameters, 0))
-      .set("cells", layout_of(image.cells, image.labels.cells, scope.shape().cells.first));
+      .set("cells", layout_of(image.atomics, image.labels.atomics, scope.shape().atomics.first));
   return report;
 }
 

@@ -129,7 +129,7 @@ void Aggregates::require_flat(TypeId array, Span span) {
   if (!types_.holds_array(element) || types_.holds_tree(element)) return;
   module_.syntax.sources.error("NestedArray",
                                "an array that is made at run time cannot hold arrays", span,
-                               "use one flat array, as in `cells[row * width + column]`");
+                               "use one flat array, as in `grid[row * width + column]`");
 }
 
 Operand Aggregates::repeat(TypeId type, const Operand& element, const Operand& length, Span span) {

@@ -41,7 +41,7 @@ struct KeyRange {
 
 class Expander {
  public:
-  Expander(const Program& program, FunctionId id, TypeNarrower& types,
+  Expander(const Program& program, FunctionId id, TwinTypes& types,
            const IdVector<FunctionId, Placement>& placements)
       : program_(program),
         source_(program.functions[id]),
@@ -61,7 +61,7 @@ class Expander {
     for (const std::uint32_t index : reverse_postorder(block_graph(source_)))
       expand_block(id_at<BlockId>(index));
     if (borrows_array_) out_.blocks[kEntryBlock].parameters.push_back(array_);
-    out_.result = types_.narrow(source_.result, source_.origin);
+    out_.result = types_.twin_of(source_.result, source_.origin);
     return std::move(out_);
   }
 
@@ -109,7 +109,7 @@ class Expander {
   LocalId declare(LocalId local) {
     const Local& wide = source_.locals[local];
     out_.locals[local].type =
-        types_.narrow(wide.type, wide.origin == OriginId{} ? origin_ : wide.origin);
+        types_.twin_of(wide.type, wide.origin == OriginId{} ? origin_ : wide.origin);
     return local;
   }
 
@@ -181,7 +181,7 @@ class Expander {
 
   Operand operand(const Operand& wide) {
     if (const Value* value = constant(wide)) return construct(*value);
-    if (!wide.is_local()) types_.narrow(wide.type, origin_);
+    if (!wide.is_local()) types_.twin_of(wide.type, origin_);
     return resolve(wide);
   }
 
@@ -196,11 +196,11 @@ class Expander {
     return construct(value, built);
   }
 
-  /// Builds each shared part once. The type is narrowed first, which bounds the recursion.
+  /// Builds each shared part once. The type gets its twin first, which bounds the recursion.
   Operand construct(const Value& value, std::map<std::pair<const Value*, TypeId>, Operand>& built) {
     const TypeKind kind = program_.types[value.type()].kind;
     if (kind == TypeKind::Array) refuse_here("a constant array that is used as a value");
-    const TypeId type = types_.narrow(value.type(), origin_);
+    const TypeId type = types_.twin_of(value.type(), origin_);
     if (is_leaf(type)) return Operand::literal(type, type == kUnit ? 0 : value.bits());
     const std::pair key{value.fields().data(), type};
     if (key.first != nullptr && built.contains(key)) return built[key];
@@ -378,7 +378,7 @@ class Expander {
 
   /// Returns any value, since a loop would count as recursion. Only an array cannot be made up.
   void end_unreachable() {
-    const TypeId result = types_.narrow(source_.result, source_.origin);
+    const TypeId result = types_.twin_of(source_.result, source_.origin);
     if (!types_.target().holds_array(result)) {
       std::map<TypeId, Operand> built;
       return end(Exit::Return, {any_value(result, built)});
@@ -412,7 +412,10 @@ class Expander {
         const std::uint32_t callee = link(exit.index, arguments);
         return end(exit.kind, std::move(arguments), {}, callee);
       }
-      default: return end(exit.kind, operands(exit.operands), exit.targets);
+      case Exit::Return:
+      case Exit::If:
+      case Exit::Case:
+      case Exit::Jump: return end(exit.kind, operands(exit.operands), exit.targets);
     }
   }
 
@@ -431,7 +434,7 @@ class Expander {
 
   const Program& program_;
   const Function& source_;
-  TypeNarrower& types_;
+  TwinTypes& types_;
   const IdVector<FunctionId, Placement>& placements_;
   bool borrows_array_;
   LocalId array_;  ///< The one to read for a Bounds error, or kNo.
@@ -445,7 +448,7 @@ class Expander {
 
 }  // namespace
 
-Function expand_operations(const Program& source, FunctionId id, TypeNarrower& types,
+Function expand_operations(const Program& source, FunctionId id, TwinTypes& types,
                            const IdVector<FunctionId, Placement>& placements) {
   return Expander(source, id, types, placements).run();
 }

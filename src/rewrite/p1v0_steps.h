@@ -20,13 +20,13 @@ IdVector<BlockId, bool> find_joins(const Function& function);
 std::optional<Unit> expose_field_pins(const Unit& unit);
 
 /// Gives each wide type its P1V0 twin in another table: no field names, and arrays in region 0.
-class TypeNarrower {
+class TwinTypes {
  public:
-  TypeNarrower(const Program& source, TypeTable& target)
+  TwinTypes(const Program& source, TypeTable& target)
       : source_(source), target_(target), twins_(source.types.size(), kNo<TypeId>) {}
 
   /// Refuses at `origin` if there is none.
-  TypeId narrow(TypeId wide, OriginId origin);
+  TypeId twin_of(TypeId wide, OriginId origin);
   TypeId array() { return target_.array(kF64); }
   const TypeTable& target() const { return target_; }
 
@@ -38,7 +38,7 @@ class TypeNarrower {
   IdVector<TypeId, TypeId> twins_;
 };
 
-/// Where a function goes in the narrow program.
+/// Where a function goes in the P1V0 program.
 struct Placement {
   FunctionId id = kNo<FunctionId>;
   /// P1V0 raises Bounds only by reading an array, so a function that has none may take its caller's
@@ -51,7 +51,7 @@ LocalId array_parameter(const Program& program, const Function& function);
 
 /// The function with only the types, operations and terminators of P1V0, and Jump. Its locals keep
 /// their numbers.
-Function expand_operations(const Program& source, FunctionId id, TypeNarrower& types,
+Function expand_operations(const Program& source, FunctionId id, TwinTypes& types,
                            const IdVector<FunctionId, Placement>& placements);
 
 /// Stores an expanded function as `id` of `unit`, and appends a function for each join point and

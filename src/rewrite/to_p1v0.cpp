@@ -23,12 +23,12 @@ LocalId array_parameter(const Program& program, const Function& function) {
   return kNo<LocalId>;
 }
 
-TypeId TypeNarrower::narrow(TypeId wide, OriginId origin) {
+TypeId TwinTypes::twin_of(TypeId wide, OriginId origin) {
   if (twins_[wide] == kNo<TypeId>) twins_[wide] = make_twin(wide, origin);
   return twins_[wide];
 }
 
-TypeId TypeNarrower::make_twin(TypeId wide, OriginId origin) {
+TypeId TwinTypes::make_twin(TypeId wide, OriginId origin) {
   if (wide == kUnit || wide == kBool || wide == kI64 || wide == kF64) return wide;
   if (wide == kMark) return kUnit;  // P1V0 makes no arrays, so there is nothing to release.
   const Type& type = source_.types[wide];
@@ -39,7 +39,7 @@ TypeId TypeNarrower::make_twin(TypeId wide, OriginId origin) {
 
   const auto positional = [&](const std::vector<Field>& fields) {
     std::vector<Field> twins;
-    for (const Field& field : fields) twins.push_back({narrow(field.type, origin)});
+    for (const Field& field : fields) twins.push_back({twin_of(field.type, origin)});
     return twins;
   };
   Type twin{.kind = type.kind, .fields = positional(type.fields)};
@@ -63,8 +63,8 @@ Unit to_p1v0(const Unit& unit) {
   };
   const bool can_lend = has_array(source.functions[source.entry]);
   IdVector<FunctionId, p1v0_rewrite::Placement> placements(source.functions.size());
-  Unit narrow{.static_parameters = unit.static_parameters};
-  Program& program = narrow.program;
+  Unit rewritten{.static_parameters = unit.static_parameters};
+  Program& program = rewritten.program;
   for (const std::uint32_t index : reachable) {
     const Function& function = source.functions[id_at<FunctionId>(index)];
     // Rows pass to callers, so the caller of a borrower has an array or borrows one too.
@@ -75,18 +75,18 @@ Unit to_p1v0(const Unit& unit) {
   IdVector<FunctionId, std::vector<LocalId>> pins(source.functions.size());
   for (const Pin& pin : wide.pins) pins[pin.function].push_back(pin.parameter);
 
-  p1v0_rewrite::TypeNarrower types(source, program.types);
+  p1v0_rewrite::TwinTypes types(source, program.types);
   for (const std::uint32_t index : reachable) {
     const auto id = id_at<FunctionId>(index);
     p1v0_rewrite::lift_join_points(p1v0_rewrite::expand_operations(source, id, types, placements),
-                                   pins[id], placements[id].id, narrow);
+                                   pins[id], placements[id].id, rewritten);
   }
   program.profile = Profile::P1V0;
   program.entry = placements[source.entry].id;
   program.debug = source.debug;
   infer_effects(program);
-  std::ranges::sort(narrow.pins);
-  return narrow;
+  std::ranges::sort(rewritten.pins);
+  return rewritten;
 }
 
 }  // namespace stagecraft

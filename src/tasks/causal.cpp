@@ -17,16 +17,16 @@ namespace {
 
 using EventList = std::vector<std::size_t>;
 
-/// Each write is named as a source by the next access of its cell, or else is the final writer.
+/// Each write is named as a source by the next access of its atomic, or else is the final writer.
 std::set<Word> find_writes(const Scope& scope, const Run& run, const std::vector<Entry>& entries) {
   const auto writers =
-      std::span(run.witness).subspan(WitnessLayout(scope).writers, scope.shape().cells.length);
+      std::span(run.witness).subspan(WitnessLayout(scope).writers, scope.shape().atomics.length);
   std::set<Word> writes(writers.begin(), writers.end());
   for (const Entry& entry : entries) writes.insert(entry.source);
   return writes;
 }
 
-struct CellHistory {
+struct AtomicHistory {
   EventList last_write{};
   EventList reads_since{};
 };
@@ -65,7 +65,7 @@ std::vector<EventList> find_dependencies(const Scope& scope, const Run& run) {
   const std::set<Word> writes = find_writes(scope, run, entries);
   std::vector<EventList> dependencies(entries.size());
   std::vector<EventList> last_of_task(scope.task_count());
-  std::vector<CellHistory> cells(scope.shape().cells.length);
+  std::vector<AtomicHistory> atomics(scope.shape().atomics.length);
   Words ordinals(scope.task_count(), 0);
   for (std::size_t event = 0; event < entries.size(); ++event) {
     const Entry& entry = entries[event];
@@ -81,13 +81,13 @@ std::vector<EventList> find_dependencies(const Scope& scope, const Run& run) {
     if (opcode == Opcode::Spawn) last_of_task[entry.object] = {event};
     if (opcode == Opcode::Join) follow(last_of_task[entry.object]);
     if (!is_atomic(opcode)) continue;
-    CellHistory& cell = cells[entry.object];
-    follow(cell.last_write);
+    AtomicHistory& atomic = atomics[entry.object];
+    follow(atomic.last_write);
     if (wrote) {
-      follow(cell.reads_since);
-      cell = {.last_write = {event}};
+      follow(atomic.reads_since);
+      atomic = {.last_write = {event}};
     } else {
-      cell.reads_since.push_back(event);
+      atomic.reads_since.push_back(event);
     }
   }
   return dependencies;

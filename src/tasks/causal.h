@@ -11,8 +11,8 @@
 namespace stagecraft::tasks {
 
 /// For each event, earlier ones that it depends on; the rest follow by transitivity. Two events are
-/// dependent if they share a task, if they touch one cell and either writes, if one spawns or joins
-/// the other's task, or if one faults.
+/// dependent if they share a task, if they touch one atomic and either writes, if one spawns or
+/// joins the other's task, or if one faults.
 std::vector<std::vector<std::size_t>> find_dependencies(const Scope& scope, const Run& run);
 
 /// The same run with its entries in another order. It is valid if that keeps the dependencies.

@@ -11,17 +11,17 @@
 namespace stagecraft::tasks {
 namespace {
 
-struct CellName {
+struct AtomicName {
   std::string text;
   bool is_bool;
 };
 
-CellName name_cell(const Image& image, Word object) {
-  std::size_t cell = 0;
-  for (; object >= image.cells[cell].length; ++cell) object -= image.cells[cell].length;
-  const std::string& name = image.labels.cells[cell];
-  return {image.cells[cell].is_array ? fmt::format("{}[{}]", name, object) : name,
-          image.cells[cell].is_bool};
+AtomicName name_atomic(const Image& image, Word object) {
+  std::size_t atomic = 0;
+  for (; object >= image.atomics[atomic].length; ++atomic) object -= image.atomics[atomic].length;
+  const std::string& name = image.labels.atomics[atomic];
+  return {image.atomics[atomic].is_array ? fmt::format("{}[{}]", name, object) : name,
+          image.atomics[atomic].is_bool};
 }
 
 std::string_view verb_of(Opcode opcode) {
@@ -45,14 +45,14 @@ std::string explain_fault(const Image& image, const Fault& fault) {
   }
 }
 
-/// What each event left in its cell, which is what the next event there found.
+/// What each event left in its atomic, which is what the next event there found.
 Words values_after(const Scope& scope, const Run& run, const std::vector<Entry>& entries) {
-  Words cells(run.state.begin() + scope.shape().cells.first, run.state.end());
+  Words atomics(run.state.begin() + scope.shape().atomics.first, run.state.end());
   Words after(entries.size());
   for (std::size_t event = entries.size(); event-- > 0;) {
     const Entry& entry = entries[event];
     if (!is_atomic(scope.image().code[entry.site].opcode)) continue;
-    after[event] = std::exchange(cells[entry.object], entry.value);
+    after[event] = std::exchange(atomics[entry.object], entry.value);
   }
   return after;
 }
@@ -66,10 +66,10 @@ Diagnostic describe_deadlock(const Scope& scope, const Run& run, Stepper& steppe
     if (statement.opcode == Opcode::Join) {
       wait = "waits to join " + image.labels.tasks[statement.number];
     } else if (statement.opcode == Opcode::Await) {
-      const std::uint32_t word = stepper.cell_at(task);
-      const CellName cell = name_cell(image, word - scope.shape().cells.first);
-      wait = fmt::format("awaits {}, which is {}", cell.text,
-                         print_word(cell.is_bool, run.state[word]));
+      const std::uint32_t word = stepper.atomic_at(task);
+      const AtomicName atomic = name_atomic(image, word - scope.shape().atomics.first);
+      wait = fmt::format("awaits {}, which is {}", atomic.text,
+                         print_word(atomic.is_bool, run.state[word]));
     } else {
       continue;
     }
@@ -131,14 +131,14 @@ std::vector<std::string> describe_events(const Scope& scope, const Run& run) {
       if (opcode != Opcode::Start) text += " " + image.labels.tasks[entry.object];
       continue;
     }
-    const CellName cell = name_cell(image, entry.object);
-    text += " " + cell.text;
+    const AtomicName atomic = name_atomic(image, entry.object);
+    text += " " + atomic.text;
     if (opcode != Opcode::Store) {
       text +=
-          fmt::format(": {} ({})", print_word(cell.is_bool, entry.value), sources[entry.source]);
+          fmt::format(": {} ({})", print_word(atomic.is_bool, entry.value), sources[entry.source]);
     }
     if (opcode != Opcode::Load && opcode != Opcode::Await) {
-      text += " -> " + print_word(cell.is_bool, after[entry.index]);
+      text += " -> " + print_word(atomic.is_bool, after[entry.index]);
     }
   }
   return texts;

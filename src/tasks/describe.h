@@ -14,7 +14,7 @@ std::string print_word(bool is_bool, Word word);
 /// The parameters, the static arguments, the profile, and the counts of tasks and logged forms.
 std::string print_signature(const Scope& scope);
 
-/// The words of one parameter or cell, as JSON.
+/// The words of one parameter or atomic, as JSON.
 std::string print_variable(const Variable& variable, std::span<const Word> words);
 
 /// The task's spawn ordinals from the root, joined by dots. The root's is empty.

@@ -149,11 +149,11 @@ class Search {
   void follow(std::uint32_t state, TaskId task) {
     const Event event = stepper_.step(task);
     if (const std::optional<std::uint32_t> target = visit(event.fault, {state, task})) {
-      const bool has_cell = is_atomic(scope_.image().code[event.entry.site].opcode);
-      graph_.edges.push_back(
-          {*target,
-           has_cell ? static_cast<std::uint16_t>(event.entry.object) : StateGraph::Edge::kNoCell,
-           static_cast<std::uint8_t>(task), event.wrote});
+      const bool has_atomic = is_atomic(scope_.image().code[event.entry.site].opcode);
+      graph_.edges.push_back({*target,
+                              has_atomic ? static_cast<std::uint16_t>(event.entry.object)
+                                         : StateGraph::Edge::kNoAtomic,
+                              static_cast<std::uint8_t>(task), event.wrote});
     }
     stepper_.revert(0);
   }

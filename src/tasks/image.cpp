@@ -30,7 +30,7 @@ void transfer_statement(Codec& codec, auto& statement) {
 template <class Codec>
 void transfer_image(Codec& codec, auto& image) {
   codec.field(image.disjoint);
-  for (auto* variables : {&image.parameters, &image.cells}) {
+  for (auto* variables : {&image.parameters, &image.atomics}) {
     for (auto& variable : codec.list(*variables)) {
       codec.field(variable.length);
       codec.field(variable.is_array);

@@ -1,7 +1,8 @@
 // A scope with its static arguments applied: flat code for each task, over one array of words.
 //
-// The state holds the parameters, then the cells, then the tasks' locals, then one position per
-// task. A child works on its parent's words in place; `check_ownership` proves that this is safe.
+// The state holds the parameters, then the atomics, then the tasks' locals, then one position per
+// task. An atomic is what the source declares with `cell`; a Cell belongs to transactions. A child
+// works on its parent's words in place; `check_ownership` proves that this is safe.
 #pragma once
 
 #include <cstdint>
@@ -40,16 +41,16 @@ STAGECRAFT_TASK_ENUM(Opcode,
   Absent,  ///< The position of a task that is not spawned.
   Joined,  ///< The position of a task that is joined.
 
-  // Operations. Each begins an event. `other` is the cell, and `target` takes its old value.
+  // Operations. Each begins an event. `other` is the atomic, and `target` takes its old value.
   Start,
   Load,
-  Await,  ///< Until `first` holds of the cell.
+  Await,  ///< Until `first` holds of the atomic.
   Store,
   Exchange,
   FetchAdd,
   FetchSub,
   FetchXor,
-  CompareExchange,  ///< Writes `second` if the cell holds `first`.
+  CompareExchange,  ///< Writes `second` if the atomic holds `first`.
   Spawn,            ///< Task `number`.
   Join,             ///< Task `number`.
 
@@ -102,7 +103,7 @@ struct Argument {
     Constant,
     Scalar,
     Array,
-    Observed,  ///< The value of the cell that an Await watches.
+    Observed,  ///< The value of the atomic that an Await watches.
   };
 
   Kind kind = Kind::Constant;
@@ -133,13 +134,13 @@ struct Task {
   std::vector<Range> shared{};  ///< Read-only for everyone between spawn and join.
 };
 
-/// A parameter or a cell.
+/// A parameter or an atomic.
 struct Variable {
   std::uint32_t length = 1;
   bool is_array = false;
   bool is_bool = false;
   bool writable = false;
-  Word start = 0;  ///< Of each word of a cell.
+  Word start = 0;  ///< Of each word of an atomic.
 };
 
 /// Names and source lines, for reading only. The scope id does not cover them.
@@ -147,7 +148,7 @@ struct Labels {
   std::string scope{};
   std::string statics{};  ///< Such as "n=2 fair=true".
   std::vector<std::string> parameters{};
-  std::vector<std::string> cells{};
+  std::vector<std::string> atomics{};
   std::vector<std::string> tasks{};
   std::vector<Place> places{};
   std::vector<std::uint32_t> place_of{};  ///< For each statement, into `places`.
@@ -156,7 +157,7 @@ struct Labels {
 struct Image {
   bool disjoint = false;
   std::vector<Variable> parameters{};
-  std::vector<Variable> cells{};
+  std::vector<Variable> atomics{};
   std::uint32_t local_words = 0;
   std::vector<Task> tasks{};
   std::vector<Statement> code{};  ///< Absent, Joined, and then each task's code in turn.

@@ -75,7 +75,7 @@ Rows region_rows(const Scope& scope) {
       first += parameter.length;
     }
   }
-  for (const Variable& cell : scope.image().cells) add(cell.length, cell.start);
+  for (const Variable& atomic : scope.image().atomics) add(atomic.length, atomic.start);
   add(scope.shape().locals.length, 0);
   const Position root = scope.shape().tasks.front().start;
   add(1, root);
@@ -136,7 +136,7 @@ Value image_value(const TypeTable& types, TypeId type, const Scope& scope) {
                        tasks,
                        region_rows(scope),
                        identity},
-                      {scope.image().disjoint, shape.cells.first, shape.cells.length,
+                      {scope.image().disjoint, shape.atomics.first, shape.atomics.length,
                        shape.positions.first, shape.log_words, shape.max_events});
 }
 

@@ -50,7 +50,7 @@ class ReversibilityChecker {
         last_write_(shape.locals.end(), 0) {}
 
   void check() {
-    if (image_.disjoint && !image_.cells.empty()) {
+    if (image_.disjoint && !image_.atomics.empty()) {
       report("CellInDisjointScope", "the tasks of a disjoint scope share no cells",
              "remove `disjoint`, or give each task its own place");
     }
@@ -211,7 +211,7 @@ class OwnershipChecker {
 
   /// `conflict` names the refusal for a word that a running child holds.
   void use(Range range, Right needed, const char* conflict = "MovedPlace") {
-    if (range.overlaps(shape_.cells)) {
+    if (range.overlaps(shape_.atomics)) {
       return report("EscapingCell", "a cell is reached only through atomic operations and await",
                     "load it into a local first");
     }
@@ -254,15 +254,15 @@ class OwnershipChecker {
       case Opcode::End: return close_block();
       case Opcode::Swap: use(statement.other.range, Right::Write); break;
       default:
-        if (is_atomic(statement.opcode)) check_cell(statement.other.range);
+        if (is_atomic(statement.opcode)) check_atomic(statement.other.range);
     }
     use(statement.target.range, Right::Write);
   }
 
   const Statement& opener() const { return image_.code[shape_.brackets[at_].opener]; }
 
-  void check_cell(Range range) {
-    if (range.first < shape_.cells.first || range.end() > shape_.cells.end()) {
+  void check_atomic(Range range) {
+    if (range.first < shape_.atomics.first || range.end() > shape_.atomics.end()) {
       report("NotACell", "atomic operations and await work on cells", "declare it with `cell`");
     }
   }

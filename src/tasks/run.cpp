@@ -52,8 +52,8 @@ Run clean_run(const Scope& scope, std::span<const Word> input,
   }
   Run run;
   run.state.assign(input.begin(), input.end());
-  for (const Variable& cell : scope.image().cells) {
-    run.state.insert(run.state.end(), cell.length, cell.start);
+  for (const Variable& atomic : scope.image().atomics) {
+    run.state.insert(run.state.end(), atomic.length, atomic.start);
   }
   run.state.resize(shape.positions.end());
   run.state[shape.positions.first] = shape.tasks.front().start;

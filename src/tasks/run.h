@@ -69,8 +69,8 @@ struct Entry {
   Word task = 0;
   Word site = 0;
   Word enabling = 0;
-  Word object = 0;           ///< The cell, counted from the first, or the child.
-  Word value = 0;            ///< What the cell held before.
+  Word object = 0;           ///< The atomic, counted from the first, or the child.
+  Word value = 0;            ///< What the atomic held before.
   Word source = 0;           ///< Who had written that.
   Word old_destination = 0;  ///< What the place that took the value held before.
 
@@ -80,11 +80,11 @@ struct Entry {
 inline constexpr std::size_t kEntryWords = 8;
 using EntryWords = std::array<Word, kEntryWords>;
 
-/// The writer of a cell is 0 for its start value, or else this id of an event.
+/// The writer of an atomic is 0 for its start value, or else this id of an event.
 constexpr Word event_id(Word task, Word ordinal) { return ((task + 1) << 32) + ordinal; }
 
 /// A witness is a header, then for each task its event count and the length of its control log,
-/// then each cell's writer, then the entries.
+/// then each atomic's writer, then the entries.
 struct WitnessLayout {
   static constexpr std::size_t kStatus = 0, kStop = 1, kFaultedTask = 2, kEvents = 3, kCapacity = 4,
                                kIdentity = 5, kHeader = 13;
@@ -92,7 +92,7 @@ struct WitnessLayout {
   explicit WitnessLayout(const Scope& scope)
       : log_lengths(kHeader + scope.task_count()),
         writers(log_lengths + scope.task_count()),
-        entries(writers + scope.shape().cells.length) {}
+        entries(writers + scope.shape().atomics.length) {}
 
   std::size_t entry(std::size_t index) const { return entries + index * kEntryWords; }
 

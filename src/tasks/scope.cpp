@@ -102,8 +102,8 @@ class ShapeBuilder {
     cap(image_.tasks.size(), kMaxTasks, "tasks");
     cap(image_.code.size(), kMaxStatements, "statements");
     shape_.parameters = words_after({}, words_in(image_.parameters));
-    shape_.cells = words_after(shape_.parameters, words_in(image_.cells));
-    shape_.locals = words_after(shape_.cells, image_.local_words);
+    shape_.atomics = words_after(shape_.parameters, words_in(image_.atomics));
+    shape_.locals = words_after(shape_.atomics, image_.local_words);
     shape_.positions = words_after(shape_.locals, image_.tasks.size());
   }
 
@@ -324,7 +324,7 @@ Writer& write_variables(Writer& writer, const std::vector<Variable>& variables) 
 Identity identify(const Image& image, const Shape& shape, const Digest& id) {
   Writer layout("STAGECRAFT:task-layout");
   const Word entry = word_of(write_variables(layout, image.parameters).digest(), 0);
-  write_variables(layout, image.cells).u32(shape.locals.length).u32(shape.positions.length);
+  write_variables(layout, image.atomics).u32(shape.locals.length).u32(shape.positions.length);
   return {kMachineVersion, word_of(id, 0),   word_of(id, 1), word_of(id, 2),
           word_of(id, 3),  hash_tree(shape), entry,          word_of(layout.digest(), 0)};
 }

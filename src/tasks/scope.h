@@ -28,7 +28,7 @@ struct TaskShape {
 /// All that the loader derives from an image. None of it is read from a file.
 struct Shape {
   Range parameters{};
-  Range cells{};
+  Range atomics{};
   Range locals{};
   Range positions{};
   std::vector<TaskShape> tasks{};

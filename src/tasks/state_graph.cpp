@@ -27,7 +27,7 @@ bool ends_a_schedule(StateKind kind) { return kind != StateKind::Inner && kind !
 
 /// For two events that are enabled in one state.
 bool commute(const StateGraph& graph, const StateGraph::Edge& left, const StateGraph::Edge& right) {
-  const bool conflict = left.cell == right.cell && (left.writes || right.writes);
+  const bool conflict = left.atomic == right.atomic && (left.writes || right.writes);
   return !conflict && graph.kinds[left.target] != StateKind::Faulted &&
          graph.kinds[right.target] != StateKind::Faulted;
 }

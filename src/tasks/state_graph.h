@@ -14,10 +14,10 @@ struct StateGraph {
   enum class Kind : std::uint8_t { Inner, Finished, Faulted, Deadlocked, Cut };
 
   struct Edge {
-    static constexpr std::uint16_t kNoCell = UINT16_MAX;
+    static constexpr std::uint16_t kNoAtomic = UINT16_MAX;
 
     std::uint32_t target = 0;
-    std::uint16_t cell = kNoCell;
+    std::uint16_t atomic = kNoAtomic;
     std::uint8_t task = 0;
     bool writes = false;
   };

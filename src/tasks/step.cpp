@@ -104,13 +104,13 @@ Event Stepper::fire(TaskId task) {
                .enabling = static_cast<Word>(enabling_of(statement.opcode))}};
   Entry& entry = event.entry;
   if (is_atomic(statement.opcode)) {
-    const std::uint32_t cell = locate(statement.other);
-    entry.object = cell - scope_.shape().cells.first;
-    entry.value = run_.state[cell];
-    entry.source = writer_of(cell);
+    const std::uint32_t atomic = locate(statement.other);
+    entry.object = atomic - scope_.shape().atomics.first;
+    entry.value = run_.state[atomic];
+    entry.source = writer_of(atomic);
     if (const std::optional<Word> written = written_value(statement, entry.value)) {
-      set(run_.state[cell], *written);
-      set(writer_of(cell), event_id(task, ordinal));
+      set(run_.state[atomic], *written);
+      set(writer_of(atomic), event_id(task, ordinal));
       event.wrote = true;
     }
     if (statement.target.range.length != 0) {

@@ -20,7 +20,7 @@ struct PathStep {
 /// What an event did.
 struct Event {
   Entry entry{};
-  bool wrote = false;  ///< To the cell.
+  bool wrote = false;  ///< To the atomic.
   Stop fault = Stop::None;
 };
 
@@ -51,8 +51,8 @@ class Stepper {
   std::uint64_t enabled();
   /// Why no event can follow, for a run without a fault: None at its end, Paused if one can.
   Stop natural_stop(std::uint64_t enabled_tasks) const;
-  /// The state's word for the cell that a task's operation is about to touch.
-  std::uint32_t cell_at(TaskId task) { return locate(code_[position(task)].other); }
+  /// The state's word for the atomic that a task's operation is about to touch.
+  std::uint32_t atomic_at(TaskId task) { return locate(code_[position(task)].other); }
 
   /// The task must be enabled, and the witness must have room.
   Event step(TaskId task, std::vector<PathStep>* path = nullptr);
@@ -76,8 +76,8 @@ class Stepper {
   Word& position_word(TaskId task) const {
     return run_.state[scope_.shape().positions.first + task];
   }
-  Word& writer_of(std::uint32_t cell) const {
-    return run_.witness[layout_.writers + cell - scope_.shape().cells.first];
+  Word& writer_of(std::uint32_t atomic) const {
+    return run_.witness[layout_.writers + atomic - scope_.shape().atomics.first];
   }
   void add(Word& word, Word amount);
 
@@ -89,7 +89,7 @@ class Stepper {
   Word value(ExpressionId expression, Word observed = 0);
   std::uint32_t locate(const Reference& reference);
   Word& word_at(const Reference& reference) { return run_.state[locate(reference)]; }
-  /// What an atomic operation writes to a cell that holds `old`, if it writes.
+  /// What an atomic operation writes to an atomic that holds `old`, if it writes.
   std::optional<Word> written_value(const Statement& statement, Word old);
   void update(const Statement& statement, bool backwards);
 

@@ -76,17 +76,17 @@ void Stepper::unfire_atomic(const Statement& statement, const Entry& entry, Word
     received = destination;
     set(destination, entry.old_destination);
   }
-  const std::uint32_t cell = locate(statement.other);
+  const std::uint32_t atomic = locate(statement.other);
   const std::optional<Word> written = written_value(statement, entry.value);
-  require(entry.object == cell - scope_.shape().cells.first &&
+  require(entry.object == atomic - scope_.shape().atomics.first &&
               (has_destination || entry.old_destination == 0),
           Trap::WrongEntry);
-  require(received == entry.value && run_.state[cell] == written.value_or(entry.value) &&
+  require(received == entry.value && run_.state[atomic] == written.value_or(entry.value) &&
               (statement.opcode != Opcode::Await || value(statement.first, entry.value) != 0),
           Trap::ValueMismatch);
-  require(writer_of(cell) == (written ? id : entry.source), Trap::SourceMismatch);
-  set(run_.state[cell], entry.value);
-  set(writer_of(cell), entry.source);
+  require(writer_of(atomic) == (written ? id : entry.source), Trap::SourceMismatch);
+  set(run_.state[atomic], entry.value);
+  set(writer_of(atomic), entry.source);
 }
 
 Word Stepper::pop(TaskId task) {

@@ -17,7 +17,7 @@ std::uint32_t next_index(const std::vector<Item>& items) {
 }
 
 /// The host sees these signatures, so nothing in them can go through globals.
-void require_narrow(std::string_view what, const std::string& name, std::size_t values) {
+void require_few_values(std::string_view what, const std::string& name, std::size_t values) {
   if (values <= kMaxParameters) return;
   refuse("SignatureTooWide",
          fmt::format("{} '{}' has {} scalar values in a row, and Wasm engines accept {}", what,
@@ -57,7 +57,7 @@ void Symbols::declare_imports() {
   }
   for (auto& [source, index] : import_indices_) {
     const flow::Import& import = module_.imports[source];
-    require_narrow("host function", import.name, import.parameters.size());
+    require_few_values("host function", import.name, import.parameters.size());
     index = next_index(image_.functions);
     image_.functions.push_back({import.name, signature(import.parameters, import.results)});
   }
@@ -79,8 +79,8 @@ void Symbols::declare_functions() {
   }
   for (const flow::Export& exported : module_.exports) {
     const flow::Function& function = module_.functions[exported.function];
-    require_narrow("entry", exported.name,
-                   std::max(function.parameters().size(), function.results.size()));
+    require_few_values("entry", exported.name,
+                       std::max(function.parameters().size(), function.results.size()));
     image_.exports.push_back(
         {exported.name, ExportKind::Function, function_indices_[exported.function]});
   }
@@ -91,7 +91,7 @@ void Symbols::declare_tags() {
   for (std::size_t index = 0; index < module_.errors.size(); ++index) {
     if (id_at<ErrorTag>(index) == ErrorTag::Host) continue;
     const flow::Error& error = module_.errors[index];
-    require_narrow("error", error.name, error.payload.size());
+    require_few_values("error", error.name, error.payload.size());
     image_.exports.push_back(
         {std::string(abi::kTagPrefix) + error.name, ExportKind::Tag, next_index(image_.tags)});
     image_.tags.push_back({error.name, signature(error.payload, {})});

@@ -124,7 +124,7 @@ TEST(TaskAcceptance, P15_PollingIsIncompleteAndATicketCapFaults) {
       scope_from(replaced(example_text("bakery"), "mine < len(ticket)", "mine < 1"), {2});
   const ScopeRun run = failing_run(capped);
   EXPECT_EQ(run.stop(), Stop::CheckFailed);
-  const auto tickets = std::span(run.state).subspan(capped.shape().cells.first + 2, 2);
+  const auto tickets = std::span(run.state).subspan(capped.shape().atomics.first + 2, 2);
   EXPECT_EQ(tickets[0] + tickets[1], 1);
 }
 

@@ -279,10 +279,10 @@ class ImageBuilder {
       case Clause::Kind::Constant:
         frame.bindings[symbol] = {static_value(clause.first, frame)};
         break;
-      case Clause::Kind::Cell:
-        image_.cells.push_back(declare_variable(symbol, frame));
-        image_.cells.back().start = static_value(clause.first, frame);
-        image_.labels.cells.push_back(frame.routine->symbols[symbol].name.text);
+      case Clause::Kind::Atomic:
+        image_.atomics.push_back(declare_variable(symbol, frame));
+        image_.atomics.back().start = static_value(clause.first, frame);
+        image_.labels.atomics.push_back(frame.routine->symbols[symbol].name.text);
         break;
       case Clause::Kind::Call: {
         Frame callee = bind_arguments(clause, frame);
@@ -434,7 +434,7 @@ class ImageBuilder {
     Task places;
     for (const auto& [parameter, bound] : callee.bindings) {
       const Role role = callee.routine->symbols[parameter].role;
-      if (role == Role::Cell || bound.range.length == 0) continue;
+      if (role == Role::Atomic || bound.range.length == 0) continue;
       (role == Role::Writable ? places.owned : places.shared).push_back(bound.range);
     }
     task_body(callee, std::move(name), clause.span);

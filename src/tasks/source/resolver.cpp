@@ -32,7 +32,7 @@ struct Resolver::Draft {
   lang::FunctionItem function{};
   std::vector<Capture> captures{};
   std::set<std::string> captured{};
-  PlaceSyntax* cell = nullptr;  ///< Only in an await.
+  PlaceSyntax* atomic = nullptr;  ///< Only in an await.
 };
 
 void Resolver::reject(std::string code, std::string message, lang::Span span,
@@ -133,16 +133,16 @@ void Resolver::add_capture(const lang::Name& name, Capture capture, Draft& draft
   if (symbol.role == Role::Handle) {
     reject("EscapingHandle", "a task's handle can only be joined", name.span);
   }
-  if (symbol.role == Role::Cell && !is_length) {
-    if (draft.cell == nullptr) {
+  if (symbol.role == Role::Atomic && !is_length) {
+    if (draft.atomic == nullptr) {
       reject("EscapingCell", "a cell is reached only through atomic operations and await",
              name.span, fmt::format("read it first: `local x = load({});`", name.text));
     }
-    if (draft.cell->symbol != kNoSymbol || is_array) {
+    if (draft.atomic->symbol != kNoSymbol || is_array) {
       reject("AwaitNeedsOneCell", "an await watches exactly one cell", name.span,
              "await each cell in turn, and spell one cell the same way each time");
     }
-    *draft.cell = capture.place;
+    *draft.atomic = capture.place;
     capture.kind = Capture::Kind::Observed;
   }
   draft.captures.push_back(capture);
@@ -159,7 +159,7 @@ bool Resolver::lift(ExprId id, Draft& draft) {
     if (node.kind != ExprKind::Index) return false;
     const SymbolId array = symbol_named_by(node.children[0]);
     if (array == kNoSymbol || !(*this)[array].is_array) return false;
-    if ((*this)[array].role != Role::Cell && !is_static(node.children[1])) return false;
+    if ((*this)[array].role != Role::Atomic && !is_static(node.children[1])) return false;
     capture = {.place = {array, formula(node.children[1], false), kNoFormula, node.span}};
   }
   const std::string& file = syntax_.sources.files()[node.span.file].text;
@@ -185,10 +185,10 @@ void Resolver::capture_in(ExprId id, bool may_lift, Draft& draft) {
   for (const ExprId part : parts_of(node)) capture_in(part, lifts_parts, draft);
 }
 
-FormulaId Resolver::wrap(ExprId root, bool is_bool, PlaceSyntax* cell) {
+FormulaId Resolver::wrap(ExprId root, bool is_bool, PlaceSyntax* atomic) {
   const lang::Span span = syntax_.expressions[root].span;
   Draft draft{.function = {.result = type_expression(is_bool, false, span), .body = root},
-              .cell = cell};
+              .atomic = atomic};
   capture_in(root, true, draft);
   draft.function.name = {fmt::format("{}#{}", routine_.name.text, tree_.formulas.size()), span};
   syntax_.functions.push_back(std::move(draft.function));
@@ -207,9 +207,9 @@ FormulaId Resolver::static_formula(ExprId root, bool is_bool) {
   return id;
 }
 
-FormulaId Resolver::predicate(ExprId root, PlaceSyntax& cell) {
-  const FormulaId id = wrap(root, true, &cell);
-  if (cell.symbol == kNoSymbol) {
+FormulaId Resolver::predicate(ExprId root, PlaceSyntax& atomic) {
+  const FormulaId id = wrap(root, true, &atomic);
+  if (atomic.symbol == kNoSymbol) {
     reject("AwaitNeedsOneCell", "an await watches exactly one cell, and this names none",
            tree_.formulas[id].span);
   }

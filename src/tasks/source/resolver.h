@@ -31,15 +31,15 @@ class Resolver {
   FormulaId formula(lang::ExprId root, bool is_bool);
   /// The same for an expression that must not depend on the state.
   FormulaId static_formula(lang::ExprId root, bool is_bool);
-  /// The predicate of an await, which names one cell. That is given in `cell`.
-  FormulaId predicate(lang::ExprId root, PlaceSyntax& cell);
+  /// The predicate of an await, which names one atomic. That is given in `atomic`.
+  FormulaId predicate(lang::ExprId root, PlaceSyntax& atomic);
   /// Goes by the outermost operator, variable or function alone.
   bool looks_boolean(lang::ExprId root) const;
 
  private:
   struct Draft;
 
-  FormulaId wrap(lang::ExprId root, bool is_bool, PlaceSyntax* cell);
+  FormulaId wrap(lang::ExprId root, bool is_bool, PlaceSyntax* atomic);
   void capture_in(lang::ExprId id, bool may_lift, Draft& draft);
   bool lift(lang::ExprId id, Draft& draft);
   void add_capture(const lang::Name& name, Capture capture, Draft& draft);

@@ -68,7 +68,7 @@ class RoutineParser {
   }
 
   void body() {
-    may_declare_cells_ = routine_.is_scope;
+    may_declare_atomics_ = routine_.is_scope;
     routine_.body = block();
   }
 
@@ -84,7 +84,7 @@ class RoutineParser {
     } else if (in_.accept("inout")) {
       symbol.role = Role::Writable;
     } else if (at_word("cell")) {
-      symbol.role = Role::Cell;
+      symbol.role = Role::Atomic;
       const lang::Span keyword = in_.advance().span;
       if (routine_.is_scope) {
         names_.reject("EscapingCell", "a cell lives and ends inside its scope", keyword,
@@ -145,11 +145,11 @@ class RoutineParser {
   void require_role(const PlaceSyntax& place, Role role) const {
     const Symbol& symbol = names_[place.symbol];
     const std::string& name = symbol.name.text;
-    if (role == Role::Cell && symbol.role != Role::Cell) {
+    if (role == Role::Atomic && symbol.role != Role::Atomic) {
       names_.reject("NotACell", fmt::format("`{}` is not a cell", name), place.span,
                     "only what is declared with `cell` can be shared between running tasks");
     }
-    if (role != Role::Cell && symbol.role == Role::Cell) {
+    if (role != Role::Atomic && symbol.role == Role::Atomic) {
       names_.reject("EscapingCell", "a cell is reached only through atomic operations and await",
                     place.span, "use load, store, exchange or fetch_add, or a `cell` parameter");
     }
@@ -244,7 +244,7 @@ class RoutineParser {
 
   void statement(Block& into) {
     Clause clause{.span = in_.peek().span};
-    may_declare_cells_ &= at_word("cell");
+    may_declare_atomics_ &= at_word("cell");
     clause.logged = at_word("logged") && in_.accept("logged");
     if (in_.at("if") || in_.at("while") || in_.at("loop") || in_.at("for")) {
       compound_statement(clause);
@@ -287,7 +287,7 @@ class RoutineParser {
       return true;
     };
     if (take("local", Opcode::Local)) return local(clause, into);
-    if (take("cell", Opcode::End)) return cell_declaration(clause);
+    if (take("cell", Opcode::End)) return atomic_declaration(clause);
     if (take("const", Opcode::End)) return constant(clause);
     if (take("retire", Opcode::Retire)) {
       clause.target = word_place(Role::Writable, /*may_be_array=*/true);
@@ -324,12 +324,12 @@ class RoutineParser {
            !opcode_spelled(kUpdates, in_.peek(1).text);
   }
 
-  void cell_declaration(Clause& clause) {
-    if (!may_declare_cells_) {
+  void atomic_declaration(Clause& clause) {
+    if (!may_declare_atomics_) {
       names_.reject("EscapingCell", "cells are declared at the top of a scope's body", clause.span,
                     "declare it there, and pass it to procedures as a `cell` parameter");
     }
-    Symbol symbol{in_.name(), Role::Cell};
+    Symbol symbol{in_.name(), Role::Atomic};
     if (routine_.is_disjoint) {
       names_.reject("CellInDisjointScope", "the tasks of a disjoint scope share no cells",
                     symbol.name.span, "remove `disjoint`, or give each task its own place");
@@ -337,7 +337,7 @@ class RoutineParser {
     in_.expect(":");
     word_type(symbol, /*needs_length=*/true);
     if (in_.accept("=")) clause.first = names_.static_formula(in_.expression(), symbol.is_bool);
-    clause.kind = Clause::Kind::Cell;
+    clause.kind = Clause::Kind::Atomic;
     clause.target.symbol = names_.declare(std::move(symbol));
   }
 
@@ -402,7 +402,7 @@ class RoutineParser {
     in_.advance();
     in_.advance();
     clause.opcode = *opcode;
-    clause.other = word_place(Role::Cell);
+    clause.other = word_place(Role::Atomic);
     const bool is_sum = *opcode == Opcode::FetchAdd || *opcode == Opcode::FetchSub;
     require_type(!is_sum || !is_bool(clause.other), clause.other, "an i64 cell");
     const auto operand = [&] {
@@ -466,7 +466,7 @@ class RoutineParser {
   lang::Parser in_;
   Resolver names_;
   std::size_t depth_ = 0;
-  bool may_declare_cells_ = false;
+  bool may_declare_atomics_ = false;
 };
 
 }  // namespace

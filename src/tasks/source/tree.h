@@ -17,7 +17,7 @@ enum class FormulaId : std::uint32_t {};
 inline constexpr SymbolId kNoSymbol = kNo<SymbolId>;
 inline constexpr FormulaId kNoFormula = kNo<FormulaId>;
 
-enum class Role : std::uint8_t { Constant, ReadOnly, Writable, Cell, Handle };
+enum class Role : std::uint8_t { Constant, ReadOnly, Writable, Atomic, Handle };
 
 struct Symbol {
   lang::Name name{};
@@ -58,7 +58,7 @@ struct CallArgument {
 
 /// A statement. Places and formulas are used as in the Statement that `opcode` makes.
 struct Clause {
-  enum class Kind : std::uint8_t { Plain, Constant, Cell, For, Call, Uncall };
+  enum class Kind : std::uint8_t { Plain, Constant, Atomic, For, Call, Uncall };
 
   Kind kind = Kind::Plain;
   Opcode opcode = Opcode::End;
