@@ -2,7 +2,7 @@
 //
 // The state holds the parameters, then the atomics, then the tasks' locals, then one position per
 // task. An atomic is what the source declares with `cell`; a Cell belongs to transactions. A child
-// works on its parent's words in place; `check_ownership` proves that this is safe.
+// works on its parent's words in place; rules.cpp proves that this is safe.
 #pragma once
 
 #include <cstdint>
