@@ -51,6 +51,8 @@ class Aggregates {
   const Parts* parts_of(const Operand& operand) const;
 
   bool owns_arrays(const Operand& operand);
+  /// Whether it holds an array that `own` would refuse to copy.
+  bool is_borrowed(const Operand& operand);
   /// Whether operands that must agree on access can all be views, and one of them has to be.
   bool are_views(const std::vector<Operand>& operands);
   Operand view(const Operand& operand, Span span);
@@ -68,8 +70,6 @@ class Aggregates {
   void require(const Operand& condition, Join& otherwise, Span span);
 
  private:
-  /// Whether it holds an array that `own` would refuse to copy.
-  bool is_borrowed(const Operand& operand);
   /// Whether it is known to be a variant without arrays, whatever the others of its type hold.
   bool has_no_arrays(const Operand& operand) const;
   std::optional<Value> constant_of(const Operand& operand) const;

@@ -41,6 +41,8 @@ std::optional<Builtin> find_builtin(std::string_view name) {
       {"clz", {Op::Clz, {Integer}}},
       {"ctz", {Op::Ctz, {Integer}}},
       {"popcnt", {Op::Popcnt, {Integer}}},
+      {"rotl", {Op::Rotl, {Integer, Count}}},
+      {"rotr", {Op::Rotr, {Integer, Count}}},
       {"to_bits", {Op::Bitcast, {F64}, kU64}},
       {"from_bits", {Op::Bitcast, {U64}, kF64}},
       {"len", {Op::ArrayLen, {Array}, kI64}},
@@ -51,7 +53,9 @@ std::optional<Builtin> find_builtin(std::string_view name) {
       {"cell_at", {Op::CellAt, {Index}, kCell}},
       {"cell_count", {Op::CellCount, {}, kI64}},
       {"assert_static", {Op::AssertStatic, {Any}}},
-      {"split", {Op::Split, {Integer, Range}}},
+      {"dynamic", {Op::Dynamic, {NoTree}}},
+      {"pin_variant", {Op::Variant, {Enum}}},
+      {"split", {Op::Split, {Integer, Cases}}},
   };
   const auto found = kBuiltins.find(name);
   return found == kBuiltins.end() ? find_memory_builtin(name) : found->second;

@@ -11,12 +11,15 @@ namespace stagecraft::lang {
 
 /// Each one is a Core operation.
 struct Builtin {
-  /// What a parameter takes. All of a call's Number, Integer and Any parameters have one type.
+  /// What a parameter takes. The first one decides the type that others share.
   enum class Takes : std::uint8_t {
     Number,
     Integer,
     Any,
-    Range,  ///< Of that one type.
+    NoTree,
+    Enum,
+    Cases,  ///< A range or an array of that one type.
+    Count,  ///< Any integer, which is converted to that type.
     Array,
     Bytes,
     InoutBytes,

@@ -59,6 +59,10 @@ Ty Checker::check_call(ExprId id) {
   if (call.is_static && result != kPoison) {
     error("InvalidStaticCall", "`static` applies to a function of the program", call.name.span);
   }
+  if (call.is_kept && result != kPoison) {
+    error("InvalidDynamicCall", "`dynamic` applies to a function of the program", call.name.span,
+          "to forget what is known of a value, write `dynamic(x)`");
+  }
   return result;
 }
 
@@ -92,6 +96,10 @@ Ty Checker::check_function_call(ExprId id, std::uint32_t item) {
   }
   if (call.is_static && callee.kind == FunctionItem::Kind::Host) {
     error("InvalidStaticCall", "the host is not there at specialization time", call.name.span);
+  }
+  if (call.is_kept && callee.kind == FunctionItem::Kind::Host) {
+    error("InvalidDynamicCall", "a call of the host is never unfolded", call.name.span,
+          "leave out `dynamic`");
   }
   means(id, Meaning::Function, item);
   if (!has_arity(call, callee.parameters.size())) return signature.result;
@@ -165,14 +173,34 @@ Ty Checker::check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty fir
       return error("TypeMismatch",
                    fmt::format("expected a number, found {}", types_.describe(type)), span);
     }
-    case Takes::Range:
+    case Takes::NoTree: {
+      const Ty type = check(argument);
+      if (!types_[type].holds_tree) return type;
+      return error("DynamicTree", "a tree does not exist at run time, so it cannot be dynamic",
+                   span, "apply `dynamic` to the numbers and arrays that are taken from it");
+    }
+    case Takes::Enum: {
+      const Ty type = check(argument);
+      if (types_[type].kind == TyNode::Kind::Enum || types_.is_vacuous(type)) return type;
+      return error("TypeMismatch", fmt::format("expected an enum, found {}", types_.describe(type)),
+                   span, "to pin a whole value, write `pin` where its variable is declared");
+    }
+    case Takes::Cases: {
       if (node(argument).kind == ExprKind::Range) return check_range(node(argument), first);
-      return error("TypeMismatch", "expected a range such as `0..n`", span);
+      const Ty set = types_.array(first);
+      const Ty type = check(argument, node(argument).kind == ExprKind::Array ? set : kAny);
+      if (types_[type].kind != TyNode::Kind::Array && !types_.is_vacuous(type)) {
+        return error("TypeMismatch", "expected a range such as `0..n`, or an array of the cases",
+                     span);
+      }
+      return require(type, set, span) ? type : kPoison;
+    }
     case Takes::InoutBytes:
       check(argument, bytes_);
       require_writable(argument, true);
       return bytes_;
     case Takes::Integer:
+    case Takes::Count:
     case Takes::Index: return check_integer(argument);
     case Takes::Any: return check(argument);
     case Takes::Array: return element_of(argument);
@@ -184,6 +212,17 @@ Ty Checker::check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty fir
     case Takes::Stored: return check(argument, leaf(stored));
   }
   return kPoison;
+}
+
+Ty Checker::check_otherwise(const Expr& choice) {
+  const ExprId split = choice.children[0];
+  const Ty type = check(split);
+  if (facts(split).meaning != Meaning::Builtin && type != kPoison) {
+    return error("SyntaxError", "only the built-in `split` has an `else`", node(split).name.span,
+                 "rename the `split` that hides it");
+  }
+  check(choice.children[1], type);
+  return type;
 }
 
 Ty Checker::check_range(const Expr& range, Ty wanted) {

@@ -74,6 +74,7 @@ Ty Checker::infer(ExprId id, Ty wanted) {
     case ExprKind::Block: return check_block(expression, wanted);
     case ExprKind::If: return check_if(expression, wanted);
     case ExprKind::Match: return check_match(expression, wanted);
+    case ExprKind::Otherwise: return check_otherwise(expression);
     case ExprKind::Loop:
     case ExprKind::While:
     case ExprKind::For: return check_loop(id, wanted);

@@ -125,6 +125,7 @@ class Checker {
   std::optional<std::uint32_t> find_field(const Variant& variant, const Name& field);
   void require_fields(const Variant& variant, const std::set<std::string>& given, Span span,
                       const std::string& remedy);
+  Ty check_otherwise(const Expr& choice);
   Ty check_range(const Expr& range, Ty wanted);
   bool has_arity(const Expr& call, std::size_t count);
   ExprId passed(const Expr& call, std::size_t position, bool is_inout);

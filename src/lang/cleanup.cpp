@@ -103,13 +103,16 @@ void drop_unread(Draft& draft) {
   }
 }
 
-void make_tail_call(const Function& function, Block& block) {
+void make_tail_call(const Draft& draft, Block& block) {
+  const Function& function = draft.function;
   if (block.terminator.kind != Exit::Return || block.instructions.empty()) return;
   Instruction& last = block.instructions.back();
   const bool gives_result =
       block.terminator.operands[0] == Operand::local(last.result) ||
       (function.result == kUnit && function.locals[last.result].type == kUnit);
   if (last.op != Op::Call || last.is_static || !gives_result) return;
+  // A tail call is a jump, which unfolds its callee. Only within the callee is that harmless.
+  if (last.is_kept && last.index != index_of(draft.kept)) return;
   block.terminator = {Exit::TailCall, last.index, std::move(last.operands), {}, last.origin};
   block.instructions.pop_back();
 }
@@ -137,7 +140,7 @@ void prune_impossible_errors(Program& program, const std::vector<FunctionId>& co
 
 void drop_scaffolding(Draft& draft) {
   drop_unread(draft);
-  for (Block& block : draft.function.blocks) make_tail_call(draft.function, block);
+  for (Block& block : draft.function.blocks) make_tail_call(draft, block);
 }
 
 std::vector<LocalId> compact(Function& function, const std::set<LocalId>& pinned) {

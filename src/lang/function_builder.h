@@ -47,6 +47,7 @@ struct Draft {
   std::set<LocalId> needed_marks{};
   std::set<LocalId> pinned{};
   StorageUse storage{};
+  FunctionId kept = kNo<FunctionId>;  ///< Its own number, if it is a `dynamic fn`.
 };
 
 class FunctionBuilder {

@@ -40,7 +40,9 @@ Draft Lowering::run() {
   }
   returned_ = {Target::Kind::Return, builder_.join()};
   into(function.body, returned_);
-  return builder_.finish();
+  Draft draft = builder_.finish();
+  if (function.is_kept) draft.kept = FunctionId{module_.items[item_].index};
+  return draft;
 }
 
 void Lowering::return_with(const Operand& result, Span span) {
@@ -88,8 +90,10 @@ Operand Lowering::function_call(const Expr& call, std::uint32_t item) {
   for (std::size_t i = 0; i < call.children.size(); ++i) {
     arguments.push_back(argument(call.children[i], callee.parameters[i].is_inout));
   }
+  // A mark on the call overrides that on the function.
   Instruction instruction{.op = callee.kind == FunctionItem::Kind::Host ? Op::HostCall : Op::Call,
-                          .is_static = call.is_static || callee.is_static,
+                          .is_static = call.is_static || (callee.is_static && !call.is_kept),
+                          .is_kept = call.is_kept || (callee.is_kept && !call.is_static),
                           .index = module_.items[item].index};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     instruction.operands.push_back(lend(arguments[i], callee.parameters[i].is_inout));
@@ -124,11 +128,14 @@ Operand Lowering::builtin_call(ExprId id) {
   using Takes = Builtin::Takes;
   const Expr& call = node(id);
   const Builtin builtin = *find_builtin(call.name.text);
-  if (builtin.op == Op::Split) return split(call);
+  if (builtin.op == Op::Split) return split(call, nullptr);
   if (builtin.op == Op::ArrayCopy) return aggregates_.copy(borrow(call.children[0]), call.span);
-  if (builtin.op == Op::AssertStatic) {
-    const Operand known = value(call.children[0]);
-    return builder_.emit(builtin.op, {known}, builder_.type_of(known), call.span);
+  if (builtin.op == Op::AssertStatic || builtin.op == Op::Dynamic || builtin.op == Op::Variant) {
+    Operand given = value(call.children[0]);
+    // The result is no literal any more, so it could not become an array of its own later.
+    if (builtin.op != Op::AssertStatic && !aggregates_.is_borrowed(given))
+      given = aggregates_.own(given, call.span);
+    return builder_.emit(builtin.op, {given}, builder_.type_of(given), call.span);
   }
   std::vector<Path> arguments;
   for (std::size_t i = 0; i < call.children.size(); ++i) {
@@ -142,14 +149,38 @@ Operand Lowering::builtin_call(ExprId id) {
     operands.push_back(is_written ? lend(arguments[i], true) : load(arguments[i]));
   }
   const TypeId type = owned_type(id);
+  if (operands.size() == 2 && builtin.parameters[1] == Takes::Count) {
+    operands[1] = convert(operands[1], type, Mode::Wrapping, call.span);
+  }
   return builder_.emit(builtin.op, std::move(operands), type, call.span,
                        type == kF64 ? Mode::Wrapping : builtin.mode);
 }
 
-Operand Lowering::split(const Expr& call) {
+void Lowering::otherwise(const Expr& choice, Target& target) {
+  Join outside = builder_.join();
+  deliver(target, split(node(choice.children[0]), &outside), choice.span);
+  builder_.land(outside, choice.span);
+  into(choice.children[1], target);
+}
+
+/// A value that is none of the cases goes `outside`, or without that raises Bounds.
+Operand Lowering::split(const Expr& call, Join* outside) {
+  const auto require = [&](Op op, const Operand& left, const Operand& right) {
+    if (outside == nullptr) return;
+    aggregates_.require(builder_.emit(op, {left, right}, kBool, call.span), *outside, call.span);
+  };
   const Expr& range = node(call.children[1]);
+  if (range.kind != ExprKind::Range) {
+    const Operand sought = value(call.children[0]);
+    const Operand set = borrow(call.children[1]);
+    const Operand position = builder_.emit(Op::Among, {sought, set}, kI64, call.span);
+    require(Op::Ge, position, Operand::literal(kI64, 0));
+    return builder_.emit(Op::ArrayGet, {set, position}, builder_.type_of(sought), call.span);
+  }
   std::vector<Operand> operands = values({call.children[0], range.children[0], range.children[1]});
   const TypeId type = builder_.type_of(operands[0]);
+  require(Op::Ge, operands[0], operands[1]);
+  require(range.is_inclusive ? Op::Le : Op::Lt, operands[0], operands[2]);
   if (!range.is_inclusive) return builder_.emit(Op::Split, std::move(operands), type, call.span);
   // One past the end of a narrow type needs a wider one.
   const TypeId wide = byte_width(type) < 8 ? kI64 : type;

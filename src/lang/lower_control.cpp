@@ -37,6 +37,7 @@ void Lowering::into(ExprId id, Target& target) {
     case ExprKind::Block: return block(expression, target);
     case ExprKind::If: return conditional(expression, target);
     case ExprKind::Match: return match(expression, target);
+    case ExprKind::Otherwise: return otherwise(expression, target);
     case ExprKind::Loop:
     case ExprKind::While: return loop(id, target);
     case ExprKind::For: return for_loop(id, target);

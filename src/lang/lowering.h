@@ -94,7 +94,8 @@ class Lowering {
   Operand write_back(const Operand& result, std::uint32_t item, const std::vector<Path>& arguments,
                      Span span);
   Operand builtin_call(ExprId id);
-  Operand split(const Expr& call);
+  void otherwise(const Expr& choice, Target& target);
+  Operand split(const Expr& call, Join* outside);
   void return_with(const Operand& result, Span span);
 
   // lower_patterns.cpp

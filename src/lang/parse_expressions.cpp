@@ -126,19 +126,14 @@ ExprId Parser::cast() {
 }
 
 ExprId Parser::unary() {
-  if (!at("!") && !at("-") && !at("-%") && !at("-|") && !at("static")) return postfix();
+  // `dynamic` may be a variable, and in a task the test of a `while` is followed by `limit`.
+  const bool marks_call = peek(1).kind == TokenKind::Name && (allows_record_ || !at("limit", 1));
+  if (at("static") || (at("dynamic") && (marks_call || at("static", 1)))) return marked_call();
+  if (!at("!") && !at("-") && !at("-%") && !at("-|")) return postfix();
   const Nested nested(*this);
   const Token& prefix = advance();
   const ExprId operand = unary();
   Expr& inner = syntax_.expressions[operand];
-  if (prefix.text == "static") {
-    if (inner.kind != ExprKind::Call) {
-      syntax_.sources.error("SyntaxError", "`static` must be followed by a call", prefix.span,
-                            "to require that a value is known, write `assert_static(x)`");
-    }
-    inner.is_static = true;
-    return operand;
-  }
   const bool is_number = inner.kind == ExprKind::Integer || inner.kind == ExprKind::Float;
   if (prefix.text == "-" && is_number && !inner.is_negative) {
     inner.is_negative = true;
@@ -149,6 +144,26 @@ ExprId Parser::unary() {
   if (prefix.text != "!") applied = {Op::Neg, infix_spelled(prefix.text)->mode, prefix.span};
   return add(Expr{
       .kind = ExprKind::Unary, .span = prefix.span, .children = {operand}, .operators = {applied}});
+}
+
+ExprId Parser::marked_call() {
+  const Nested nested(*this);
+  const Token& mark = advance();
+  const bool is_static = mark.text == "static";
+  const ExprId operand = unary();
+  Expr& inner = syntax_.expressions[operand];
+  (is_static ? inner.is_static : inner.is_kept) = true;
+  if (inner.kind != ExprKind::Call) {
+    syntax_.sources.error("SyntaxError", fmt::format("`{}` must be followed by a call", mark.text),
+                          mark.span,
+                          is_static ? "to require that a value is known, write `assert_static(x)`"
+                                    : "to forget what is known of a value, write `dynamic(x)`");
+  } else if (inner.is_static && inner.is_kept) {
+    syntax_.sources.error(
+        "SyntaxError", "a call cannot be both `static` and `dynamic`", mark.span,
+        "`static` runs it at specialization time, and `dynamic` keeps it for run time");
+  }
+  return operand;
 }
 
 ExprId Parser::postfix() {
@@ -174,12 +189,18 @@ ExprId Parser::member(ExprId subject) {
     return add(std::move(node));
   }
   node.name = name();
-  if (at("(")) {
-    node.kind = ExprKind::Call;
-    node.is_method = true;
-    arguments(node);
-  }
-  return add(std::move(node));
+  node.is_method = at("(");
+  return node.is_method ? call(std::move(node)) : add(std::move(node));
+}
+
+ExprId Parser::call(Expr node) {
+  node.kind = ExprKind::Call;
+  arguments(node);
+  if (node.name.text != "split" || !at("else")) return add(std::move(node));
+  const Span from = node.span;
+  const ExprId split = add(std::move(node));
+  advance();
+  return add(Expr{ExprKind::Otherwise, from, {split, block()}});
 }
 
 ExprId Parser::primary() {
@@ -240,10 +261,8 @@ void Parser::refuse_task_construct() {
 ExprId Parser::named() {
   refuse_task_construct();
   Expr node = path();
-  if (at("(")) {
-    node.kind = ExprKind::Call;
-    arguments(node);
-  } else if (allows_record_ && accept("{")) {
+  if (at("(")) return call(std::move(node));
+  if (allows_record_ && accept("{")) {
     node.kind = ExprKind::Record;
     list("}", [&] {
       const Name field_name = name();

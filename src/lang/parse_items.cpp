@@ -127,7 +127,7 @@ void Parser::items() {
 
 bool Parser::at_item() const {
   if (at("fn") || at("const") || at("struct") || at("enum")) return true;
-  if (at("host") || at("extern") || at("static")) return at("fn", 1);
+  if (at("host") || at("extern") || at("static") || at("dynamic")) return at("fn", 1);
   if (at("import") || at("policy")) return peek(1).kind == TokenKind::String;
   return (at("type") || at("error") || at("scope") || at("proc")) &&
          peek(1).kind == TokenKind::Name;
@@ -135,9 +135,9 @@ bool Parser::at_item() const {
 
 void Parser::item() {
   using Kind = FunctionItem::Kind;
-  if (at("fn") || at("static")) return function(Kind::Defined, accept("static"));
-  if (accept("host")) return function(Kind::Host, false);
-  if (accept("extern")) return function(Kind::External, false);
+  if (at("fn") || at("static") || at("dynamic")) return function(Kind::Defined);
+  if (accept("host")) return function(Kind::Host);
+  if (accept("extern")) return function(Kind::External);
   if (accept("const")) return constant();
   if (accept("struct")) return type_item(TypeItem::Kind::Struct);
   if (accept("enum")) return type_item(TypeItem::Kind::Enum);
@@ -176,9 +176,18 @@ void Parser::policy_item() {
   policy = {given.contents, given.span};
 }
 
-void Parser::function(FunctionItem::Kind kind, bool is_static) {
-  expect("fn");
-  FunctionItem node{.kind = kind, .name = name(), .is_static = is_static};
+void Parser::function(FunctionItem::Kind kind) {
+  FunctionItem node{.kind = kind};
+  if (kind == FunctionItem::Kind::Defined) {
+    node.is_static = accept("static");
+    node.is_kept = !node.is_static && accept("dynamic");
+  }
+  if (!accept("fn")) {
+    fail("`fn`", at("static") || at("dynamic")
+                     ? "only a function with a body is marked, as either `static` or `dynamic`"
+                     : "");
+  }
+  node.name = name();
   node.parameters = parameters();
   if (accept("->")) node.result = type();
   if (kind == FunctionItem::Kind::Defined) {

@@ -57,7 +57,7 @@ class Parser {
   // parse_items.cpp
   bool at_item() const;
   void item();
-  void function(FunctionItem::Kind kind, bool is_static);
+  void function(FunctionItem::Kind kind);
   void policy_item();
   void constant();
   void type_item(TypeItem::Kind kind);
@@ -79,6 +79,7 @@ class Parser {
   ExprId binary(int level);
   ExprId cast();
   ExprId unary();
+  ExprId marked_call();
   ExprId postfix();
   ExprId member(ExprId subject);
   ExprId primary();
@@ -88,6 +89,7 @@ class Parser {
   ExprId parenthesized();
   ExprId array();
   ExprId value_or_range(bool allows_record);
+  ExprId call(Expr node);
   void arguments(Expr& call);
   void refuse_task_construct();
   Expr start(ExprKind kind) const { return {.kind = kind, .span = peek().span}; }

@@ -80,7 +80,7 @@ enum class ExprKind : std::uint8_t {
   Record,      ///< The values; name, qualifier, fields.
   Field,       ///< The aggregate; name.
   Index,       ///< Array, index.
-  Call,        ///< The arguments; name, qualifier, is_method, is_static.
+  Call,        ///< The arguments; name, qualifier, is_method, is_static, is_kept.
   Inout,       ///< A place. Only as an argument.
   Range,       ///< Low, high; is_inclusive. Only as an argument and in For.
   Unary,       ///< The operand; one operator.
@@ -93,6 +93,7 @@ enum class ExprKind : std::uint8_t {
   Block,       ///< The statements; has_value if the last one is the block's value.
   If,          ///< Condition, block, condition, block, ..., and perhaps a last block.
   Match,       ///< The subject; arms.
+  Otherwise,   ///< A call of `split`, and the block after its `else`.
   Loop,        ///< The body; name is the label.
   While,       ///< Condition, body; name.
   For,         ///< Range or array, body; pattern, name.
@@ -122,6 +123,7 @@ struct Expr {
   bool is_negative = false;
   bool is_method = false;
   bool is_static = false;
+  bool is_kept = false;
   bool is_inclusive = false;
   bool has_value = false;
 };
@@ -149,6 +151,7 @@ struct FunctionItem {
   TypeExprId result = kNo<TypeExprId>;  ///< Absent for `()`.
   ExprId body = kNo<ExprId>;
   bool is_static = false;  ///< Every call of it is static work.
+  bool is_kept = false;    ///< No call of it is unfolded.
 };
 
 struct FieldItem {

@@ -217,7 +217,10 @@ class Expander {
     const LocalId result = instruction.result;
     const Value* known = instruction.operands.empty() ? nullptr : constant(instruction.operands[0]);
     const bool is_copy = op == Op::Use || op == Op::AssertStatic;
-    if (instruction.is_kept) refuse_here("a kept call");
+    if (instruction.is_kept || op_info(op).feature != Feature::Wide) {
+      refuse_wide_feature(program_, origin_,
+                          instruction.is_kept ? "a kept call" : describe(instruction), "r1-s6");
+    }
     if (op == Op::ArenaMark || op == Op::ArenaRelease) {
       meaning_[result] = Operand::literal(kUnit, 0);
     } else if (known != nullptr && (is_copy || op == Op::ArrayView) &&

@@ -10,7 +10,8 @@
 namespace stagecraft::p1v0_rewrite {
 
 [[noreturn]] void refuse_wide_feature(const Program& source, OriginId origin,
-                                      const std::string& feature);
+                                      const std::string& feature,
+                                      const std::string& policy = "r1-s5");
 
 /// Whether each block is the target of a Jump.
 IdVector<BlockId, bool> find_joins(const Function& function);

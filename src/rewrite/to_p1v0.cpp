@@ -10,10 +10,11 @@
 namespace stagecraft {
 namespace p1v0_rewrite {
 
-void refuse_wide_feature(const Program& source, OriginId origin, const std::string& feature) {
+void refuse_wide_feature(const Program& source, OriginId origin, const std::string& feature,
+                         const std::string& policy) {
   refuse("UnsupportedProfileFeature",
          feature + " is outside profile P1V0, which policies r1-s1 to r1-s4 use",
-         source.debug.place(origin), "use --policy r1-s5");
+         source.debug.place(origin), "use --policy " + policy);
 }
 
 LocalId array_parameter(const Program& program, const Function& function) {
