@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import brainfuck, branch_mix, filters, growth, overheads
+from . import brainfuck, branch_mix, filters, growth, overheads, rv32
 from .chart import draw_chart
 from .engines import ENGINES, engine_version
 from .report import Findings
@@ -28,6 +28,7 @@ SECTIONS: dict[str, Callable[[Setup], Findings]] = {
     "branch_mix": branch_mix.measure,
     "brainfuck": brainfuck.measure,
     "filters": filters.measure,
+    "rv32": rv32.measure,
     "growth": growth.measure,
     "overheads": overheads.measure,
     "tasks": measure_tasks,
@@ -82,7 +83,7 @@ def parse_options() -> argparse.Namespace:
         type=names_among(["clang", "weval", "interpreter"]),
         default=[],
         metavar="A,B",
-        help="leave out clang, weval or the unspecialized Brainfuck interpreter",
+        help="leave out clang, weval or the unspecialized interpreters",
     )
     add(
         "--specialize",

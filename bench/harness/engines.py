@@ -14,6 +14,10 @@ ENGINES = {"node": "V8", "deno": "V8", "bun": "JavaScriptCore", "wasmtime": "Cra
 Argument = dict[str, str | int]
 
 
+def i32(value: int) -> Argument:
+    return {"i32": value}
+
+
 def i64(value: int) -> Argument:
     return {"i64": value}
 

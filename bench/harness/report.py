@@ -70,9 +70,13 @@ class Findings:
             "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
         )
 
-    def build_table(self, heading: str, builds: dict[str, tuple[Build, dict[str, Build]]]) -> None:
+    def build_table(
+        self,
+        heading: str,
+        builds: dict[str, tuple[Build, dict[str, Build]]],
+        peers: Sequence[str] = ("clang", "weval"),
+    ) -> None:
         """Each of our builds, and how much longer those of its peers take."""
-        peers = ["clang", "weval"]
         rows = [
             [name, *build_cells(ours)]
             + [ratio_text(others[p].seconds if p in others else None, ours.seconds) for p in peers]

@@ -5,7 +5,7 @@ import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /**
- * @typedef {{i64: number} | {hex: string, count: number}} Argument
+ * @typedef {{i32: number} | {i64: number} | {hex: string, count: number}} Argument
  * @typedef {{module: string, arguments: Argument[], warm_up_arguments: Argument[]}} Entry
  * @typedef {object} Exports
  * @property {(...values: (number | bigint)[]) => unknown} main
@@ -50,6 +50,7 @@ class Contestant {
    * @returns {(number | bigint)[]}
    */
   place(argument) {
+    if ("i32" in argument) return [argument.i32];
     if ("i64" in argument) return [BigInt(argument.i64)];
     const bytes = Buffer.from(argument.hex, "hex");
     const address = this.exports.alloc(bytes.length);

@@ -29,8 +29,8 @@ class Contestant:
         self.values = [value for argument in entry["arguments"] for value in self.place(argument)]
 
     def place(self, argument: dict[str, Any]) -> list[int]:
-        if "i64" in argument:
-            return [argument["i64"]]
+        if "hex" not in argument:
+            return list(argument.values())
         data = bytes.fromhex(argument["hex"])
         alloc, memory = self.exports["alloc"], self.exports["memory"]
         assert isinstance(alloc, Func) and isinstance(memory, Memory)
