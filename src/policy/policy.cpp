@@ -32,10 +32,8 @@ Digest widening_policy_hash(const Policy& policy) {
   writer.version(policy.version).u8(static_cast<std::uint8_t>(policy.admits.profile));
   writer.hash(semantics_hash());
   for (const BudgetField& field : policy.budget_fields) writer.u64(policy.caps[field.counter]);
-  // Read as an array, so that no allowance can be left out.
-  using Numbers = std::array<std::uint64_t, sizeof(Allowances) / sizeof(std::uint64_t)>;
-  for (const std::uint64_t allowance : std::bit_cast<Numbers>(policy.allowances)) {
-    writer.u64(allowance);
+  for (const AllowanceField& field : std::span(kAllowanceFields).first(policy.hashed_allowances)) {
+    writer.u64(policy.allowances.*field.member);
   }
   writer.count(policy.capabilities.size());
   for (const std::string_view capability : policy.capabilities) writer.str(capability);
@@ -58,13 +56,6 @@ const Policy& policy_named(std::string_view name) {
   refuse("UnknownPolicy", fmt::format("there is no policy named '{}'", name), {},
          fmt::format("use one of {} to {}", policy_flag_name(policies().front()),
                      policy_flag_name(policies().back())));
-}
-
-const Policy* find_policy(const Digest& hash) {
-  for (const Policy& policy : policies()) {
-    if (policy_hash(policy) == hash) return &policy;
-  }
-  return nullptr;
 }
 
 Digest policy_hash(const Policy& policy) {

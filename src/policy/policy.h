@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "hashing/writer.h"
+#include "policy/allowances.h"
 #include "policy/request.h"
 
 namespace stagecraft {
@@ -56,6 +57,7 @@ struct Policy {
   Admits admits{};
   ExactRules rules{};
   Allowances allowances{};
+  std::size_t hashed_allowances = 0;         ///< The first so many of kAllowanceFields.
   std::vector<BudgetField> budget_fields{};  ///< In wire order.
   Counters caps{};
   Budgets defaults{};
@@ -67,8 +69,6 @@ std::span<const Policy> policies();
 
 /// By name, in either letter case. Refuses with UnknownPolicy.
 const Policy& policy_named(std::string_view name);
-/// Null if no policy has that hash.
-const Policy* find_policy(const Digest& hash);
 
 Digest policy_hash(const Policy& policy);
 

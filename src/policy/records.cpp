@@ -134,6 +134,7 @@ Policy r1_s4() {
       "stops and leaves no dispatch.";
   policy.version = {1, 3, 0};
   policy.strategy = Strategy::Widening;
+  policy.hashed_allowances = 9;
   policy.admits = {.aggregates = true, .arrays = true, .whole_profile = true};
   policy.budget_fields = all_budget_fields();
   policy.caps = {

@@ -48,15 +48,13 @@ TEST(Policies, ReleasedRecordsAreNeverEditedRemovedOrReordered) {
   EXPECT_EQ(found, released);
 }
 
-TEST(Policies, AreFoundByNameAndHashAndHaveDefaultsInRange) {
+TEST(Policies, AreFoundByNameAndHaveDefaultsInRange) {
   for (const Policy& policy : policies()) {
     EXPECT_EQ(&policy_named(policy.name), &policy);
-    EXPECT_EQ(find_policy(policy_hash(policy)), &policy);
     EXPECT_NO_THROW(check_budgets(policy, policy.defaults));
   }
   EXPECT_EQ(policy_named("r1-s4").name, "R1-S4");
   EXPECT_THROW(policy_named("r1-s0"), Refusal);
-  EXPECT_EQ(find_policy({}), nullptr);
 }
 
 TEST(Policies, AWideningRequestHashCoversEachInput) {

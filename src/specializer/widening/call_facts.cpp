@@ -8,9 +8,6 @@
 namespace stagecraft::widening {
 namespace {
 
-/// An interpreter may be large as written; only growth beyond this many times the program counts.
-constexpr std::uint64_t kUnfoldingGrowth = 16;
-
 void include(CallFacts& facts, const CallFacts& callee) {
   facts.allocates |= callee.allocates;
   facts.touches_cells |= callee.touches_cells;
@@ -30,7 +27,7 @@ void include(CallFacts& facts, const Program& program, const Function& function,
 }  // namespace
 
 IdVector<FunctionId, CallFacts> find_call_facts(const Program& program,
-                                                std::uint64_t helper_instructions) {
+                                                const Allowances& allowances) {
   const Components components = strong_components(call_graph(program));
   std::vector<std::vector<FunctionId>> members(components.is_cyclic.size());
   std::uint64_t total = 0;
@@ -38,7 +35,8 @@ IdVector<FunctionId, CallFacts> find_call_facts(const Program& program,
     members[components.of_node[index_of(id)]].push_back(id);
     for (const Block& block : program.functions[id].blocks) total += 1 + block.instructions.size();
   }
-  const std::uint64_t limit = std::max(helper_instructions, kUnfoldingGrowth * total);
+  const std::uint64_t limit =
+      std::max(allowances.helper_instructions, allowances.unfolding_growth * total);
 
   std::vector<CallFacts> facts(members.size());
   // The size once unfolded. Code reached by tail calls is shared, so only the largest part counts.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/program.h"
+#include "policy/allowances.h"
 
 namespace stagecraft::widening {
 
@@ -18,6 +19,6 @@ struct CallFacts {
 };
 
 IdVector<FunctionId, CallFacts> find_call_facts(const Program& program,
-                                                std::uint64_t helper_instructions);
+                                                const Allowances& allowances);
 
 }  // namespace stagecraft::widening

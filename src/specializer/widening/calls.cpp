@@ -1,8 +1,11 @@
 #include "specializer/widening/calls.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "specializer/widening/deep_stack.h"
 #include "specializer/widening/emit.h"
 #include "specializer/widening/fold.h"
 #include "specializer/widening/guest_place.h"
@@ -15,7 +18,9 @@ namespace {
 
 FunctionId callee_of(const CallSite& site) { return id_at<FunctionId>(site.instruction.index); }
 
-Hash call_path_of(const CallSite& site) { return mix(site.caller.call_path, index_of(site.block)); }
+Trail call_path_of(const CallSite& site) {
+  return site.caller.call_path.then(index_of(site.block));
+}
 
 const Relevance& relevance_of(Attempt& attempt, const CallSite& site) {
   const Relevance* traced = site.caller.relevance.callees[site.block];
@@ -23,19 +28,20 @@ const Relevance& relevance_of(Attempt& attempt, const CallSite& site) {
 }
 
 std::vector<Edge> walk_body(Attempt& attempt, const Relevance& relevance, Edge entry,
-                            Hash call_path, bool is_protected) {
+                            const Trail& call_path, bool is_protected) {
+  check_stack();
   const Plan& plan = *relevance.plan;
   Frame frame{relevance, plan, {}, call_path, is_protected};
   // Helpers are unfolded millions of times, so their value tables are used again.
-  auto& spare = attempt.spare_values[plan.source];
+  auto& spare = attempt.nesting.spare_values[plan.source];
   if (spare.empty()) {
     frame.values.resize(plan.function.locals.size());
   } else {
     frame.values = std::move(spare.back());
     spare.pop_back();
   }
-  const Scoped<std::uint32_t> depth(attempt.depth, attempt.depth + 1);
-  const Scoped<const Frame*> innermost(attempt.innermost_frames[plan.source], &frame);
+  const Scoped<std::uint32_t> depth(attempt.nesting.depth, attempt.nesting.depth + 1);
+  const Scoped<const Frame*> innermost(attempt.nesting.innermost_frames[plan.source], &frame);
   const Trip trip(attempt, frame, kEntryBlock);
   std::vector<Edge> outcomes = std::move(Walk(attempt, frame).run(std::move(entry)));
   spare.push_back(std::move(frame.values));
@@ -43,7 +49,7 @@ std::vector<Edge> walk_body(Attempt& attempt, const Relevance& relevance, Edge e
 }
 
 std::vector<Edge> unfold(Attempt& attempt, const CallSite& site, Path path) {
-  attempt.check_speculation();
+  attempt.speculation.check_outermost_call();
   attempt.charge(Counter::HelperUnfolds);
   Edge entry{.target = kEntryBlock,
              .values = {site.arguments.begin(), site.arguments.end()},
@@ -63,13 +69,13 @@ bool is_inside(Attempt& attempt, const Heap& heap, const Partial& whole, const P
     for (std::uint32_t at = 0; at < count; ++at) {
       if (same(part_at(store, heap, parent, at), part)) return true;
     }
-    attempt.charge(Counter::Work, count);
+    attempt.count_bookkeeping(count);
     for (std::uint32_t at = 0; at < count; ++at) {
       const Partial child = part_at(store, heap, parent, at);
       const auto fresh = static_cast<std::uint32_t>(found.size());
       const auto is_child = [&](std::uint32_t other) { return same(found[other], child); };
       if (attempt.types.holds_tree(child.type) &&
-          seen.find_or_add(store.pattern(child), fresh, is_child) == fresh) {
+          seen.find_or_add(mix(0, child.bits), fresh, is_child) == fresh) {
         found.push_back(child);
       }
     }
@@ -97,53 +103,50 @@ bool unfolds_safely(Attempt& attempt, const CallSite& site, const Heap& heap) {
   if (!facts.is_recursive) return !facts.is_too_large;
   // Part of an interpreter, rather than a recursive computation of its own.
   if (!relevance_of(attempt, site).has_relevant_parameter()) return false;
-  const Frame* outer = attempt.innermost_frames[callee_of(site)];
+  const Frame* outer = attempt.nesting.innermost_frames[callee_of(site)];
   return outer == nullptr || descends(attempt, site, *outer, heap);
 }
 
-Hash argument_pattern(const Attempt& attempt, const CallSite& site) {
-  Hash pattern = site.instruction.index;
-  for (const Partial& argument : site.arguments) {
-    pattern = mix(pattern, attempt.store.pattern(argument));
-  }
-  return pattern;
-}
-
 /// Calls with the same key fare alike. Unless the heap has a say, the arguments decide.
-Hash speculation_key(const Attempt& attempt, const CallSite& site, const Path& path) {
+std::string speculation_key(Attempt& attempt, const CallSite& site, const Path& path) {
   const bool uses_heap = attempt.job.analyses.calls(callee_of(site)).touches_cells ||
                          std::ranges::any_of(site.arguments, [&](const Partial& argument) {
                            return attempt.store.has_slots(argument);
                          });
-  return uses_heap ? mix(path.context, call_path_of(site))
-                   : mix(argument_pattern(attempt, site), attempt.static_depth > 0 ? 1 : 0);
+  if (uses_heap) {
+    const Trail place = path.context.then(call_path_of(site));
+    return fmt::format("{} {}", place.low, place.high);
+  }
+  return attempt.keys.of_call(site.instruction.index, site.arguments) +
+         (attempt.speculation.static_depth > 0 ? 's' : 'd');
 }
 
 /// Unfolds within a speculation, and abandons it as soon as it is seen not to end.
 std::vector<Edge> unfold_speculatively(Attempt& attempt, const CallSite& site, Path path) {
-  const Hash pattern = argument_pattern(attempt, site);
-  const auto [earlier, is_first] = attempt.speculative_calls.try_emplace(pattern, attempt.forks);
-  if (earlier->second != attempt.forks) throw Abandon{};
+  Speculation& speculation = attempt.speculation;
+  const std::string key = attempt.keys.of_call(site.instruction.index, site.arguments);
+  const auto [earlier, is_first] = speculation.calls.try_emplace(key, speculation.forks);
+  if (earlier->second != speculation.forks) throw Abandon{};
   std::vector<Edge> outcomes = unfold(attempt, site, std::move(path));
-  if (is_first) attempt.speculative_calls.erase(pattern);
+  if (is_first) speculation.calls.erase(key);
   return outcomes;
 }
 
 std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& site,
                                            const Path& path) {
-  const Hash key = speculation_key(attempt, site, path);
-  if (attempt.given_up.contains(key)) return std::nullopt;
-  const Effort start = attempt.effort();
+  Speculation& speculation = attempt.speculation;
+  std::string key = speculation_key(attempt, site, path);
+  if (speculation.given_up_calls.contains(key)) return std::nullopt;
+  const Effort start = speculation.now;
   const std::uint32_t last = attempt.draft.blocks[path.block].last;
   try {
-    const Scoped<std::optional<Effort>> speculation(attempt.speculation, start);
+    const Scoped<std::optional<Effort>> outermost(speculation.outermost_call, start);
     return unfold_speculatively(attempt, site, path);
   } catch (const Abandon&) {
-    attempt.speculative_calls.clear();
-    attempt.wasted_work += attempt.effort().work - start.work;
+    speculation.calls.clear();
+    speculation.give_up(start);
+    speculation.given_up_calls.insert(std::move(key));
     attempt.draft.rewind(path.block, last);
-    attempt.emitted = start.emitted;
-    attempt.given_up[key] = std::nullopt;
     return std::nullopt;
   }
 }
@@ -152,13 +155,15 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
 
 std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path) {
   const Scoped<std::uint32_t> static_depth(
-      attempt.static_depth, attempt.static_depth + (site.instruction.is_static ? 1 : 0));
-  if (attempt.depth >= attempt.job.allowances.depth) {
-    if (attempt.speculation) throw Abandon{};
+      attempt.speculation.static_depth,
+      attempt.speculation.static_depth + (site.instruction.is_static ? 1 : 0));
+  if (attempt.nesting.depth >= attempt.job.allowances.depth) {
+    if (attempt.speculation.outermost_call) throw Abandon{};
     return std::nullopt;
   }
   if (unfolds_safely(attempt, site, *path.heap)) return unfold(attempt, site, std::move(path));
-  if (attempt.speculation) return unfold_speculatively(attempt, site, std::move(path));
+  if (attempt.speculation.outermost_call)
+    return unfold_speculatively(attempt, site, std::move(path));
   std::optional<std::vector<Edge>> outcomes = speculate(attempt, site, path);
   if (outcomes) path.heap.reset();
   return outcomes;
@@ -186,20 +191,21 @@ ResidualCall request_function(Attempt& attempt, const CallSite& site, const Path
   }
   check_pins(attempt, plan, kEntryBlock, call.values, site.instruction.origin);
 
-  const Hash key = mix(version_key(attempt, plan, call), index_of(callee));
-  const auto [found, is_new] = attempt.function_versions.try_emplace(key, FunctionVersion{call});
+  const Key key = attempt.keys.of_version(plan, call);
+  const auto [found, is_new] =
+      attempt.functions.versions.try_emplace({callee, key}, FunctionVersion{call});
   FunctionVersion& version = found->second;
-  if (is_new && ++attempt.function_version_counts[callee] > attempt.job.version_limit) {
-    refuse_endless_pin(attempt, plan, attempt.last_requests[callee], call);
+  if (is_new && ++attempt.functions.version_counts[callee] > attempt.job.version_limit) {
+    refuse_endless_pin(attempt, plan, attempt.functions.last_requests[callee], call);
   }
-  attempt.last_requests[callee] = call;
+  attempt.functions.last_requests[callee] = call;
   // Earlier callers keep the narrower function, so nothing has to be rebuilt.
   if (is_new || !covers(attempt, version.shape, call)) {
     version = {widen_version(attempt, plan, version.shape, call),
                static_cast<std::uint32_t>(attempt.draft.functions.size())};
-    version.shape.path.context = mix(key, version.index);
+    version.shape.path.context = Trail{}.then(key).then(version.index);
     attempt.draft.functions.push_back({callee, version.shape.path.block});
-    attempt.unbuilt_functions.push_back(version);
+    attempt.functions.unbuilt.push_back(version);
   }
   return {version.index, version_arguments(attempt, version.shape, call)};
 }
@@ -213,7 +219,7 @@ void build_function(Attempt& attempt, const FunctionVersion& version) {
                              pinned_values(attempt, plan, kEntryBlock, version.shape.values));
   }
   for (const Edge& outcome :
-       walk_body(attempt, relevance, version.shape, index_of(source), false)) {
+       walk_body(attempt, relevance, version.shape, {index_of(source)}, false)) {
     const Operand result =
         materialize(attempt, outcome.path, outcome.values[0], plan.function.origin);
     attempt.draft.terminate(outcome.path.block, Exit::Return, {}, {&result, 1});

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/program.h"
@@ -105,6 +107,7 @@ struct Draft {
   std::vector<DraftInstruction> instructions;
   std::vector<DraftFunction> functions;  ///< The entry is the first.
   std::vector<Partial> constants;        ///< Tables, by the index in Constant operands.
+  std::map<std::pair<Bits, TypeId>, std::uint32_t> constant_indices;
   std::vector<Point> points;
   Pool<Operand> operands;
   Pool<LocalId> parameters;

@@ -12,12 +12,12 @@ void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
             std::span<const Operand> operands) {
   instruction.operands = attempt.draft.operands.add(operands);
   attempt.draft.append(path.block, instruction);
-  ++attempt.emitted;
+  ++attempt.speculation.now.emitted;
 }
 
 Operand constant_operand(Attempt& attempt, const Partial& table) {
   std::vector<Partial>& constants = attempt.draft.constants;
-  const auto [found, is_new] = attempt.residual_constants.try_emplace(
+  const auto [found, is_new] = attempt.draft.constant_indices.try_emplace(
       {table.bits, table.type}, static_cast<std::uint32_t>(constants.size()));
   if (is_new) constants.push_back(table);
   return Operand::constant(found->second);
@@ -39,9 +39,10 @@ Operand build_aggregate(Attempt& attempt, const Path& path, const Partial& value
 
 /// The residual must free what it allocates, so it needs every mark that is open around it.
 void note_allocation(Attempt& attempt, const Path& path) {
-  ++attempt.allocations;
+  ++attempt.storage.allocations;
   if (path.open_mark == kNone) return;
-  if (const ArenaMark& mark = attempt.marks[path.open_mark]; mark.residual == kNo<LocalId>) {
+  if (const ArenaMark& mark = attempt.storage.marks[path.open_mark];
+      mark.residual == kNo<LocalId>) {
     escape(attempt, mark.site, mark.enclosing, {});
   }
 }
@@ -74,7 +75,8 @@ Partial make_aggregate(Attempt& attempt, TypeId type, std::uint32_t constructor,
   const std::size_t before = attempt.store.size();
   const Partial value = attempt.store.aggregate(type, constructor, fields);
   attempt.charge(Counter::PartialValueNodes, attempt.store.size() - before);
-  if (attempt.store.open_size(value) > kMaxOpenSize) refuse_large_value(attempt, type);
+  if (attempt.store.open_size(value) > attempt.job.allowances.open_value_size)
+    refuse_large_value(attempt, type);
   return value;
 }
 
@@ -92,8 +94,9 @@ void escape(Attempt& attempt, const Site& site, std::uint32_t open_mark, std::st
     refuse_dynamic_tree(attempt, site.type, site.origin, kNo<LocalId>, reason);
   }
   attempt.job.placement.move_to_memory(site, reason);
-  for (std::uint32_t mark = open_mark; mark != kNone; mark = attempt.marks[mark].enclosing) {
-    attempt.job.placement.move_to_memory(attempt.marks[mark].site, {});
+  for (std::uint32_t mark = open_mark; mark != kNone;
+       mark = attempt.storage.marks[mark].enclosing) {
+    attempt.job.placement.move_to_memory(attempt.storage.marks[mark].site, {});
   }
   throw Restart{};
 }
@@ -116,7 +119,7 @@ Operand materialize(Attempt& attempt, const Path& path, const Partial& value, Or
     case Partial::Kind::Slot:
       escape(attempt, array_at(*path.heap, value), "the array itself is needed at run time");
     case Partial::Kind::Mark: {
-      const ArenaMark& mark = attempt.marks[value.bits];
+      const ArenaMark& mark = attempt.storage.marks[value.bits];
       if (mark.residual == kNo<LocalId>) escape(attempt, mark.site, mark.enclosing, {});
       return Operand::local(mark.residual);
     }

@@ -45,7 +45,7 @@ class Finisher {
   Function finish_function(const DraftFunction& draft) {
     const Function& source = attempt_.job.source.functions[draft.source];
     function_ = {.result = source.result, .name = source.name, .origin = source.origin};
-    std::vector<BlockId> order = pruning_.run(draft.entry);
+    std::vector<BlockId> order = pruning_.run(draft.entry, attempt_.job.allowances.pruning_sweeps);
     local_numbers_.resize(draft_.locals.size(), kNo<LocalId>);
     visited_.resize(draft_.locals.size());
     for (const BlockId id : order) survey(id);

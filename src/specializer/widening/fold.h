@@ -37,7 +37,7 @@ Folded fold_array_op(const Step& step);
 Folded fold_cell_op(const Step& step);
 
 /// The cell heap at the start of a run.
-Elements no_cells();
+Elements no_cells(std::uint64_t room);
 
 /// `value` as the argument of a residual call: arrays that the callee only reads become constants.
 Partial freeze_argument(Attempt& attempt, const Heap& heap, const Partial& value,

@@ -8,21 +8,19 @@
 namespace stagecraft::widening {
 namespace {
 
-/// A longer array is cheaper to fill at run time than to ship.
-constexpr std::uint32_t kMaxSnapshotLength = 1U << 24;
 constexpr std::string_view kDynamicIndex = "it is indexed by a value known only at run time";
 
 Site site_of(const Step& step) {
   const LocalId result = step.instruction.result;
   const Local& local = step.frame.plan.function.locals[result];
-  return {mix(index_of(step.frame.plan.source), index_of(result)),
-          mix(step.frame.call_path, index_of(result)), local.type, local.name,
+  return {Trail{index_of(step.frame.plan.source)}.then(index_of(result)),
+          step.frame.call_path.then(index_of(result)), local.type, local.name,
           step.instruction.origin};
 }
 
 bool is_in_memory(const Attempt& attempt, const Site& site) {
   return attempt.job.placement.is_in_memory(
-      site, attempt.static_depth > 0 || attempt.types.holds_tree(site.type));
+      site, attempt.speculation.static_depth > 0 || attempt.types.holds_tree(site.type));
 }
 
 bool is_large(const Attempt& attempt, std::uint64_t length) {
@@ -42,10 +40,10 @@ template <class MayFreeze>
 Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::string_view reason,
                const MayFreeze& may_freeze, std::uint32_t depth = 0) {
   if (!attempt.store.has_slots(value)) return value;
-  check_value_depth(depth);
+  attempt.store.check_depth(depth);
   std::vector<Partial> parts;
   if (value.kind == Partial::Kind::Aggregate) {
-    attempt.charge(Counter::Work, attempt.store.count(value));
+    attempt.count_bookkeeping(attempt.store.count(value));
     for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
       parts.push_back(
           freeze(attempt, heap, attempt.store.field(value, at), reason, may_freeze, depth + 1));
@@ -55,8 +53,8 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
   const HeapArray& array = array_at(heap, value);
   const std::uint32_t length = array.elements.length();
   const bool is_blank = array.elements.is_untouched() && is_large(attempt, length);
-  if (array.elements.has_holes() || array.is_state || is_blank || length > kMaxSnapshotLength ||
-      !may_freeze(value.type)) {
+  if (array.elements.has_holes() || array.is_state || is_blank ||
+      length > attempt.job.allowances.snapshot_length || !may_freeze(value.type)) {
     escape(attempt, array, reason);
   }
   std::optional<Partial> table = array.snapshot;
@@ -87,7 +85,8 @@ Folded read_at_run_time(const Step& step, std::string_view reason) {
 Folded allocate(const Step& step, const Site& site, Elements elements) {
   Heap& heap = unshare(step.path.heap);
   heap.may_have_holes |= elements.has_holes();
-  heap.arrays.push_back({site, std::move(elements), step.path.open_mark, step.attempt.epoch});
+  heap.arrays.push_back(
+      {site, std::move(elements), step.path.open_mark, step.attempt.storage.epoch});
   return Folded::done({heap.arrays.size() - 1, site.type, Partial::Kind::Slot});
 }
 
@@ -103,7 +102,7 @@ Folded new_array(const Step& step) {
   Elements elements(static_cast<std::uint32_t>(length.bits),
                     fill.has_holes ? Partial::unset() : fill);
   if (fill.has_holes) {
-    step.attempt.charge(Counter::Work, length.bits);
+    step.attempt.count_bookkeeping(length.bits);
     for (std::uint32_t at = 0; at < length.bits; ++at) elements.set(at, fill);
   }
   return allocate(step, site, std::move(elements));
@@ -161,7 +160,7 @@ Folded write(const Step& step) {
   const Op op = step.instruction.op;
   const unsigned width = op == Op::ArraySet ? 1 : byte_width(value.type);
   if (!is_in_bounds(step, width)) return Folded::raised(ErrorTag::Bounds);
-  const bool is_state = before.epoch != attempt.epoch;
+  const bool is_state = before.epoch != attempt.storage.epoch;
   if ((is_state || value.has_holes) && is_large(attempt, before.elements.length())) {
     escape(attempt, before, "it is too large to hold in variables");
   }
@@ -189,26 +188,26 @@ Folded write(const Step& step) {
 Folded take_mark(const Step& step) {
   Attempt& attempt = step.attempt;
   ArenaMark mark{site_of(step), static_cast<std::uint32_t>(step.path.heap->arrays.size()),
-                 step.path.open_mark, attempt.allocations};
+                 step.path.open_mark, attempt.storage.allocations};
   if (is_in_memory(attempt, mark.site)) {
     mark.residual =
         emit_instruction(attempt, step.frame, step.path, step.instruction, {}, 0).local();
   }
   attempt.charge(Counter::PartialValueNodes, 4);
-  step.path.open_mark = static_cast<std::uint32_t>(attempt.marks.size());
-  attempt.marks.push_back(mark);
+  step.path.open_mark = static_cast<std::uint32_t>(attempt.storage.marks.size());
+  attempt.storage.marks.push_back(mark);
   return Folded::done({step.path.open_mark, kMark, Partial::Kind::Mark});
 }
 
 Folded release(const Step& step) {
   if (step.operands[0].is_hole()) return {};
-  const ArenaMark& mark = step.attempt.marks[step.operands[0].bits];
+  const ArenaMark& mark = step.attempt.storage.marks[step.operands[0].bits];
   step.path.open_mark = mark.enclosing;
   if (step.path.heap->arrays.size() > mark.height) {
     std::vector<HeapArray>& arrays = unshare(step.path.heap).arrays;
     arrays.erase(arrays.begin() + mark.height, arrays.end());
   }
-  return mark.allocations == step.attempt.allocations && mark.residual == kNo<LocalId>
+  return mark.allocations == step.attempt.storage.allocations && mark.residual == kNo<LocalId>
              ? Folded::done()
              : Folded{};
 }

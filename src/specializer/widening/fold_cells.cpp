@@ -7,14 +7,14 @@
 namespace stagecraft::widening {
 namespace {
 
-constexpr std::uint32_t kMaxKnownCells = 2047;
-
 std::uint32_t handle_position(Bits index) { return 1 + 2 * static_cast<std::uint32_t>(index); }
 
 Folded new_cell(const Step& step, Elements& cells) {
   const Bits count = cells.get(0).bits;
-  if (count == kMaxKnownCells) escape(step.attempt, kCellSite, kNone, "there are too many cells");
-  const Partial handle = Partial::known(kCell, Bits{step.attempt.cell_generation} << 32 | count);
+  if (count == step.attempt.job.allowances.known_cells)
+    escape(step.attempt, kCellSite, kNone, "there are too many cells");
+  const Partial handle =
+      Partial::known(kCell, Bits{step.attempt.storage.cell_generation} << 32 | count);
   cells.set(0, Partial::known(kCell, count + 1));
   cells.set(handle_position(count), handle);
   cells.set(handle_position(count) + 1, step.operands[0]);
@@ -41,8 +41,8 @@ Folded access_cell(const Step& step, Elements& cells) {
 
 }  // namespace
 
-Elements no_cells() {
-  Elements cells(handle_position(kMaxKnownCells), Partial::unset());
+Elements no_cells(std::uint64_t room) {
+  Elements cells(handle_position(room), Partial::unset());
   cells.set(0, Partial::known(kCell, 0));
   return cells;
 }
@@ -58,7 +58,7 @@ Folded fold_cell_op(const Step& step) {
     case Op::TxnCommit:
     case Op::TxnRollback:
       if (cells.size() == 1) escape(step.attempt, kCellSite, kNone, "a transaction ends twice");
-      if (op == Op::TxnRollback) ++step.attempt.cell_generation;
+      if (op == Op::TxnRollback) ++step.attempt.storage.cell_generation;
       cells.erase(cells.end() - (op == Op::TxnCommit ? 2 : 1));
       return Folded::done();
     case Op::CellCount: return Folded::done(Partial::known(kI64, cells.back().get(0).bits));

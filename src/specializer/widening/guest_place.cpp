@@ -48,7 +48,7 @@ std::string print_pins(const TypeTable& types, std::span<const PinnedValue> pins
 }
 
 std::string current_guest_place(const Attempt& attempt) {
-  for (auto trip = attempt.trips.rbegin(); trip != attempt.trips.rend(); ++trip) {
+  for (auto trip = attempt.nesting.trips.rbegin(); trip != attempt.nesting.trips.rend(); ++trip) {
     const Frame& frame = *trip->first;
     std::vector<Partial> values;
     for (const LocalId parameter : frame.plan.function.blocks[trip->second].parameters) {

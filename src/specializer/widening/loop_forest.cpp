@@ -6,18 +6,15 @@
 namespace stagecraft::widening {
 namespace {
 
-/// Loops below this depth join the one around them. That bounds the cost of finding them, and how
-/// often the engine revisits a body.
-constexpr unsigned kMaxLoopNesting = 24;
-
 using Nodes = std::vector<std::uint32_t>;
 
 class LoopFinder {
  public:
-  LoopFinder(const Digraph& graph, const std::vector<bool>& pinned)
+  LoopFinder(const Digraph& graph, const std::vector<bool>& pinned, std::uint64_t max_nesting)
       : graph_(graph),
         predecessors_(graph.reversed()),
         pinned_(pinned),
+        max_nesting_(max_nesting),
         rank_(graph.size()),
         position_(graph.size(), kNoNode),
         owner_(graph.size()) {
@@ -72,7 +69,7 @@ class LoopFinder {
     forest_.loops.push_back({static_cast<std::uint32_t>(forest_.order.size())});
     std::ranges::sort(group.nodes, {}, [&](std::uint32_t node) { return rank_[node]; });
     for (const std::uint32_t header : group.headers) forest_.headed_loop[header] = loop;
-    if (depth >= kMaxLoopNesting || (group.headers.size() > 1 && !group.is_pinned)) {
+    if (depth >= max_nesting_ || (group.headers.size() > 1 && !group.is_pinned)) {
       flatten(group, loop);
     }
     lay_out(group.nodes, depth);
@@ -150,6 +147,7 @@ class LoopFinder {
   const Digraph& graph_;
   Digraph predecessors_;
   const std::vector<bool>& pinned_;
+  std::uint64_t max_nesting_;
   Nodes rank_;
   Nodes position_;  ///< Within the region being grouped.
   Nodes owner_;     ///< A node's group, or while flattening the header that it belongs to.
@@ -158,8 +156,9 @@ class LoopFinder {
 
 }  // namespace
 
-LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned) {
-  return LoopFinder(graph, pinned).run();
+LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned,
+                      std::uint64_t max_nesting) {
+  return LoopFinder(graph, pinned, max_nesting).run();
 }
 
 }  // namespace stagecraft::widening

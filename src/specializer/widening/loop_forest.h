@@ -24,6 +24,7 @@ struct LoopForest {
 /// Every node must be reachable from node 0. A loop with a `pinned` header also takes in the code
 /// that only one of its exits reaches, since an instruction that halts the guest is still that
 /// instruction's code and depends on the pinned values.
-LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned);
+LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned,
+                      std::uint64_t max_nesting);
 
 }  // namespace stagecraft::widening

@@ -7,6 +7,7 @@
 #include <queue>
 #include <utility>
 
+#include "specializer/widening/deep_stack.h"
 #include "specializer/widening/guest_place.h"
 #include "specializer/widening/merge.h"
 #include "specializer/widening/refusals.h"
@@ -14,9 +15,6 @@
 
 namespace stagecraft::widening {
 namespace {
-
-/// A loop with a known count is unrolled for this many trips even if it can also leave early.
-constexpr std::uint64_t kMaxTripsWithDynamicExit = 64;
 
 class LoopSpecializer {
  public:
@@ -27,16 +25,19 @@ class LoopSpecializer {
         loop_(loop),
         entries_(std::move(entries)),
         outer_context_(entries_.front().path.context),
-        context_(mix(mix(outer_context_, frame.call_path), loop)),
+        context_(outer_context_.then(frame.call_path).then(loop)),
         passes_invariants_(entries_.size() > 1 || !plan_.loops[loop].has_one_header),
         walk_(attempt, frame, loop, passes_invariants_) {}
 
   std::vector<Edge> run() {
-    const Scoped<std::uint32_t> depth(attempt_.depth, attempt_.depth + 1);
+    check_stack();
+    const Scoped<std::uint32_t> depth(attempt_.nesting.depth, attempt_.nesting.depth + 1);
     if (!passes_invariants_) set_invariants_aside(entries_.front());
-    const auto earlier = attempt_.given_up.find(context_);
-    if (earlier != attempt_.given_up.end()) hint_ = earlier->second;
-    if (earlier != attempt_.given_up.end() || entries_.size() > 1 || !unroll()) build_versions();
+    const std::map<Trail, Edge>& given_up = attempt_.speculation.given_up_loops;
+    if (const auto earlier = given_up.find(context_); earlier != given_up.end()) {
+      hint_ = earlier->second;
+    }
+    if (hint_ || entries_.size() > 1 || !unroll()) build_versions();
     for (Edge& exit : exits_) exit.path.context = outer_context_;
     return std::move(exits_);
   }
@@ -44,6 +45,7 @@ class LoopSpecializer {
  private:
   struct Version {
     Edge shape;
+    Key key;
     bool is_queued = false;
   };
 
@@ -68,7 +70,7 @@ class LoopSpecializer {
   /// Walks one trip, and moves the edges that leave the loop to `exits`. Gives the others.
   std::vector<Edge>& make_trip(Edge start, std::vector<Edge>& exits) {
     const Trip trip(attempt_, frame_, start.target);
-    attempt_.check_speculation();
+    attempt_.speculation.check_outermost_call();
     bind_invariants(start);
     std::vector<Edge>& edges = walk_.run(std::move(start));
     if (std::ranges::all_of(edges, [&](const Edge& edge) { return goes_round(edge); }))
@@ -97,17 +99,20 @@ class LoopSpecializer {
   std::optional<std::string_view> obstacle(const std::vector<Edge>& back, std::size_t old_exits,
                                            std::uint64_t trips, const Effort& start) const {
     const auto differs = [&](const Edge& edge) {
-      return version_key(attempt_, plan_, edge) != version_key(attempt_, plan_, back.front());
+      return attempt_.keys.of_version(plan_, edge) != attempt_.keys.of_version(plan_, back.front());
     };
     const bool may_leave =
         std::ranges::any_of(std::span(exits_).subspan(old_exits),
                             [](const Edge& exit) { return exit.target != kRaised; });
-    if ((may_leave &&
-         (trips >= kMaxTripsWithDynamicExit || !has_known_count(back.front().target))) ||
+    if ((may_leave && (trips >= attempt_.job.allowances.trips_with_dynamic_exit ||
+                       !has_known_count(back.front().target))) ||
         std::ranges::any_of(std::span(back).subspan(1), differs)) {
       return "its control depends on a dynamic value";
     }
-    return attempt_.overdrawn(start, plan_.blocks[back.front().target].has_pins);
+    const Allowances& allowances = attempt_.job.allowances;
+    return attempt_.speculation.overdrawn(start, plan_.blocks[back.front().target].has_pins
+                                                     ? allowances.pinned_loop_work
+                                                     : allowances.static_work);
   }
 
   /// Whether a walk over syntax has moved on to other trees. Its first trip is then kept as it is,
@@ -117,7 +122,7 @@ class LoopSpecializer {
       return attempt_.types.is_recursive(value.type);
     };
     const auto returns = [&](const Edge& edge) {
-      return version_key(attempt_, plan_, edge) == version_key(attempt_, plan_, entry);
+      return attempt_.keys.of_version(plan_, edge) == attempt_.keys.of_version(plan_, entry);
     };
     return std::ranges::any_of(entry.values, is_tree) && std::ranges::none_of(back, returns);
   }
@@ -125,11 +130,11 @@ class LoopSpecializer {
   /// Gives false if versions must be built for `entries_`.
   bool unroll() {
     const Edge& entry = entries_.front();
-    const Effort start = attempt_.effort();
+    const Effort start = attempt_.speculation.now;
     const std::uint32_t last = attempt_.draft.blocks[entry.path.block].last;
     Edge current = entry;
     // The first trip has the context of the version that would replace it.
-    current.path.context = mix(context_, version_key(attempt_, plan_, entry));
+    current.path.context = context_.then(attempt_.keys.of_version(plan_, entry));
     for (std::uint64_t trips = 1;; ++trips) {
       const std::size_t old_exits = exits_.size();
       std::vector<Edge>& back = make_trip(std::move(current), exits_);
@@ -139,7 +144,8 @@ class LoopSpecializer {
           entries_ = std::move(back);
           return false;
         }
-        if (version_key(attempt_, plan_, back.front()) == version_key(attempt_, plan_, entry)) {
+        if (attempt_.keys.of_version(plan_, back.front()) ==
+            attempt_.keys.of_version(plan_, entry)) {
           hint_ = std::move(back.front());
         }
         attempt_.not_folded.emplace(origin_of(plan_, entry.target),
@@ -147,11 +153,10 @@ class LoopSpecializer {
         break;
       }
       current = merge_paths(attempt_, plan_, back);
-      current.path.context = context_ + trips;
+      current.path.context = {context_.low + trips, context_.high};
     }
-    attempt_.wasted_work += attempt_.effort().work - start.work;
+    attempt_.speculation.give_up(start);
     attempt_.draft.rewind(entry.path.block, last);
-    attempt_.emitted = start.emitted;
     exits_.clear();
     return false;
   }
@@ -163,30 +168,30 @@ class LoopSpecializer {
       const std::uint32_t id = queue_.top().second;
       queue_.pop();
       versions_[id].is_queued = false;
-      const Scoped<std::uint64_t> epoch(attempt_.epoch, ++attempt_.epochs);
+      const Scoped<std::uint64_t> epoch(attempt_.storage.epoch, ++attempt_.storage.epochs);
       std::vector<Edge> left;
       for (const Edge& edge : make_trip(versions_[id].shape, left)) arrive(edge);
       exits.erase(id);
       if (!left.empty()) exits.emplace(id, std::move(left));
     }
     for (auto& version : exits) std::ranges::move(version.second, std::back_inserter(exits_));
-    attempt_.given_up[context_] = versions_.front().shape;
+    attempt_.speculation.given_up_loops[context_] = versions_.front().shape;
   }
 
   void arrive(const Edge& edge) {
-    const Hash key = version_key(attempt_, plan_, edge);
+    const Key key = attempt_.keys.of_version(plan_, edge);
     const auto fresh = static_cast<std::uint32_t>(versions_.size());
-    const std::uint32_t id = index_.find_or_add(key, fresh, [&](std::uint32_t other) {
-      return versions_[other].shape.target == edge.target;
-    });
+    const std::uint32_t id =
+        index_.find_or_add(mix(0, index_of(key)), fresh,
+                           [&](std::uint32_t other) { return versions_[other].key == key; });
     if (id == fresh) {
       if (fresh >= attempt_.job.version_limit) {
         refuse_endless_pin(attempt_, plan_, versions_[fresh / 2].shape, edge);
       }
       const bool use_hint = fresh == 0 && hint_ && same_layout(edge, *hint_) &&
-                            version_key(attempt_, plan_, *hint_) == key;
-      versions_.push_back({widen_version(attempt_, plan_, edge, use_hint ? *hint_ : edge)});
-      versions_.back().shape.path.context = mix(context_, key);
+                            attempt_.keys.of_version(plan_, *hint_) == key;
+      versions_.push_back({widen_version(attempt_, plan_, edge, use_hint ? *hint_ : edge), key});
+      versions_.back().shape.path.context = context_.then(key);
       jump_to_version(attempt_, versions_.back().shape, edge);
       schedule(id);
       return;
@@ -227,8 +232,8 @@ class LoopSpecializer {
   const Plan& plan_;
   std::uint32_t loop_;
   std::vector<Edge> entries_;
-  Hash outer_context_;
-  Hash context_;
+  Trail outer_context_;
+  Trail context_;
   bool passes_invariants_;
   Walk walk_;
   std::vector<Partial> invariants_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "specializer/widening/deep_stack.h"
 #include "specializer/widening/emit.h"
 #include "specializer/widening/refusals.h"
 
@@ -12,22 +13,6 @@ namespace {
 constexpr std::string_view kPathsDiffer = "paths that meet hold different arrays";
 constexpr std::string_view kCellsDiffer = "paths that meet hold different cells";
 
-Hash pattern_under(const Attempt& attempt, const Partial& value, LeafMask mask) {
-  const TypeFacts& facts = attempt.job.analyses.types();
-  const Store& store = attempt.store;
-  if (mask == 0) return 0;
-  if (value.kind != Partial::Kind::Aggregate || mask == facts.all_leaves(value.type)) {
-    return store.pattern(value);
-  }
-  const std::uint32_t constructor = store.constructor(value);
-  Hash key = constructor;
-  for (std::uint32_t at = 0; at < store.count(value); ++at) {
-    const LeafMask part = facts.to_field(value.type, constructor, at, mask);
-    if (part != 0) key = mix(key, pattern_under(attempt, store.field(value, at), part));
-  }
-  return key;
-}
-
 bool same_constructor(const Store& store, const Partial& left, const Partial& right) {
   return left.kind == Partial::Kind::Aggregate && right.kind == Partial::Kind::Aggregate &&
          store.constructor(left) == store.constructor(right);
@@ -36,13 +21,13 @@ bool same_constructor(const Store& store, const Partial& left, const Partial& ri
 /// Visits the pairs of values, of a shape and an edge with the same layout, that may not be equal.
 template <class Visit>
 void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, const Visit& visit) {
-  attempt.charge(Counter::Work, shape.values.size());
+  attempt.count_bookkeeping(shape.values.size());
   for (std::size_t at = 0; at < shape.values.size(); ++at) visit(shape.values[at], edge.values[at]);
   const Heap& ours = *shape.path.heap;
   const Heap& theirs = *edge.path.heap;
   if (&ours == &theirs && !ours.may_have_holes) return;
   const Elements::Visit element = [&](std::uint32_t, const Partial& left, const Partial& right) {
-    attempt.charge(Counter::Work);
+    attempt.count_bookkeeping(1);
     visit(left, right);
   };
   for (std::size_t at = 0; at < ours.arrays.size(); ++at) {
@@ -57,6 +42,7 @@ bool covers_value(const Store& store, const Partial& shape, const Partial& value
   if (shape.is_hole()) return true;
   if (!shape.has_holes) return same(shape, value);
   if (!same_constructor(store, shape, value)) return false;
+  check_stack();
   for (std::uint32_t at = 0; at < store.count(shape); ++at) {
     if (!covers_value(store, store.field(shape, at), store.field(value, at))) return false;
   }
@@ -133,6 +119,7 @@ class Widener {
     if (same(ours, theirs) && (!ours.has_holes || cause_ == Cause::Merged)) return ours;
     if (ours.is_hole() && ours.local() >= first_parameter_) return ours;
     if (same_constructor(store, ours, theirs)) {
+      check_stack();
       std::vector<Partial> fields;
       for (std::uint32_t at = 0; at < store.count(ours); ++at) {
         fields.push_back(widen(store.field(ours, at), store.field(theirs, at), name, origin));
@@ -195,33 +182,6 @@ class Widener {
 };
 
 }  // namespace
-
-Hash join_key(const Attempt& attempt, const Relevance& relevance, const Edge& edge,
-              std::size_t first) {
-  const std::vector<LocalId>& live = relevance.plan->blocks[edge.target].live;
-  Hash key = 0;
-  for (std::size_t at = first; at < edge.values.size(); ++at) {
-    const Partial& value = edge.values[at];
-    // Keeping errors apart by their tag is what turns a known raise into a jump.
-    const LeafMask mask =
-        relevance.masks[live[at]] | (value.type == attempt.job.source.error_type ? 1U : 0U);
-    if (mask != 0) key = mix(key, pattern_under(attempt, value, mask));
-  }
-  return key;
-}
-
-Hash version_key(const Attempt& attempt, const Plan& plan, const Edge& edge) {
-  const TypeFacts& facts = attempt.job.analyses.types();
-  const std::vector<LocalId>& live = plan.blocks[edge.target].live;
-  Hash key = index_of(edge.target);
-  for (std::size_t at = 0; at < edge.values.size(); ++at) {
-    const Partial& value = edge.values[at];
-    const LeafMask mask = plan.pinning[live[at]] != Pinning::None ? facts.all_leaves(value.type)
-                                                                  : facts.key_leaves(value.type);
-    if (mask != 0) key = mix(key, pattern_under(attempt, value, mask));
-  }
-  return key;
-}
 
 Edge merge_paths(Attempt& attempt, const Plan& plan, std::span<Edge> edges) {
   if (edges.size() == 1) return std::move(edges.front());

@@ -9,13 +9,6 @@
 
 namespace stagecraft::widening {
 
-/// Hashes what is known of the relevant values on an edge, from position `first`. Paths with equal
-/// keys may merge. A collision would only merge two paths that could have stayed apart.
-Hash join_key(const Attempt& attempt, const Relevance& relevance, const Edge& edge,
-              std::size_t first = 0);
-/// The same for the pinned values alone.
-Hash version_key(const Attempt& attempt, const Plan& plan, const Edge& edge);
-
 /// Joins paths to one block into one. Values that they all hold in the same local stay there.
 Edge merge_paths(Attempt& attempt, const Plan& plan, std::span<Edge> edges);
 

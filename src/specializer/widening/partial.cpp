@@ -5,23 +5,32 @@
 
 #include "core/diagnostic.h"
 #include "hashing/writer.h"
+#include "specializer/widening/deep_stack.h"
 
 namespace stagecraft::widening {
 
-void check_value_depth(std::uint32_t depth) {
-  constexpr std::uint32_t kMaxDepth = 1U << 18;
-  if (depth <= kMaxDepth) return;
+namespace {
+
+Hash hash_parts(Hash seed, std::span<const Partial> parts) {
+  for (const Partial& part : parts) seed = mix(seed, part.bits);
+  return seed;
+}
+
+}  // namespace
+
+void Store::check_depth(std::uint32_t depth) const {
+  check_stack();
+  if (depth <= max_depth_) return;
   refuse("NestingTooDeep",
-         "a static value is nested more than " + std::to_string(kMaxDepth) + " deep", {},
+         "a static value is nested more than " + std::to_string(max_depth_) + " deep", {},
          "hold a long sequence in an array");
 }
 
 Partial Store::aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields) {
-  Node node{mix(index_of(type), constructor), static_cast<std::uint32_t>(fields_.size()),
+  Node node{type, static_cast<std::uint32_t>(fields_.size()),
             static_cast<std::uint32_t>(fields.size()), constructor};
   bool has_holes = false;
   for (const Partial& field : fields) {
-    node.pattern = mix(node.pattern, pattern(field));
     node.has_slots |= has_slots(field);
     node.open_size += open_size(field);
     has_holes |= field.has_holes;
@@ -29,10 +38,12 @@ Partial Store::aggregate(TypeId type, std::uint32_t constructor, std::span<const
   const auto fresh = static_cast<std::uint32_t>(nodes_.size());
   const auto equals = [&](std::uint32_t other) {
     const Node& found = nodes_[other];
-    return found.constructor == constructor &&
+    return found.type == type && found.constructor == constructor &&
            std::ranges::equal(fields, std::span(fields_).subspan(found.first, found.count), same);
   };
-  const std::uint32_t id = has_holes ? fresh : node_index_.find_or_add(node.pattern, fresh, equals);
+  const Hash head = Hash{index_of(type)} << 32 | constructor;
+  const std::uint32_t id =
+      has_holes ? fresh : node_index_.find_or_add(hash_parts(mix(head, 0), fields), fresh, equals);
   if (id == fresh) {
     nodes_.push_back(node);
     fields_.insert(fields_.end(), fields.begin(), fields.end());
@@ -41,7 +52,7 @@ Partial Store::aggregate(TypeId type, std::uint32_t constructor, std::span<const
 }
 
 Partial Store::table(TypeId type, std::vector<Partial> elements) {
-  Table made{0, static_cast<std::uint32_t>(elements.size()), types_[type].element};
+  Table made{static_cast<std::uint32_t>(elements.size()), types_[type].element};
   if (is_scalar(made.element)) {
     const std::size_t width = byte_width(made.element);
     made.packed.resize(width * elements.size());
@@ -55,13 +66,12 @@ Partial Store::table(TypeId type, std::vector<Partial> elements) {
 }
 
 Partial Store::intern(TypeId type, Table table) {
-  table.pattern = mix(mix(table_hash(table.packed), table.length), index_of(table.element));
-  for (const Partial& item : table.items) table.pattern = mix(table.pattern, pattern(item));
+  const Hash hash = hash_parts(table_hash(table.packed), table.items);
   const auto fresh = static_cast<std::uint32_t>(tables_.size());
-  const std::uint32_t id = table_index_.find_or_add(table.pattern, fresh, [&](std::uint32_t other) {
+  const std::uint32_t id = table_index_.find_or_add(hash, fresh, [&](std::uint32_t other) {
     const Table& found = tables_[other];
-    return found.length == table.length && found.packed == table.packed &&
-           std::ranges::equal(found.items, table.items, same);
+    return found.element == table.element && found.length == table.length &&
+           found.packed == table.packed && std::ranges::equal(found.items, table.items, same);
   });
   if (id == fresh) tables_.push_back(std::move(table));
   return {id, type, Partial::Kind::Table, false};
@@ -75,7 +85,7 @@ Partial Store::element(const Partial& table, std::uint32_t index) const {
 }
 
 Partial Store::from_value(const Value& value, std::uint32_t depth) {
-  check_value_depth(depth);
+  check_depth(depth);
   const TypeId type = value.type();
   // Canonical bytes have one NaN, so the residual may not depend on which one was given.
   if (type == kF64) return Partial::known(type, canonical_bits(value.as_f64()));
@@ -87,7 +97,7 @@ Partial Store::from_value(const Value& value, std::uint32_t depth) {
   }
   if (const TypeId element = types_[type].element; is_integer(element)) {
     const ByteSpan bytes = value.packed();
-    return intern(type, {0, static_cast<std::uint32_t>(value.length()), element,
+    return intern(type, {static_cast<std::uint32_t>(value.length()), element,
                          Bytes(bytes.begin(), bytes.end())});
   }
   for (std::size_t at = 0; at < value.length(); ++at)
@@ -97,6 +107,7 @@ Partial Store::from_value(const Value& value, std::uint32_t depth) {
 
 Value Store::to_value(const Partial& value) const {
   if (value.is_known()) return {value.type, value.bits};
+  check_stack();
   std::vector<Value> parts;
   if (value.kind == Partial::Kind::Aggregate) {
     for (std::uint32_t at = 0; at < count(value); ++at) parts.push_back(to_value(field(value, at)));
@@ -112,15 +123,6 @@ std::size_t Store::total_size() const {
   std::size_t total = size();
   for (const Table& table : tables_) total += table.length;
   return total;
-}
-
-Hash Store::pattern(const Partial& value) const {
-  switch (value.kind) {
-    case Partial::Kind::Hole: return 0;
-    case Partial::Kind::Aggregate: return nodes_[value.bits].pattern;
-    case Partial::Kind::Table: return tables_[value.bits].pattern;
-    default: return mix(static_cast<Hash>(value.kind) + 1, value.bits);
-  }
 }
 
 }  // namespace stagecraft::widening

@@ -44,16 +44,13 @@ inline bool same(const Partial& left, const Partial& right) {
   return left.bits == right.bits && left.kind == right.kind;
 }
 
-/// Values with holes are walked as trees, so one that doubles at each level must be refused.
-inline constexpr std::uint64_t kMaxOpenSize = 1U << 20;
-
-/// Refuses a value that is nested more deeply than a recursive walk has stack for.
-void check_value_depth(std::uint32_t depth);
-
 /// Owns the aggregates and tables of one attempt. They never change once made.
 class Store {
  public:
-  explicit Store(const TypeTable& types) : types_(types) {}
+  Store(const TypeTable& types, std::uint64_t max_depth) : types_(types), max_depth_(max_depth) {}
+
+  /// Refuses a value that is nested more deeply than a recursive walk may go.
+  void check_depth(std::uint32_t depth) const;
 
   Partial aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields);
   Partial table(TypeId type, std::vector<Partial> elements);
@@ -87,12 +84,9 @@ class Store {
   /// The same, with the elements of its tables.
   std::size_t total_size() const;
 
-  /// Hashes what is known of the value; all holes look alike.
-  Hash pattern(const Partial& value) const;
-
  private:
   struct Node {
-    Hash pattern = 0;
+    TypeId type{};
     std::uint32_t first = 0;
     std::uint32_t count = 0;
     std::uint32_t constructor = 0;
@@ -101,7 +95,6 @@ class Store {
   };
 
   struct Table {
-    Hash pattern = 0;
     std::uint32_t length = 0;
     TypeId element{};
     Bytes packed{};                ///< Scalars, little-endian.
@@ -111,6 +104,7 @@ class Store {
   Partial intern(TypeId type, Table table);
 
   const TypeTable& types_;
+  std::uint64_t max_depth_;
   std::vector<Node> nodes_;
   std::vector<Partial> fields_;
   std::vector<Table> tables_;

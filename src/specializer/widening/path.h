@@ -53,7 +53,7 @@ struct Path {
   std::shared_ptr<Heap> heap{};  ///< Copied on write.
   BlockId block{};               ///< The draft block that takes its code.
   /// Tells this visit to the source from the others, and stays the same when a visit is repeated.
-  Hash context = 0;
+  Trail context{};
   std::uint32_t open_mark = kNone;  ///< The innermost arena mark.
   bool is_certain = false;          ///< Every run that meets no error takes it.
 };

@@ -4,18 +4,20 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
-#include "specializer/widening/partial.h"
+#include "core/types.h"
+#include "policy/allowances.h"
+#include "specializer/widening/trail.h"
 
 namespace stagecraft::widening {
 
 /// Where something is allocated.
 struct Site {
-  Hash instruction = 0;
-  Hash call_path = 0;  ///< The instruction and the calls that led to it.
+  Trail instruction{};
+  Trail call_path{};  ///< The instruction and the calls that led to it.
   TypeId type{};
   NameId name{};
   OriginId origin{};
@@ -33,11 +35,14 @@ class Placement {
     std::string_view reason{};
   };
 
-  /// `must_be_static` exempts the site from the last resort of putting everything in memory.
+  explicit Placement(const Allowances& allowances) : allowances_(allowances) {}
+
+  /// Each attempt costs a whole run, so later ones decide more coarsely. `must_be_static` exempts
+  /// the site from the last resort of putting everything in memory.
   bool is_in_memory(const Site& site, bool must_be_static) const {
-    if (attempts_ > kAttemptsByInstruction && !must_be_static) return true;
-    return attempts_ > kAttemptsByCallPath ? instructions_.contains(site.instruction)
-                                           : call_paths_.contains(site.call_path);
+    if (attempts_ > allowances_.attempts_by_instruction && !must_be_static) return true;
+    return attempts_ > allowances_.attempts_by_call_path ? instructions_.contains(site.instruction)
+                                                         : call_paths_.contains(site.call_path);
   }
 
   void move_to_memory(const Site& site, std::string_view reason) {
@@ -49,12 +54,9 @@ class Placement {
   const std::vector<Move>& moves() const { return moves_; }
 
  private:
-  // Each attempt costs a whole run, so later ones decide more coarsely.
-  static constexpr unsigned kAttemptsByCallPath = 12;
-  static constexpr unsigned kAttemptsByInstruction = 64;
-
-  std::unordered_set<Hash> call_paths_;
-  std::unordered_set<Hash> instructions_;
+  const Allowances& allowances_;
+  std::set<Trail> call_paths_;
+  std::set<Trail> instructions_;
   std::vector<Move> moves_;
   unsigned attempts_ = 0;
 };

@@ -80,11 +80,11 @@ bool has_pins(const Plan& plan, const TypeFacts& facts, const Block& block) {
   });
 }
 
-void order_by_loops(Plan& plan, const TypeFacts& facts) {
+void order_by_loops(Plan& plan, const TypeFacts& facts, std::uint64_t loop_nesting) {
   auto& blocks = plan.function.blocks;
   std::vector<bool> pinned;
   for (const Block& block : blocks) pinned.push_back(has_pins(plan, facts, block));
-  LoopForest forest = find_loops(block_graph(plan.function), pinned);
+  LoopForest forest = find_loops(block_graph(plan.function), pinned, loop_nesting);
 
   IdVector<BlockId, BlockId> renumbered(blocks.size());
   IdVector<BlockId, Block> ordered;
@@ -122,7 +122,7 @@ void describe_blocks(Plan& plan) {
 }  // namespace
 
 Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
-               FunctionId source) {
+               FunctionId source, std::uint64_t loop_nesting) {
   JoinedFunction joined = join_tail_calls(program, source);
   Plan plan{source, std::move(joined.function)};
   for (const Pin& origin : joined.sources) {
@@ -130,7 +130,7 @@ Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector
   }
   mark_selectors(program, plan);
   cut_at_forks(plan.function);
-  order_by_loops(plan, facts);
+  order_by_loops(plan, facts, loop_nesting);
   describe_blocks(plan);
   return plan;
 }

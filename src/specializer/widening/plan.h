@@ -35,6 +35,6 @@ struct Plan {
 
 /// `pins` is increasing.
 Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
-               FunctionId source);
+               FunctionId source, std::uint64_t loop_nesting);
 
 }  // namespace stagecraft::widening

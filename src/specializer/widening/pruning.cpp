@@ -6,21 +6,15 @@
 #include <utility>
 
 namespace stagecraft::widening {
-namespace {
-
-/// One sweep does nearly everything. The clean-up before emission takes what a few leave.
-constexpr unsigned kMaxSweeps = 6;
-
-}  // namespace
 
 Pruning::Pruning(Draft& draft)
     : draft_(draft), locals_(draft.locals.size()), blocks_(draft.blocks.size()) {}
 
-std::vector<BlockId> Pruning::run(BlockId entry) {
+std::vector<BlockId> Pruning::run(BlockId entry, std::uint64_t sweeps) {
   std::vector<BlockId> order = find_blocks(entry);
   index(order);
   bool changed = true;
-  for (unsigned sweep = 0; changed && sweep < kMaxSweeps; ++sweep) {
+  for (unsigned sweep = 0; changed && sweep < sweeps; ++sweep) {
     changed = false;
     for (const BlockId id : order) {
       changed |= replace_parameters(id);

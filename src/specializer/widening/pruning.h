@@ -13,7 +13,7 @@ class Pruning {
   explicit Pruning(Draft& draft);
 
   /// Analyses one function, and gives its reachable blocks in reverse postorder.
-  std::vector<BlockId> run(BlockId entry);
+  std::vector<BlockId> run(BlockId entry, std::uint64_t sweeps);
 
   /// What stands in the operand's place once needless parameters are gone.
   Operand resolve(Operand operand);

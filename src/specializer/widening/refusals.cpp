@@ -20,9 +20,10 @@ constexpr std::string_view kSplitRemedy =
 
 Place place_of(const Attempt& attempt, OriginId origin) {
   Place place = attempt.job.source.debug.place(origin);
-  if (place.line == 0 && !attempt.trips.empty()) {
+  if (place.line == 0 && !attempt.nesting.trips.empty()) {
     place.description =
-        "function " + function_name(attempt.job.source, attempt.trips.back().first->plan.source);
+        "function " +
+        function_name(attempt.job.source, attempt.nesting.trips.back().first->plan.source);
   }
   return place;
 }
@@ -207,12 +208,13 @@ void refuse_endless_pin(const Attempt& attempt, const Plan& plan, const Edge& ea
 }
 
 void refuse_over_budget(const Attempt& attempt, const Diagnostic& excess) {
-  const OriginId origin = attempt.trips.empty() ? OriginId{}
-                                                : origin_of(attempt.trips.back().first->plan,
-                                                            attempt.trips.back().second);
+  const OriginId origin = attempt.nesting.trips.empty()
+                              ? OriginId{}
+                              : origin_of(attempt.nesting.trips.back().first->plan,
+                                          attempt.nesting.trips.back().second);
   Diagnostic diagnostic =
       diagnostic_at(attempt, excess.code, excess.message, origin, excess.remedy);
-  if (attempt.static_depth > 0)
+  if (attempt.speculation.static_depth > 0)
     diagnostic.remedy = "make sure that this static work ends; otherwise, " + excess.remedy;
   throw Refusal(std::move(diagnostic));
 }
@@ -247,11 +249,11 @@ void refuse_write_to_static(const Attempt& attempt, OriginId origin) {
 }
 
 void refuse_large_value(const Attempt& attempt, TypeId type) {
-  throw Refusal(
-      diagnostic_at(attempt, "ValueTooLarge",
-                    fmt::format("a partly dynamic value of type {} has more than {} parts",
-                                print_type(attempt.types, type), kMaxOpenSize),
-                    {}, "keep large dynamic data in arrays"));
+  throw Refusal(diagnostic_at(
+      attempt, "ValueTooLarge",
+      fmt::format("a partly dynamic value of type {} has more than {} parts",
+                  print_type(attempt.types, type), attempt.job.allowances.open_value_size),
+      {}, "keep large dynamic data in arrays"));
 }
 
 }  // namespace stagecraft::widening

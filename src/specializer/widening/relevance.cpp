@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace stagecraft::widening {
-namespace {
-
-/// Relevance is not traced through more calls than this. That loses precision, never correctness.
-constexpr unsigned kMaxTracedCalls = 1000;
-
-}  // namespace
 
 /// Carries masks backwards, from uses to definitions, until nothing changes.
 class Analyses::Propagation {
@@ -75,7 +69,7 @@ class Analyses::Propagation {
   }
 
   void visit_call(BlockId block, const Instruction& call) {
-    if (analyses_.depth_ >= kMaxTracedCalls) return;
+    if (analyses_.depth_ >= analyses_.allowances_.traced_calls) return;
     const Relevance& callee =
         analyses_.relevance(id_at<FunctionId>(call.index), relevance_.masks[call.result]);
     relevance_.callees[block] = &callee;
@@ -124,16 +118,19 @@ bool Relevance::has_relevant_parameter() const {
 }
 
 Analyses::Analyses(const Program& program, const std::vector<Pin>& pins,
-                   std::uint64_t helper_instructions)
+                   const Allowances& allowances)
     : program_(program),
       pins_(pins),
-      types_(program.types),
-      calls_(find_call_facts(program, helper_instructions)),
+      allowances_(allowances),
+      types_(program.types, allowances.leaves_told_apart),
+      calls_(find_call_facts(program, allowances)),
       plans_(program.functions.size()) {}
 
 const Plan& Analyses::plan(FunctionId function) {
   std::unique_ptr<Plan>& made = plans_[function];
-  if (!made) made = std::make_unique<Plan>(make_plan(program_, types_, pins_, function));
+  if (!made)
+    made = std::make_unique<Plan>(
+        make_plan(program_, types_, pins_, function, allowances_.loop_nesting));
   return *made;
 }
 

@@ -26,7 +26,7 @@ struct Relevance {
 /// The facts about a source that hold for every attempt. Plans are made on demand.
 class Analyses {
  public:
-  Analyses(const Program& program, const std::vector<Pin>& pins, std::uint64_t helper_instructions);
+  Analyses(const Program& program, const std::vector<Pin>& pins, const Allowances& allowances);
 
   const TypeFacts& types() const { return types_; }
   const CallFacts& calls(FunctionId function) const { return calls_[function]; }
@@ -39,6 +39,7 @@ class Analyses {
 
   const Program& program_;
   const std::vector<Pin>& pins_;
+  const Allowances& allowances_;
   TypeFacts types_;
   IdVector<FunctionId, CallFacts> calls_;
   IdVector<FunctionId, std::unique_ptr<Plan>> plans_;

@@ -3,14 +3,11 @@
 #include <algorithm>
 
 namespace stagecraft::widening {
-namespace {
 
-constexpr unsigned kLastLeaf = 63;
-constexpr LeafMask kLastLeafBit = LeafMask{1} << kLastLeaf;
-
-}  // namespace
-
-TypeFacts::TypeFacts(const TypeTable& types) : types_(types), facts_(types.size()) {
+TypeFacts::TypeFacts(const TypeTable& types, std::uint64_t leaves_told_apart)
+    : types_(types),
+      last_leaf_(static_cast<unsigned>(leaves_told_apart - 1)),
+      facts_(types.size()) {
   // A type is interned after its parts, except for a recursive sum, which is one leaf anyway.
   for (std::size_t at = 0; at < types.size(); ++at) describe(id_at<TypeId>(at));
 }
@@ -30,8 +27,8 @@ void TypeFacts::describe(TypeId id) {
     for (std::uint32_t at = 0; at < fields.size(); ++at) {
       const TypeId part = fields[at].type;
       facts.offsets[constructor].push_back(
-          static_cast<std::uint8_t>(std::min(facts.leaves, kLastLeaf)));
-      facts.leaves = std::min(facts.leaves + facts_[index_of(part)].leaves, kLastLeaf + 1);
+          static_cast<std::uint8_t>(std::min(facts.leaves, last_leaf_)));
+      facts.leaves = std::min(facts.leaves + facts_[index_of(part)].leaves, last_leaf_ + 1);
       facts.keys |=
           to_whole(id, constructor, at, fields[at].pinned ? all_leaves(part) : key_leaves(part));
     }
@@ -41,14 +38,15 @@ void TypeFacts::describe(TypeId id) {
 
 LeafMask TypeFacts::all_leaves(TypeId type) const {
   const unsigned leaves = facts_[index_of(type)].leaves;
-  return leaves > kLastLeaf ? ~LeafMask{0} : (LeafMask{1} << leaves) - 1;
+  return leaves == 64 ? ~LeafMask{0} : (LeafMask{1} << leaves) - 1;
 }
 
 LeafMask TypeFacts::to_whole(TypeId whole, std::uint32_t constructor, std::uint32_t field,
                              LeafMask mask) const {
   if (types_.is_recursive(whole)) return mask != 0 ? 1 : 0;
   const unsigned offset = facts_[index_of(whole)].offsets[constructor][field];
-  return (mask << offset) | ((mask >> (kLastLeaf - offset)) != 0 ? kLastLeafBit : 0);
+  const LeafMask last = LeafMask{1} << last_leaf_;
+  return (mask << offset & (last - 1)) | ((mask >> (last_leaf_ - offset)) != 0 ? last : 0);
 }
 
 LeafMask TypeFacts::to_field(TypeId whole, std::uint32_t constructor, std::uint32_t field,
@@ -57,7 +55,8 @@ LeafMask TypeFacts::to_field(TypeId whole, std::uint32_t constructor, std::uint3
   if (types_.is_recursive(whole)) return mask != 0 ? all : 0;
   const unsigned offset = facts_[index_of(whole)].offsets[constructor][field];
   // The arithmetic shift spreads the shared last bit over the leaves that it stands for.
-  return static_cast<LeafMask>(static_cast<std::int64_t>(mask) >> offset) & all;
+  const unsigned spare = 63 - last_leaf_;
+  return static_cast<LeafMask>(static_cast<std::int64_t>(mask << spare) >> (spare + offset)) & all;
 }
 
 }  // namespace stagecraft::widening

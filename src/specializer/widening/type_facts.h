@@ -8,13 +8,13 @@
 namespace stagecraft::widening {
 
 /// A set of the leaves of one value, left to right. A sum's leaves are its tag and then the fields
-/// of every constructor; an array or a tree is one leaf. All leaves from the 64th share a bit.
+/// of every constructor; an array or a tree is one leaf. The last bit stands for the rest.
 using LeafMask = std::uint64_t;
 
 /// Which parts of each type key versions, and how its leaves are numbered.
 class TypeFacts {
  public:
-  explicit TypeFacts(const TypeTable& types);
+  TypeFacts(const TypeTable& types, std::uint64_t leaves_told_apart);
 
   LeafMask all_leaves(TypeId type) const;
   /// The leaves that are pinned fields or trees.
@@ -36,6 +36,7 @@ class TypeFacts {
   void describe(TypeId id);
 
   const TypeTable& types_;
+  unsigned last_leaf_;
   std::vector<Facts> facts_;
 };
 

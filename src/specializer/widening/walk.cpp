@@ -10,16 +10,17 @@ namespace stagecraft::widening {
 namespace {
 
 /// Splits edges into groups with equal keys, in order of first appearance.
-template <class Key>
-std::vector<std::pair<Hash, std::vector<Edge>>> group_edges(std::vector<Edge> edges,
-                                                            const Key& key) {
-  std::vector<std::pair<Hash, std::vector<Edge>>> groups;
+template <class KeyOf>
+std::vector<std::pair<Key, std::vector<Edge>>> group_edges(std::vector<Edge> edges,
+                                                           const KeyOf& key_of) {
+  std::vector<std::pair<Key, std::vector<Edge>>> groups;
   HashIndex index;
   for (Edge& edge : edges) {
-    const Hash hash = key(edge);
-    const std::uint32_t group = index.find_or_add(hash, static_cast<std::uint32_t>(groups.size()),
-                                                  [](std::uint32_t) { return true; });
-    if (group == groups.size()) groups.emplace_back(hash, std::vector<Edge>{});
+    const Key key = key_of(edge);
+    const std::uint32_t group =
+        index.find_or_add(mix(0, index_of(key)), static_cast<std::uint32_t>(groups.size()),
+                          [&](std::uint32_t other) { return groups[other].first == key; });
+    if (group == groups.size()) groups.emplace_back(key, std::vector<Edge>{});
     groups[group].second.push_back(std::move(edge));
   }
   return groups;
@@ -72,14 +73,16 @@ std::vector<Edge> Walk::take_pending(BlockId end) {
 
 void Walk::settle(std::vector<Edge> edges) {
   // Relevant values that multiply without end are merged, and the pin that they feed is refused.
-  const bool is_too_many = edges.size() > 4 * attempt_.job.allowances.split_cases;
+  const Allowances& allowances = attempt_.job.allowances;
+  const bool is_one_group =
+      edges.size() == 1 || edges.size() > allowances.paths_per_split_case * allowances.split_cases;
   auto groups = group_edges(std::move(edges), [&](const Edge& edge) {
-    return is_too_many ? 0 : mix(index_of(edge.target), join_key(attempt_, frame_.relevance, edge));
+    return is_one_group ? Key{} : attempt_.keys.of_join(frame_.relevance, edge);
   });
   for (auto& [key, group] : groups) {
     Edge merged = merge_paths(attempt_, plan_, group);
     check_pins(attempt_, plan_, merged.target, merged.values, {});
-    merged.path.context = groups.size() == 1 ? context_ : mix(context_, key);
+    merged.path.context = groups.size() == 1 ? context_ : context_.then(key);
     merged.is_merged = true;
     pending_.emplace(merged.target, std::move(merged));
   }
@@ -100,15 +103,15 @@ void Walk::enter_loop(std::uint32_t loop) {
   const std::size_t first =
       plan_.blocks[header].has_pins ? plan_.function.blocks[header].parameters.size() : 0;
   auto copies = group_edges(std::move(entries), [&](const Edge& edge) {
-    return join_key(attempt_, frame_.relevance, edge, first);
+    return attempt_.keys.of_join(frame_.relevance, edge, first);
   });
   for (auto& [key, copy] : copies) {
     std::vector<Edge> merged;
     for (auto& group : group_edges(std::move(copy), [&](const Edge& edge) {
-           return version_key(attempt_, plan_, edge);
+           return attempt_.keys.of_version(plan_, edge);
          })) {
       merged.push_back(merge_paths(attempt_, plan_, group.second));
-      merged.back().path.context = copies.size() == 1 ? context_ : mix(context_, key);
+      merged.back().path.context = copies.size() == 1 ? context_ : context_.then(key);
     }
     for (Edge& exit : specialize_loop(attempt_, frame_, loop, std::move(merged))) {
       queue(std::move(exit));
@@ -146,7 +149,7 @@ void Walk::queue(BlockId target, std::span<const Partial> arguments, Path path, 
     const BlockFacts& facts = plan_.blocks[target];
     const bool is_back_edge = !passes_invariants_ && facts.headed_loop == loop_;
     edge.values.resize(is_back_edge ? arguments.size() : facts.live.size());
-    attempt_.charge(Counter::Work, edge.values.size());
+    attempt_.count_bookkeeping(edge.values.size());
     for (std::size_t at = 0; at < edge.values.size(); ++at) {
       edge.values[at] = at < arguments.size() ? arguments[at] : frame_.values[facts.live[at]];
     }

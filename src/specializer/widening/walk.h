@@ -60,7 +60,7 @@ class Walk {
   const Plan& plan_;
   std::uint32_t loop_;
   bool passes_invariants_;
-  Hash context_ = 0;
+  Trail context_;
   Path path_;
   std::multimap<BlockId, Edge> pending_;
   std::vector<Edge> leaving_;

@@ -53,7 +53,7 @@ std::span<Partial> Walk::values_of(const std::vector<Operand>& operands) {
 
 Walk::Next Walk::execute(BlockId id) {
   const Block& block = plan_.function.blocks[id];
-  attempt_.charge(Counter::Work, block.instructions.size() + 1);
+  attempt_.count_instructions(block.instructions.size() + 1);
   for (const Instruction& instruction : block.instructions) {
     if (instruction.op == Op::Call) return call(id);
     if (instruction.op == Op::Split) return split(block);
@@ -96,8 +96,8 @@ void Walk::emit(const Block& block, const Instruction& instruction,
 std::vector<Path> Walk::fork(Exit exit, OriginId origin, std::span<const Operand> operands,
                              const std::vector<std::vector<LocalId>>& parameters) {
   attempt_.charge(Counter::ControlSplits, parameters.size() - 1);
-  attempt_.emitted += parameters.size() - 1;
-  ++attempt_.forks;
+  attempt_.speculation.now.emitted += parameters.size() - 1;
+  ++attempt_.speculation.forks;
   path_.is_certain = false;
   std::vector<Path> paths(parameters.size(), path_);
   std::vector<BlockId> targets;
@@ -116,7 +116,8 @@ void Walk::raise(const Block* guard, ErrorTag tag, std::span<const Partial> payl
     unwind(guard, make_aggregate(attempt_, type, index_of(tag), payload), std::move(path_));
     return;
   }
-  if (attempt_.static_depth > 0 && path_.is_certain) refuse_guest(attempt_, tag, payload, origin);
+  if (attempt_.speculation.static_depth > 0 && path_.is_certain)
+    refuse_guest(attempt_, tag, payload, origin);
   const std::vector<Operand> operands = materialize(attempt_, path_, payload, origin);
   attempt_.draft.terminate(path_.block, Exit::Raise, origin, operands, {}, index_of(tag));
 }
@@ -181,7 +182,7 @@ Walk::Next Walk::split(const Block& block) {
                                    std::vector<std::vector<LocalId>>(count + 1));
     for (Bits at = 0; at < count; ++at) {
       frame_.values[instruction.result] = Partial::known(value.type, low.bits + at);
-      paths[at].context = mix(paths[at].context, at);
+      paths[at].context = paths[at].context.then(at);
       queue(next, {}, std::move(paths[at]), instruction.origin);
     }
     path_ = std::move(paths.back());

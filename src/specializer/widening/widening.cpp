@@ -22,7 +22,7 @@ FunctionVersion entry_version(Attempt& attempt, const Request& request) {
   const Function& entry = source.functions[source.entry];
   Edge shape{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>(), .is_certain = true}};
   if (!attempt.job.placement.is_in_memory(kCellSite, false)) {
-    shape.path.heap->cells.push_back(no_cells());
+    shape.path.heap->cells.push_back(no_cells(attempt.job.allowances.known_cells));
   }
   std::vector<LocalId> parameters;
   for (std::size_t at = 0; at < request.slots.size(); ++at) {
@@ -48,25 +48,25 @@ FunctionVersion entry_version(Attempt& attempt, const Request& request) {
 void build_functions(Attempt& attempt, const Request& request) {
   Job& job = attempt.job;
   const std::size_t functions = job.source.functions.size();
-  attempt.innermost_frames.resize(functions);
-  attempt.spare_values.resize(functions);
-  attempt.function_version_counts.resize(functions);
-  attempt.last_requests.resize(functions);
+  attempt.nesting.innermost_frames.resize(functions);
+  attempt.nesting.spare_values.resize(functions);
+  attempt.functions.version_counts.resize(functions);
+  attempt.functions.last_requests.resize(functions);
   for (const Value& constant : job.source.constants) {
     attempt.source_constants.push_back(attempt.store.from_value(constant));
   }
-  attempt.unbuilt_functions.push_back(entry_version(attempt, request));
+  attempt.functions.unbuilt.push_back(entry_version(attempt, request));
   job.version_limit = job.allowances.pinned_versions +
                       job.allowances.versions_per_static_node * attempt.store.total_size();
-  for (; !attempt.unbuilt_functions.empty(); attempt.unbuilt_functions.pop_front()) {
-    build_function(attempt, attempt.unbuilt_functions.front());
+  for (; !attempt.functions.unbuilt.empty(); attempt.functions.unbuilt.pop_front()) {
+    build_function(attempt, attempt.functions.unbuilt.front());
   }
 }
 
 /// Gives nothing if something had to move to memory.
 std::optional<Specialization> make_attempt(Job& job, const Request& request, bool explain) {
   job.placement.begin_attempt();
-  Attempt attempt(job);
+  Attempt attempt{job};
   try {
     build_functions(attempt, request);
   } catch (const Restart&) {
@@ -85,9 +85,9 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
                                       const Policy& policy, const SpecializeOptions& options) {
   std::optional<Specialization> result;
   widening::run_on_deep_stack([&] {
-    widening::Job job{
-        source, policy.allowances, widening::Meter(policy, request.budgets.r1, options),
-        widening::Analyses(source, request.pins, policy.allowances.helper_instructions)};
+    widening::Job job{source, policy.allowances,
+                      widening::Meter(policy, request.budgets.r1, options),
+                      widening::Analyses(source, request.pins, policy.allowances)};
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
   if (source.profile == Profile::P1V0) {

@@ -1,0 +1,105 @@
+#include "specializer/widening/keys.h"
+
+#include <xxhash.h>
+
+#include <array>
+
+#include "specializer/widening/deep_stack.h"
+
+namespace stagecraft::widening {
+namespace {
+
+enum class Tag : char { Unknown, Closed, Open, Constructor };
+
+void write_word(std::string& text, Tag tag, std::uint64_t word) {
+  text += static_cast<char>(tag);
+  for (; word >= 0x80; word >>= 7) text += static_cast<char>(word | 0x80);
+  text += static_cast<char>(word);
+}
+
+}  // namespace
+
+Trail Trail::then(const Trail& step) const {
+  const std::array<std::uint64_t, 4> words{low, high, step.low, step.high};
+  const XXH128_hash_t hash = XXH3_128bits(words.data(), sizeof words);
+  return {hash.low64, hash.high64};
+}
+
+Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t first) {
+  const std::vector<LocalId>& live = relevance.plan->blocks[edge.target].live;
+  scratch_.clear();
+  for (std::size_t at = first; at < edge.values.size(); ++at) {
+    const Partial& value = edge.values[at];
+    // Keeping errors apart by their tag is what turns a known raise into a jump.
+    write(scratch_, value, relevance.masks[live[at]] | (value.type == error_type_ ? 1U : 0U));
+  }
+  write_word(scratch_, Tag::Unknown, index_of(edge.target));
+  return intern(scratch_);
+}
+
+Key Keys::of_version(const Plan& plan, const Edge& edge) {
+  const std::vector<LocalId>& live = plan.blocks[edge.target].live;
+  scratch_.clear();
+  write_word(scratch_, Tag::Constructor, index_of(edge.target));
+  for (std::size_t at = 0; at < edge.values.size(); ++at) {
+    const Partial& value = edge.values[at];
+    const bool is_pinned = plan.pinning[live[at]] != Pinning::None;
+    write(scratch_, value,
+          is_pinned ? facts_.all_leaves(value.type) : facts_.key_leaves(value.type));
+  }
+  return intern(scratch_);
+}
+
+std::string Keys::of_call(std::uint32_t callee, std::span<const Partial> arguments) {
+  std::string text;
+  write_word(text, Tag::Constructor, callee);
+  for (const Partial& argument : arguments) write(text, argument, ~LeafMask{0});
+  return text;
+}
+
+void Keys::write(std::string& text, const Partial& value, LeafMask mask) {
+  if (mask == 0) return;
+  if (value.is_hole()) return write_word(text, Tag::Unknown, 0);
+  if (value.kind != Partial::Kind::Aggregate || (~mask & facts_.all_leaves(value.type)) == 0) {
+    if (value.has_holes) return write_word(text, Tag::Open, index_of(of_open_aggregate(value)));
+    write_word(text, Tag::Closed, value.bits);
+    text += static_cast<char>(value.kind);
+    return;
+  }
+  const std::uint32_t constructor = store_.constructor(value);
+  const std::size_t start = text.size();
+  for (std::uint32_t at = 0; at < store_.count(value); ++at) {
+    const LeafMask part = facts_.to_field(value.type, constructor, at, mask);
+    if (part != 0 && text.size() == start) write_word(text, Tag::Constructor, constructor);
+    write(text, store_.field(value, at), part);
+  }
+  // A bare first constructor looks like a dynamic value. Released residuals depend on that.
+  if (text.size() == start) write_word(text, Tag::Unknown, constructor);
+}
+
+Key Keys::of_open_aggregate(const Partial& value) {
+  if (open_aggregates_.size() <= value.bits) open_aggregates_.resize(value.bits + 1, kNo<Key>);
+  if (open_aggregates_[value.bits] == kNo<Key>) {
+    check_stack();
+    std::string text;
+    write_word(text, Tag::Open, store_.constructor(value));
+    for (std::uint32_t at = 0; at < store_.count(value); ++at) {
+      write(text, store_.field(value, at), ~LeafMask{0});
+    }
+    open_aggregates_[value.bits] = intern(text);
+  }
+  return open_aggregates_[value.bits];
+}
+
+Key Keys::intern(std::string_view text) {
+  const auto fresh = static_cast<std::uint32_t>(starts_.size() - 1);
+  const std::uint32_t id =
+      index_.find_or_add(table_hash(as_bytes(text)), fresh, [&](std::uint32_t other) {
+        return std::string_view(texts_).substr(starts_[other],
+                                               starts_[other + 1] - starts_[other]) == text;
+      });
+  if (id == fresh) starts_.push_back((texts_ += text).size());
+  return id_at<Key>(id);
+}
+
+}  // namespace stagecraft::widening

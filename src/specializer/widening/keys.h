@@ -1,0 +1,43 @@
+// Which paths belong together. A guest chooses the values in a key, so keys are compared whole and
+// never by their hashes.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "specializer/widening/path.h"
+#include "specializer/widening/relevance.h"
+
+namespace stagecraft::widening {
+
+class Keys {
+ public:
+  Keys(const Store& store, const TypeFacts& facts, TypeId error_type)
+      : store_(store), facts_(facts), error_type_(error_type) {}
+
+  /// What is known of the relevant values on an edge, from position `first`.
+  Key of_join(const Relevance& relevance, const Edge& edge, std::size_t first = 0);
+  /// The edge's target, and what is known of the pinned values on it.
+  Key of_version(const Plan& plan, const Edge& edge);
+  /// All that is known of a call. Static work makes too many to keep, so the caller owns it.
+  std::string of_call(std::uint32_t callee, std::span<const Partial> arguments);
+
+ private:
+  void write(std::string& text, const Partial& value, LeafMask mask);
+  Key of_open_aggregate(const Partial& value);
+  Key intern(std::string_view text);
+
+  const Store& store_;
+  const TypeFacts& facts_;
+  TypeId error_type_;
+  std::string scratch_;
+  std::string texts_;
+  std::vector<std::size_t> starts_{0};
+  HashIndex index_;
+  std::vector<Key> open_aggregates_;  ///< By their place in the Store.
+};
+
+}  // namespace stagecraft::widening

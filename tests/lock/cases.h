@@ -1,0 +1,42 @@
+// The programs whose results under R1-S4 and R1-S5 are locked. A case never changes once it is
+// recorded, nor does what the generators give for its seed.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "policy/policy.h"
+
+namespace stagecraft::lock {
+
+struct Case {
+  std::string text{};                 ///< `.stage` source.
+  std::vector<std::uint8_t> guest{};  ///< The first parameter, if it is static.
+};
+
+/// The starts of the request and residual hashes, or the code of the refusal.
+std::string result_of(const Case& program, const Policy& policy);
+
+/// Seeded programs of one kind.
+struct Family {
+  std::string name;
+  std::uint64_t seeds;
+  std::function<std::string(std::uint64_t seed)> result;
+};
+
+std::vector<Family> families();
+
+/// A program that grows with `size`. Up to `last` it stays within a threshold, and then passes it.
+struct Boundary {
+  std::string threshold;
+  std::string policy;
+  std::uint64_t last;
+  std::function<Case(std::uint64_t size)> program;
+  bool is_divisor = false;  ///< Raising it lowers `last`.
+};
+
+std::vector<Boundary> boundaries();
+
+}  // namespace stagecraft::lock
