@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/analysis.h"
+#include "core/features.h"
 #include "core/printer.h"
 #include "policy/domains.h"
 
@@ -62,6 +63,13 @@ class Admission {
       return Diagnostic{
           "UnsupportedProfile",
           fmt::format("the program is in the wide profile, and {} admits only P1V0", policy_.name)};
+    }
+    for (const FeatureUse& use : find_features(source_)) {
+      if (std::ranges::count(admits_.features, use.feature) != 0) continue;
+      return Diagnostic{"UnsupportedFeature",
+                        fmt::format("{} needs the feature \"{}\", which {} does not admit",
+                                    use.what, feature_name(use.feature), policy_.name),
+                        use.place};
     }
     if (admits_.whole_profile) return std::nullopt;
     for (const FunctionId function : calls_.reachable) {

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 
 #include "core/codec.h"
+#include "core/features.h"
 #include "policy/domains.h"
 
 namespace stagecraft {
@@ -33,7 +34,12 @@ Digest widening_policy_hash(const Policy& policy) {
   writer.hash(semantics_hash());
   for (const BudgetField& field : policy.budget_fields) writer.u64(policy.caps[field.counter]);
   for (const AllowanceField& field : std::span(kAllowanceFields).first(policy.hashed_allowances)) {
+    if (policy.hashes_names) writer.str(field.name);
     writer.u64(policy.allowances.*field.member);
+  }
+  if (policy.hashes_names) {
+    writer.count(policy.admits.features.size());
+    for (const Feature feature : policy.admits.features) writer.str(feature_name(feature));
   }
   writer.count(policy.capabilities.size());
   for (const std::string_view capability : policy.capabilities) writer.str(capability);

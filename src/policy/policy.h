@@ -26,6 +26,7 @@ struct Admits {
   bool whole_profile = false;       ///< Any region and effect, and static arrays too.
   Profile profile = Profile::P1V0;  ///< Wide takes P1V0 as well.
   std::optional<std::uint32_t> recursive_components{};  ///< At most; nothing means any number.
+  std::vector<Feature> features{};                      ///< Of the wide profile.
 };
 
 /// The helpers that the exact strategy tries to unfold.
@@ -57,7 +58,8 @@ struct Policy {
   Admits admits{};
   ExactRules rules{};
   Allowances allowances{};
-  std::size_t hashed_allowances = 0;         ///< The first so many of kAllowanceFields.
+  std::size_t hashed_allowances = 0;  ///< The first so many of kAllowanceFields.
+  bool hashes_names = false;          ///< Its hash lists its features, and names each allowance.
   std::vector<BudgetField> budget_fields{};  ///< In wire order.
   Counters caps{};
   Budgets defaults{};

@@ -157,6 +157,7 @@ Policy r1_s5() {
       "handlers and transactions.";
   policy.version = {1, 4, 0};
   policy.admits.profile = Profile::Wide;
+  policy.admits.features = {Feature::Wide};
   policy.caps = {{100 * kBillion, kBillion, 100 * kMillion, 100 * kMillion, 4 * kBillion,
                   10 * kBillion, kBillion, 4 * kGibibyte - 1}};
   policy.defaults.r1 = {{4 * kBillion, 100 * kMillion, 20 * kMillion, 20 * kMillion, 400 * kMillion,
@@ -168,10 +169,28 @@ Policy r1_s5() {
   return policy;
 }
 
+Policy r1_s6() {
+  Policy policy = r1_s5();
+  policy.name = "R1-S6";
+  policy.summary =
+      "Adds rotates, sparse splits and advice to the specializer, and the rules that large guests "
+      "need for computed jumps and calls.";
+  policy.version = {1, 5, 0};
+  policy.admits.features.insert(
+      policy.admits.features.end(),
+      {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits});
+  policy.hashed_allowances = kAllowanceFields.size();
+  policy.hashes_names = true;
+  Allowances& allowances = policy.allowances;
+  allowances.bookkeeping_ticks = 0;
+  allowances.p1v0_residuals = 0;
+  return policy;
+}
+
 }  // namespace
 
 std::span<const Policy> policies() {
-  static const std::vector<Policy> released{r1_s1(), r1_s2(), r1_s3(), r1_s4(), r1_s5()};
+  static const std::vector<Policy> released{r1_s1(), r1_s2(), r1_s3(), r1_s4(), r1_s5(), r1_s6()};
   return released;
 }
 

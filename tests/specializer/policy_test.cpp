@@ -41,11 +41,23 @@ TEST(Policies, ReleasedRecordsAreNeverEditedRemovedOrReordered) {
       "R1-S5 f76dbdc4ff98bb33b65180cd1e4a3b51d668c0005fa5d8b95d8d075cff08f4ad 25263d863811f06d",
   };
   std::vector<std::string> found;
-  for (const Policy& policy : policies()) {
+  for (const Policy& policy : policies().first(released.size())) {
     found.push_back(std::string(policy.name) + " " + to_hex(policy_hash(policy)) + " " +
                     unhashed_part(policy));
   }
   EXPECT_EQ(found, released);
+}
+
+TEST(Policies, TheLatestHashesEveryAllowanceAndFeature) {
+  const Policy& latest = policies().back();
+  for (const AllowanceField& field : kAllowanceFields) {
+    Policy other = latest;
+    ++(other.allowances.*field.member);
+    EXPECT_NE(policy_hash(other), policy_hash(latest)) << field.name;
+  }
+  Policy other = latest;
+  other.admits.features.pop_back();
+  EXPECT_NE(policy_hash(other), policy_hash(latest));
 }
 
 TEST(Policies, AreFoundByNameAndHaveDefaultsInRange) {

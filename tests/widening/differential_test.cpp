@@ -54,9 +54,7 @@ std::optional<Program> try_specializing(const Program& source, const Policy& pol
   }
 }
 
-void expect_agreement(std::string_view policy_name, const CoreFeatures& features,
-                      std::uint64_t seeds) {
-  const Policy& policy = policy_named(policy_name);
+void expect_agreement(const Policy& policy, const CoreFeatures& features, std::uint64_t seeds) {
   std::uint64_t compared = 0;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
@@ -64,7 +62,8 @@ void expect_agreement(std::string_view policy_name, const CoreFeatures& features
     const Request request = random_request(source, policy, seed);
     const std::optional<Program> residual = try_specializing(source, policy, request);
     if (!residual) continue;
-    ASSERT_EQ(residual->profile, source.profile);
+    ASSERT_EQ(residual->profile,
+              policy.allowances.p1v0_residuals != 0 ? source.profile : Profile::Wide);
     for (std::uint64_t run = 0; run < 4; ++run) {
       std::vector<Value> all = testing::random_arguments(source, seed * 4 + run);
       std::vector<Value> dynamic;
@@ -92,13 +91,18 @@ void expect_agreement(std::string_view policy_name, const CoreFeatures& features
   EXPECT_GT(compared, 2 * seeds);
 }
 
-TEST(WideningDifferential, P1V0) { expect_agreement("r1-s4", {.profile = Profile::P1V0}, 600); }
+void expect_agreement(std::string_view released, const CoreFeatures& features) {
+  expect_agreement(policy_named(released), features, 600);
+  expect_agreement(policies().back(), features, 300);
+}
 
-TEST(WideningDifferential, Wide) { expect_agreement("r1-s5", {}, 600); }
+TEST(WideningDifferential, P1V0) { expect_agreement("r1-s4", {.profile = Profile::P1V0}); }
 
-TEST(WideningDifferential, Handlers) { expect_agreement("r1-s5", {.handlers = true}, 600); }
+TEST(WideningDifferential, Wide) { expect_agreement("r1-s5", {}); }
 
-TEST(WideningDifferential, Transactions) { expect_agreement("r1-s5", {.transactions = true}, 600); }
+TEST(WideningDifferential, Handlers) { expect_agreement("r1-s5", {.handlers = true}); }
+
+TEST(WideningDifferential, Transactions) { expect_agreement("r1-s5", {.transactions = true}); }
 
 TEST(WideningDifferential, ResidualIsTheSameFromDecodedBytes) {
   const Policy& policy = policy_named("r1-s5");

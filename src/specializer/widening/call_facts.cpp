@@ -17,9 +17,9 @@ void include(CallFacts& facts, const CallFacts& callee) {
 void include(CallFacts& facts, const Program& program, const Function& function,
              const Instruction& instruction) {
   const Op op = instruction.op;
-  facts.allocates |= op == Op::ArrayNew || op == Op::ArrayCopy;
+  facts.allocates |= has_trait(op, OpTrait::Allocates);
   facts.touches_cells |= is_cell_op(op);
-  if (op == Op::ArraySet || op == Op::StoreLe || op == Op::StoreBe) {
+  if (has_trait(op, OpTrait::Writes)) {
     facts.written_arrays.insert(type_of(program, function, instruction.operands[0]));
   }
 }
@@ -54,7 +54,7 @@ IdVector<FunctionId, CallFacts> find_call_facts(const Program& program,
           facts[at].is_recursive |= callee == at;
           if (callee == at) continue;
           include(facts[at], facts[callee]);
-          if (!facts[callee].is_too_large) sizes[at] += sizes[callee];
+          if (!facts[callee].is_too_large && !instruction.is_kept) sizes[at] += sizes[callee];
         }
         if (block.terminator.kind != Exit::TailCall) continue;
         if (const std::uint32_t callee = components.of_node[block.terminator.index]; callee != at) {

@@ -154,6 +154,7 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
 }  // namespace
 
 std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path) {
+  if (site.instruction.is_kept) return std::nullopt;
   const Scoped<std::uint32_t> static_depth(
       attempt.speculation.static_depth,
       attempt.speculation.static_depth + (site.instruction.is_static ? 1 : 0));
@@ -177,8 +178,10 @@ ResidualCall request_function(Attempt& attempt, const CallSite& site, const Path
   }
   attempt.not_folded.emplace(
       site.instruction.origin,
-      NotFolded{"this call", facts.is_recursive ? "its recursion does not end within the allowance"
-                                                : "unfolding it would multiply code"});
+      NotFolded{"this call", site.instruction.is_kept ? "it is marked dynamic"
+                             : facts.is_recursive
+                                 ? "its recursion does not end within the allowance"
+                                 : "unfolding it would multiply code"});
   const Plan& plan = *attempt.job.analyses.relevance(callee).plan;
   Edge call{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>()}};
   for (const Partial& argument : site.arguments) {

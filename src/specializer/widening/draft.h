@@ -46,6 +46,7 @@ enum class Cause : std::uint8_t {
   Assigned,  ///< Another name for `source`. The residual never defines it.
   Merged,    ///< Paths that meet disagree.
   Widened,   ///< Trips round a loop, or recursive calls, disagree.
+  Asked,     ///< The source marks it dynamic.
   Host,
   Memory,  ///< The result of an operation on an array or cell that lives in memory.
   Call,    ///< The result of a call that stays in the residual.

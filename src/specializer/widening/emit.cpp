@@ -56,6 +56,8 @@ DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
     local.cause = Cause::Call;
   } else if (instruction.op == Op::HostCall) {
     local.cause = Cause::Host;
+  } else if (instruction.op == Op::Dynamic) {
+    local.cause = Cause::Asked;
   } else if (dynamic != operands.end()) {
     local.cause = Cause::Computed;
     local.source = first_hole(attempt.store, *dynamic);
@@ -123,10 +125,11 @@ Operand materialize(Attempt& attempt, const Path& path, const Partial& value, Or
       if (mark.residual == kNo<LocalId>) escape(attempt, mark.site, mark.enclosing, {});
       return Operand::local(mark.residual);
     }
-    default:
-      if (value.type == kCell) escape(attempt, kCellSite, kNone, "a cell is chosen at run time");
-      return Operand::literal(value.type, value.bits);
+    case Partial::Kind::Hole:
+    case Partial::Kind::Known: break;
   }
+  if (value.type == kCell) escape(attempt, kCellSite, kNone, "a cell is chosen at run time");
+  return Operand::literal(value.type, value.bits);
 }
 
 std::vector<Operand> materialize(Attempt& attempt, const Path& path,
@@ -147,7 +150,7 @@ Partial emit_instruction(Attempt& attempt, const Frame& frame, const Path& path,
                         op == Op::Call ? "a call that runs at run time returns it"
                                        : "it depends on a dynamic value");
   }
-  if (op == Op::ArrayNew || op == Op::ArrayCopy ||
+  if (has_trait(op, OpTrait::Allocates) ||
       (op == Op::Call &&
        attempt.job.analyses.calls(id_at<FunctionId>(instruction.index)).allocates)) {
     note_allocation(attempt, path);

@@ -49,13 +49,33 @@ void require_static(const Step& step, const Partial& value) {
   }
 }
 
+/// Of the arrays in the value. The Plan pins those of variables.
+void pin_variants(const Step& step, const Partial& value) {
+  const Store& store = step.attempt.store;
+  if (!store.has_slots(value) || step.attempt.types.holds_tree(value.type)) return;
+  if (value.kind != Partial::Kind::Slot) {
+    for (std::uint32_t at = 0; at < store.count(value); ++at) {
+      pin_variants(step, store.field(value, at));
+    }
+  } else if (!array_at(*step.path.heap, value).pins_variants) {
+    unshare(step.path.heap).arrays[value.bits].pins_variants = true;
+  }
+}
+
 }  // namespace
 
 Folded fold(const Step& step) {
   const Instruction& instruction = step.instruction;
-  if (is_scalar_op(instruction.op)) return fold_scalar(step);
-  if (is_cell_op(instruction.op)) return fold_cell_op(step);
   switch (instruction.op) {
+    case STAGECRAFT_ANY(SCALAR): return fold_scalar(step);
+    case STAGECRAFT_ANY(CELL): return fold_cell_op(step);
+    case STAGECRAFT_ANY(ARRAY):
+      return instruction.op == Op::ArrayGet ? assign_part(step, fold_array_op(step))
+                                            : fold_array_op(step);
+    case Op::ArenaMark: return take_mark(step);
+    case Op::ArenaRelease: return release(step);
+    case Op::Dynamic: return step.operands[0].is_hole() ? Folded::done(step.operands[0]) : Folded{};
+    case Op::Variant: pin_variants(step, step.operands[0]); return Folded::done(step.operands[0]);
     case Op::AssertStatic:
       require_static(step, step.operands[0]);
       return Folded::done(step.operands[0]);
@@ -69,10 +89,12 @@ Folded fold(const Step& step) {
       if (step.operands[0].is_hole()) return {};
       return assign_part(
           step, Folded::done(step.attempt.store.field(step.operands[0], instruction.index)));
-    case Op::ArrayGet: return assign_part(step, fold_array_op(step));
     case Op::HostCall: return {};
-    default: return fold_array_op(step);
+    case Op::Call:
+    case Op::Split:
+    case Op::Among: break;
   }
+  misrouted(instruction.op);
 }
 
 }  // namespace stagecraft::widening

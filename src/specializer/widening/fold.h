@@ -31,9 +31,11 @@ struct Step {
   TypeId result_type() const { return frame.plan.function.locals[instruction.result].type; }
 };
 
-/// Any instruction but Call and Split.
+/// Any instruction but those that fork: Call, Split and Among.
 Folded fold(const Step& step);
 Folded fold_array_op(const Step& step);
+Folded take_mark(const Step& step);
+Folded release(const Step& step);
 Folded fold_cell_op(const Step& step);
 
 /// The cell heap at the start of a run.

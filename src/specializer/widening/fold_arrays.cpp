@@ -185,6 +185,8 @@ Folded write(const Step& step) {
   return Folded::done();
 }
 
+}  // namespace
+
 Folded take_mark(const Step& step) {
   Attempt& attempt = step.attempt;
   ArenaMark mark{site_of(step), static_cast<std::uint32_t>(step.path.heap->arrays.size()),
@@ -212,12 +214,8 @@ Folded release(const Step& step) {
              : Folded{};
 }
 
-}  // namespace
-
 Folded fold_array_op(const Step& step) {
   switch (step.instruction.op) {
-    case Op::ArenaMark: return take_mark(step);
-    case Op::ArenaRelease: return release(step);
     case Op::ArrayNew: return new_array(step);
     case Op::ArrayCopy: return copy_array(step);
     case Op::ArrayLen:
@@ -229,8 +227,12 @@ Folded fold_array_op(const Step& step) {
     case Op::ArrayGet:
     case Op::LoadLe:
     case Op::LoadBe: return read(step);
-    default: return write(step);
+    case Op::ArraySet:
+    case Op::StoreLe:
+    case Op::StoreBe: return write(step);
+    case STAGECRAFT_ANY(NON_ARRAY): break;
   }
+  misrouted(step.instruction.op);
 }
 
 Partial freeze_argument(Attempt& attempt, const Heap& heap, const Partial& value,

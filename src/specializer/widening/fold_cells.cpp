@@ -63,8 +63,12 @@ Folded fold_cell_op(const Step& step) {
       return Folded::done();
     case Op::CellCount: return Folded::done(Partial::known(kI64, cells.back().get(0).bits));
     case Op::CellNew: return new_cell(step, cells.back());
-    default: return access_cell(step, cells.back());
+    case Op::CellRead:
+    case Op::CellWrite:
+    case Op::CellAt: return access_cell(step, cells.back());
+    case STAGECRAFT_ANY(NON_CELL): break;
   }
+  misrouted(op);
 }
 
 }  // namespace stagecraft::widening

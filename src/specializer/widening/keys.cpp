@@ -34,6 +34,7 @@ Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t firs
     write(scratch_, value, relevance.masks[live[at]] | (value.type == error_type_ ? 1U : 0U));
   }
   write_word(scratch_, Tag::Unknown, index_of(edge.target));
+  write_variants(*relevance.plan, edge, first);
   return intern(scratch_);
 }
 
@@ -47,6 +48,7 @@ Key Keys::of_version(const Plan& plan, const Edge& edge) {
     write(scratch_, value,
           is_pinned ? facts_.all_leaves(value.type) : facts_.key_leaves(value.type));
   }
+  write_variants(plan, edge, 0);
   return intern(scratch_);
 }
 
@@ -75,6 +77,22 @@ void Keys::write(std::string& text, const Partial& value, LeafMask mask) {
   }
   // A bare first constructor looks like a dynamic value. Released residuals depend on that.
   if (text.size() == start) write_word(text, Tag::Unknown, constructor);
+}
+
+void Keys::write_variants(const Plan& plan, const Edge& edge, std::size_t first) {
+  const auto write_variant = [&](const Partial& value) {
+    const bool is_known = value.kind == Partial::Kind::Aggregate;
+    write_word(scratch_, Tag::Constructor, is_known ? 1 + store_.constructor(value) : 0);
+  };
+  const std::vector<LocalId>& live = plan.blocks[edge.target].live;
+  for (std::size_t at = first; at < edge.values.size(); ++at) {
+    if (plan.pins_variant[live[at]]) write_variant(edge.values[at]);
+  }
+  for (const HeapArray& array : edge.path.heap->arrays) {
+    for (std::uint32_t at = 0; array.pins_variants && at < array.elements.length(); ++at) {
+      write_variant(array.elements.get(at));
+    }
+  }
 }
 
 Key Keys::of_open_aggregate(const Partial& value) {

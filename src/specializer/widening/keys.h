@@ -27,6 +27,7 @@ class Keys {
 
  private:
   void write(std::string& text, const Partial& value, LeafMask mask);
+  void write_variants(const Plan& plan, const Edge& edge, std::size_t first);
   Key of_open_aggregate(const Partial& value);
   Key intern(std::string_view text);
 

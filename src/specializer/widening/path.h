@@ -18,6 +18,7 @@ struct HeapArray {
   std::uint32_t open_mark = kNone;  ///< As on the path that made it.
   std::uint64_t epoch = 0;          ///< The version that made it.
   bool is_state = false;            ///< Some later version writes to it.
+  bool pins_variants = false;       ///< The constructors of its elements are part of every key.
   mutable std::optional<Partial> snapshot{};
 };
 

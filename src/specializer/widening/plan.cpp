@@ -11,7 +11,7 @@ namespace stagecraft::widening {
 namespace {
 
 bool forks(const Instruction& instruction) {
-  return instruction.op == Op::Call || instruction.op == Op::Split;
+  return instruction.op == Op::Call || is_split(instruction.op);
 }
 
 /// Ends a block after each Call and Split, and starts one before each Split, so that the cases of
@@ -32,7 +32,7 @@ void cut_at_forks(Function& function) {
       const OriginId origin = instruction.origin;
       const bool is_protected = exit.kind == Exit::Try && &instruction == &instructions.back();
       const bool cut_after = forks(instruction) && !is_protected;
-      if (instruction.op == Op::Split) cut(origin);
+      if (is_split(instruction.op)) cut(origin);
       function.blocks[current].instructions.push_back(std::move(instruction));
       if (cut_after) cut(origin);
     }
@@ -65,11 +65,42 @@ void mark_selectors(const Program& program, Plan& plan) {
       pending.insert(pending.end(), definition->operands.begin(), definition->operands.end());
     }
   }
-  // The body starts at the entry's one target, and the entry's parameters key residual functions.
+}
+
+/// Marks what a Variant takes and gives, and every variable that carries either on.
+void mark_variant_pins(Plan& plan) {
+  const Function& function = plan.function;
+  std::vector<Digraph::Edge> copies;
+  const auto root = static_cast<std::uint32_t>(function.locals.size());
+  const auto copy = [&](const Operand& from, LocalId to) {
+    if (from.is_local()) copies.emplace_back(index_of(from.local_id()), index_of(to));
+  };
+  for (const Block& block : function.blocks) {
+    for (const Instruction& instruction : block.instructions) {
+      if (instruction.op != Op::Variant) continue;
+      copies.emplace_back(root, index_of(instruction.result));
+      if (instruction.operands[0].is_local())
+        copies.emplace_back(root, instruction.operands[0].bits);
+    }
+    const Terminator& exit = block.terminator;
+    for (std::size_t at = 0; exit.kind == Exit::Jump && at < exit.operands.size(); ++at) {
+      copy(exit.operands[at], function.blocks[exit.targets[0]].parameters[at]);
+    }
+  }
+  plan.pins_variant.resize(root + 1);
+  for (const std::uint32_t local : reverse_postorder(Digraph(root + 1, copies), root)) {
+    plan.pins_variant[id_at<LocalId>(local)] = true;
+  }
+}
+
+/// The body starts at the entry's one target, and the entry's parameters key residual functions.
+void mark_parameters(Plan& plan) {
+  const Function& function = plan.function;
   const std::vector<LocalId>& inner =
       function.blocks[function.blocks[kEntryBlock].terminator.targets[0]].parameters;
   for (std::size_t at = 0; at < inner.size(); ++at) {
     plan.pinning[function.parameters()[at]] = plan.pinning[inner[at]];
+    plan.pins_variant[function.parameters()[at]] = plan.pins_variant[inner[at]];
   }
 }
 
@@ -110,7 +141,7 @@ void describe_blocks(Plan& plan) {
     std::ranges::copy(others[id], std::back_inserter(facts.live));
 
     const Op last = block.instructions.empty() ? Op::Use : block.instructions.back().op;
-    facts.is_join |= last == Op::Split;
+    facts.is_join |= is_split(last);
     for (const BlockId target : block.terminator.targets) {
       // A callee may return, or raise, on several paths.
       plan.blocks[target].is_join |= has_predecessor[target] || last == Op::Call;
@@ -129,6 +160,8 @@ Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector
     plan.pinning.add(std::ranges::binary_search(pins, origin) ? Pinning::Pinned : Pinning::None);
   }
   mark_selectors(program, plan);
+  mark_variant_pins(plan);
+  mark_parameters(plan);
   cut_at_forks(plan.function);
   order_by_loops(plan, facts, loop_nesting);
   describe_blocks(plan);

@@ -30,8 +30,11 @@ struct Plan {
   Function function{};
   IdVector<BlockId, BlockFacts> blocks{};
   IdVector<LocalId, Pinning> pinning{};
+  IdVector<LocalId, bool> pins_variant{};  ///< Its constructor, while known, is part of every key.
   std::vector<LoopExtent> loops{};
 };
+
+inline bool is_split(Op op) { return op == Op::Split || op == Op::Among; }
 
 /// `pins` is increasing.
 Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,

@@ -64,6 +64,7 @@ std::string describe_link(const Attempt& attempt, const DraftLocal& local) {
     case Cause::Widened:
       return name +
              " is not pinned and changes from one trip or call to the next, so it was widened";
+    case Cause::Asked: return name + " is marked dynamic";
     case Cause::Host: return name + " comes from the host";
     case Cause::Memory:
       return fmt::format("{} lives in memory, because {}", name, memory_reason(attempt, local));

@@ -19,6 +19,7 @@ class Analyses::Propagation {
       const TypeId type = function_.locals[local].type;
       const bool is_pinned = relevance_.plan->pinning[local] != Pinning::None;
       relevance_.masks[local] = is_pinned ? types_.all_leaves(type) : types_.key_leaves(type);
+      if (relevance_.plan->pins_variant[local]) relevance_.masks[local] |= 1;
     }
     do {
       changed_ = false;
@@ -82,15 +83,14 @@ class Analyses::Propagation {
     const std::vector<Operand>& operands = instruction.operands;
     const TypeId result_type = function_.locals[instruction.result].type;
     const LeafMask mask = relevance_.masks[instruction.result];
-    if (instruction.op == Op::Split) {
+    if (is_split(instruction.op)) {
       need_whole(Operand::local(instruction.result));
-      need_whole(operands[1]);
-      need_whole(operands[2]);
+      for (const Operand& cases : std::span(operands).subspan(1)) need_whole(cases);
     } else if (instruction.op == Op::AssertStatic) {
       need_whole(operands[0]);
-    } else if (mask == 0 || instruction.op == Op::HostCall) {
+    } else if (mask == 0 || instruction.op == Op::HostCall || instruction.op == Op::Dynamic) {
       return;
-    } else if (instruction.op == Op::Use) {
+    } else if (instruction.op == Op::Use || instruction.op == Op::Variant) {
       need(operands[0], mask);
     } else if (instruction.op == Op::Project) {
       need(operands[0], types_.to_whole(type(operands[0]), 0, instruction.index, mask));

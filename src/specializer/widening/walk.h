@@ -25,6 +25,11 @@ class Walk {
   /// The block that the current path goes straight on to, if it does.
   using Next = std::optional<BlockId>;
 
+  struct SplitCase {
+    Bits value = 0;
+    Bits result = 0;
+  };
+
   Partial value_of(const Operand& operand) const {
     if (operand.is_local()) return frame_.values[operand.local_id()];
     return operand.kind == Operand::Kind::Literal ? Partial::known(operand.type, operand.bits)
@@ -46,6 +51,9 @@ class Walk {
   Next execute(BlockId id);
   Next call(BlockId id);
   Next split(const Block& block);
+  Next among(const Block& block);
+  /// Queues a path for each case, and leaves the current path on the default.
+  void fork_cases(const Block& block, const Partial& value, const std::vector<SplitCase>& cases);
   Next terminate(const Terminator& exit);
   Next choose(const Terminator& exit);
   void emit(const Block& block, const Instruction& instruction, std::span<const Partial> operands,

@@ -57,6 +57,7 @@ Walk::Next Walk::execute(BlockId id) {
   for (const Instruction& instruction : block.instructions) {
     if (instruction.op == Op::Call) return call(id);
     if (instruction.op == Op::Split) return split(block);
+    if (instruction.op == Op::Among) return among(block);
     const std::span<Partial> operands = values_of(instruction.operands);
     const Folded folded = fold({attempt_, frame_, path_, instruction, operands});
     if (folded.kind == Folded::Kind::Done) {
@@ -175,20 +176,57 @@ Walk::Next Walk::split(const Block& block) {
   if (value.is_hole() && count > 0) {
     if (count > attempt_.job.allowances.split_cases)
       refuse_wide_split(attempt_, count, instruction.origin);
-    std::vector<Operand> operands{materialize(attempt_, path_, value, instruction.origin)};
-    for (Bits at = 0; at < count; ++at)
-      operands.push_back(Operand::literal(value.type, low.bits + at));
-    std::vector<Path> paths = fork(Exit::Switch, instruction.origin, operands,
-                                   std::vector<std::vector<LocalId>>(count + 1));
-    for (Bits at = 0; at < count; ++at) {
-      frame_.values[instruction.result] = Partial::known(value.type, low.bits + at);
-      paths[at].context = paths[at].context.then(at);
-      queue(next, {}, std::move(paths[at]), instruction.origin);
-    }
-    path_ = std::move(paths.back());
+    std::vector<SplitCase> cases;
+    for (Bits at = 0; at < count; ++at) cases.push_back({low.bits + at, low.bits + at});
+    fork_cases(block, value, cases);
   }
   raise(guard, ErrorTag::Bounds, {}, instruction.origin);
   return std::nullopt;
+}
+
+Walk::Next Walk::among(const Block& block) {
+  const Instruction& instruction = block.instructions.back();
+  const Partial value = value_of(instruction.operands[0]);
+  const Partial set = value_of(instruction.operands[1]);
+  const auto require_known = [&](const Partial& part) {
+    if (part.is_hole()) refuse_not_static(attempt_, part, instruction.origin, "the set of a split");
+    return part;
+  };
+  const std::uint32_t count = part_count(attempt_.store, *path_.heap, require_known(set));
+  attempt_.count_instructions(count);
+  std::vector<SplitCase> cases;
+  for (std::uint32_t at = 0; at < count; ++at) {
+    const Bits member = require_known(part_at(attempt_.store, *path_.heap, set, at)).bits;
+    if (value.is_hole() || member == value.bits) cases.push_back({member, at});
+  }
+  std::ranges::stable_sort(
+      cases, {}, [&](const SplitCase& each) { return number_of(value.type, each.value); });
+  cases.erase(std::ranges::unique(cases, {}, &SplitCase::value).begin(), cases.end());
+  if (value.is_hole() && !cases.empty()) {
+    if (cases.size() > attempt_.job.allowances.split_cases) {
+      refuse_wide_split(attempt_, cases.size(), instruction.origin);
+    }
+    fork_cases(block, value, std::exchange(cases, {}));
+  }
+  frame_.values[instruction.result] =
+      Partial::known(kI64, cases.empty() ? ~Bits{0} : cases[0].result);
+  return go(block.terminator.targets[0], {}, instruction.origin);
+}
+
+void Walk::fork_cases(const Block& block, const Partial& value,
+                      const std::vector<SplitCase>& cases) {
+  const Instruction& instruction = block.instructions.back();
+  const TypeId type = plan_.function.locals[instruction.result].type;
+  std::vector<Operand> operands{materialize(attempt_, path_, value, instruction.origin)};
+  for (const SplitCase& each : cases) operands.push_back(Operand::literal(value.type, each.value));
+  std::vector<Path> paths = fork(Exit::Switch, instruction.origin, operands,
+                                 std::vector<std::vector<LocalId>>(cases.size() + 1));
+  for (std::size_t at = 0; at < cases.size(); ++at) {
+    frame_.values[instruction.result] = Partial::known(type, cases[at].result);
+    paths[at].context = paths[at].context.then(at);
+    queue(block.terminator.targets[0], {}, std::move(paths[at]), instruction.origin);
+  }
+  path_ = std::move(paths.back());
 }
 
 Walk::Next Walk::terminate(const Terminator& exit) {
@@ -204,7 +242,9 @@ Walk::Next Walk::terminate(const Terminator& exit) {
     case Exit::Raise:
       raise(nullptr, id_at<ErrorTag>(exit.index), values_of(exit.operands), exit.origin);
       break;
-    default: break;  // A draft block is Unreachable until it is given another terminator.
+    case Exit::TailCall:  // A plan has none.
+    case Exit::Unreachable:
+      break;  // A draft block is Unreachable until it is given another terminator.
   }
   return std::nullopt;
 }

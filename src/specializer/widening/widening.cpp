@@ -90,7 +90,7 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
                       widening::Analyses(source, request.pins, policy.allowances)};
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
-  if (source.profile == Profile::P1V0) {
+  if (source.profile == Profile::P1V0 && policy.allowances.p1v0_residuals != 0) {
     result->residual = to_p1v0({std::move(result->residual)}).program;
   }
   return std::move(*result);
