@@ -12,6 +12,7 @@
 #include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/pipeline.h"
+#include "residual/erasure.h"
 
 namespace stagecraft {
 namespace {
@@ -73,7 +74,7 @@ class Auditor : Chain {
     const Derivation derivation = derive(input, std::move(request));
     check_request_hashes(bundle.identity, derivation.result.identity);
     check_residual(bundle, derivation.result);
-    check_description(bundle, derivation);
+    check_description(bundle, input.program(), derivation);
     check_usage(bundle, derivation);
     if (derivation.binding) {
       enter("binding");
@@ -144,7 +145,8 @@ class Auditor : Chain {
   }
 
   /// R1-S5 is the last policy that freezes what is said of a residual.
-  void check_description(const Bundle& bundle, const Derivation& derivation) {
+  void check_description(const Bundle& bundle, const Program& source,
+                         const Derivation& derivation) {
     const bool may_differ =
         derivation.policy > &policy_named("r1-s5") &&
         (bundle.emitter_version < kEmitterVersion || bundle.meter_version < kMeterVersion);
@@ -158,6 +160,11 @@ class Auditor : Chain {
     }
     enter("dispatch");
     const bool is_erased = derivation.dispatch_erased().value_or(false);
+    // The first release said that dispatch remains if the interpreter computed a table.
+    if (is_erased && !bundle.dispatch_erased &&
+        holds_made_array(source, derivation.request.slots, derivation.result.residual)) {
+      return;
+    }
     if (may_differ && bundle.dispatch_erased != is_erased) {
       return leave_unchecked("an earlier release judged otherwise whether dispatch is erased");
     }

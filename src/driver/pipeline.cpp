@@ -5,6 +5,7 @@
 #include "core/codec.h"
 #include "driver/request.h"
 #include "lang/compile.h"
+#include "residual/cliffs.h"
 #include "residual/erasure.h"
 
 namespace stagecraft {
@@ -23,6 +24,7 @@ Derivation derive(const Input& input, Request request, const SpecializeOptions& 
     const bool holds_guest = !input.stages.empty() && !input.stages.back().dispatch_erased;
     derivation.remaining_dispatch = find_remaining_dispatch(
         source, derivation.request.slots, derivation.result.residual, holds_guest);
+    warn_of_cliffs(derivation.result.residual, derivation.request.slots);
   }
   return derivation;
 }

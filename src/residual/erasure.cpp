@@ -6,8 +6,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
 #include <set>
 
+#include "core/evaluator.h"
 #include "core/printer.h"
 #include "core/text.h"
 
@@ -51,10 +54,9 @@ std::set<std::string> guest_sums(const Program& source,
   return guest;
 }
 
-/// The arrays that the interpreter brings with it, such as its own lookup tables.
-std::vector<Value> own_arrays(const Program& source) {
+/// The arrays that some values of the source's types are or hold.
+std::vector<Value> arrays_in(const Program& source, std::vector<Value> pending) {
   std::vector<Value> arrays;
-  std::vector<Value> pending = source.constants;
   while (!pending.empty()) {
     const Value value = pending.back();
     pending.pop_back();
@@ -81,8 +83,8 @@ bool is_blank(const Value& array, const std::vector<std::optional<Value>>& slots
 }
 
 /// The literals that a block stores at consecutive indices of one array, run by run.
-std::vector<std::vector<Bits>> stored_runs(const Block& block) {
-  std::vector<std::vector<Bits>> runs;
+std::vector<std::pair<OriginId, std::vector<Bits>>> stored_runs(const Block& block) {
+  std::vector<std::pair<OriginId, std::vector<Bits>>> runs;
   const Instruction* previous = nullptr;
   for (const Instruction& store : block.instructions) {
     if (store.op != Op::ArraySet || store.operands[1].kind != Operand::Kind::Literal ||
@@ -91,30 +93,193 @@ std::vector<std::vector<Bits>> stored_runs(const Block& block) {
     }
     if (previous == nullptr || previous->operands[0] != store.operands[0] ||
         previous->operands[1].bits + 1 != store.operands[1].bits) {
-      runs.emplace_back();
+      runs.push_back({store.origin, {}});
     }
-    runs.back().push_back(store.operands[2].bits);
+    runs.back().second.push_back(store.operands[2].bits);
     previous = &store;
   }
   return runs;
 }
 
-/// Whether the residual writes a static array of scalars into memory, one element at a time.
-bool copies_to_memory(const Program& residual, const TypeTable& types, const Value& array) {
+/// Where the residual writes a static array of scalars into memory, one element at a time.
+std::optional<OriginId> find_copy(const Program& residual, const TypeTable& types,
+                                  const Value& array) {
   const Type& type = types[array.type()];
-  if (type.kind != TypeKind::Array || !is_scalar(type.element) || array.length() < 2) return false;
+  if (type.kind != TypeKind::Array || !is_scalar(type.element) || array.length() < 2)
+    return std::nullopt;
   std::vector<Bits> elements;
   for (const Function& function : residual.functions) {
     for (const Block& block : function.blocks) {
-      for (const std::vector<Bits>& run : stored_runs(block)) {
+      for (const auto& [origin, run] : stored_runs(block)) {
         if (run.size() < array.length()) continue;
         while (elements.size() < array.length())
           elements.push_back(array.element(elements.size()).bits());
-        if (!std::ranges::search(run, elements).empty()) return true;
+        if (!std::ranges::search(run, elements).empty()) return origin;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+/// Zeros, first constructors, and arrays of this length.
+Value blank_value(const TypeTable& types, TypeId id, std::size_t length) {
+  const Type& type = types[id];
+  if (is_leaf(id)) return {id, 0};
+  if (type.kind == TypeKind::Array) {
+    if (length == 0 || types.holds_tree(id)) return Value::array(types, id, {});
+    return Value::array(types, id, std::vector(length, blank_value(types, type.element, 0)));
+  }
+  // A tree must end, so its constructor is one that holds no other but in an array.
+  const auto ends = [&](const Field& field) {
+    return !types.holds_tree(field.type) || types[field.type].kind == TypeKind::Array;
+  };
+  for (std::uint32_t tag = 0; tag < std::max<std::size_t>(type.constructors.size(), 1); ++tag) {
+    if (types.is_recursive(id) && !std::ranges::all_of(types.fields(id, tag), ends)) continue;
+    std::vector<Value> fields;
+    for (const Field& field : types.fields(id, tag))
+      fields.push_back(blank_value(types, field.type, length));
+    return Value::aggregate(id, tag, std::move(fields));
+  }
+  refuse("InvalidArguments", "the type has no blank value");
+}
+
+/// Whether the interpreter makes this array without the guest: in a run on blank arguments, or in a
+/// call whose arguments are all literals. Such an array can say nothing about the guest.
+bool is_computed_table(const Program& source, const Value& array) {
+  constexpr std::size_t kBlankLength = 64;
+  constexpr std::size_t kMostRuns = 16;
+  constexpr EvaluationLimits kLimits{.steps = 10'000'000};
+  std::size_t runs = 0;
+  const auto makes_it = [&](FunctionId function, const auto& argument) {
+    if (++runs > kMostRuns) return false;
+    try {
+      std::vector<Value> arguments;
+      const Function& callee = source.functions[function];
+      for (const LocalId parameter : callee.parameters())
+        arguments.push_back(argument(arguments.size(), callee.locals[parameter].type));
+      return std::ranges::any_of(arrays_made(source, function, arguments, array.length(), kLimits),
+                                 [&](const Value& made) { return same_value(made, array); });
+    } catch (const Refusal&) {
+      return false;  // The run could not start, or broke a promise that a real guest keeps.
+    }
+  };
+  for (const std::size_t length : {std::size_t{0}, kBlankLength}) {
+    if (makes_it(source.entry,
+                 [&](std::size_t, TypeId type) { return blank_value(source.types, type, length); }))
+      return true;
+  }
+  for (const Function& function : source.functions) {
+    for (const Block& block : function.blocks) {
+      for (const Instruction& call : block.instructions) {
+        const auto is_literal = [](const Operand& each) {
+          return each.kind == Operand::Kind::Literal;
+        };
+        const auto literal = [&](std::size_t at, TypeId type) {
+          return Value(type, call.operands[at].bits);
+        };
+        if (call.op == Op::Call && source.types.holds_array(function.locals[call.result].type) &&
+            std::ranges::all_of(call.operands, is_literal) &&
+            makes_it(FunctionId{call.index}, literal)) {
+          return true;
+        }
       }
     }
   }
   return false;
+}
+
+IdVector<LocalId, const Instruction*> find_definitions(const Function& function) {
+  IdVector<LocalId, const Instruction*> definitions(function.locals.size());
+  for (const Block& block : function.blocks) {
+    for (const Instruction& each : block.instructions) definitions[each.result] = &each;
+  }
+  return definitions;
+}
+
+bool splits_on_an_element(const Function& function, TypeId element) {
+  const IdVector<LocalId, const Instruction*> definitions = find_definitions(function);
+  return std::ranges::any_of(definitions, [&](const Instruction* step) {
+    if (step == nullptr || step->op != Op::Split) return false;
+    do {
+      step = step->operands[0].is_local() ? definitions[step->operands[0].local_id()] : nullptr;
+    } while (step != nullptr && (step->op == Op::Cast || step->op == Op::Use));
+    return step != nullptr && step->op == Op::ArrayGet &&
+           function.locals[step->result].type == element;
+  });
+}
+
+/// Whether it is a table that the interpreter made to take a computed jump to its case of a
+/// `split`. Apart from one filler it names no case twice, where decoded instructions would.
+bool is_jump_table(const Program& source, const std::vector<std::optional<Value>>& slots,
+                   const Value& array) {
+  const TypeId element = array.length() == 0 ? kUnit : array.element(0).type();
+  const auto splits = [&](const Function& each) { return splits_on_an_element(each, element); };
+  if (!is_integer(element) || std::ranges::none_of(source.functions, splits)) return false;
+  for (const std::optional<Value>& slot : slots) {
+    const auto is_it = [&](const Value& given) { return same_value(given, array); };
+    if (slot && std::ranges::any_of(arrays_in(source, {*slot}), is_it)) return false;
+  }
+  std::map<Bits, std::size_t> uses;
+  for (std::size_t at = 0; at < array.length(); ++at) ++uses[array.element(at).bits()];
+  return std::ranges::count_if(uses, [](const auto& use) { return use.second > 1; }) <= 1;
+}
+
+std::string line_of(const Program& residual, OriginId origin) {
+  const Place place = residual.debug.place(origin);
+  return place.line == 0
+             ? ""
+             : fmt::format(" (line {} of {})", place.line,
+                           printable_name(std::filesystem::path(place.file).filename().string()));
+}
+
+/// The variable that an operand is, or is computed from.
+std::string variable_behind(const Program& residual, const Function& function, Operand operand) {
+  const IdVector<LocalId, const Instruction*> definitions = find_definitions(function);
+  while (operand.is_local()) {
+    const std::string& name = residual.debug.names[function.locals[operand.local_id()].name];
+    if (!name.empty()) return fmt::format(", because `{}` is not known", printable_name(name));
+    const Instruction* definition = definitions[operand.local_id()];
+    if (definition == nullptr) break;
+    const auto from = std::ranges::find_if(definition->operands, &Operand::is_local);
+    if (from == definition->operands.end()) break;
+    operand = *from;
+  }
+  return "";
+}
+
+/// The place of the constant's first read, and its index. Failing that, of any other use.
+std::string describe_read(const Program& residual, const Operand& constant) {
+  OriginId other{};
+  for (const Function& function : residual.functions) {
+    for (const Block& block : function.blocks) {
+      for (const Instruction& each : block.instructions) {
+        if (std::ranges::count(each.operands, constant) == 0) continue;
+        other = each.origin;
+        if (!has_trait(each.op, OpTrait::Reads) || !has_trait(each.op, OpTrait::Bounds)) continue;
+        return line_of(residual, each.origin) +
+               variable_behind(residual, function, each.operands[1]);
+      }
+      if (std::ranges::count(block.terminator.operands, constant) != 0)
+        other = block.terminator.origin;
+    }
+  }
+  return line_of(residual, other);
+}
+
+/// The constants that are neither blank nor among `own`, by number.
+std::vector<std::size_t> foreign_constants(const Program& residual,
+                                           const std::vector<std::optional<Value>>& slots,
+                                           const std::vector<Value>& own) {
+  std::vector<std::size_t> foreign;
+  for (std::size_t index = 0; index < residual.constants.size(); ++index) {
+    const Value& constant = residual.constants[index];
+    const auto is_constant = [&](const Value& array) { return same_value(array, constant); };
+    if (residual.types[constant.type()].kind != TypeKind::Array ||
+        !(is_blank(constant, slots) || std::ranges::any_of(own, is_constant))) {
+      foreign.push_back(index);
+    }
+  }
+  return foreign;
 }
 
 }  // namespace
@@ -125,23 +290,26 @@ std::optional<std::string> find_remaining_dispatch(const Program& source,
   if (!holds_guest && std::ranges::none_of(slots, &std::optional<Value>::has_value))
     return std::nullopt;
 
-  const std::vector<Value> own = holds_guest ? std::vector<Value>{} : own_arrays(source);
-  for (const Value& constant : residual.constants) {
-    const auto is_constant = [&](const Value& array) { return same_value(array, constant); };
-    if (residual.types[constant.type()].kind == TypeKind::Array &&
-        (is_blank(constant, slots) || std::ranges::any_of(own, is_constant))) {
+  const std::vector<Value> own =
+      holds_guest ? std::vector<Value>{} : arrays_in(source, source.constants);
+  for (const std::size_t index : foreign_constants(residual, slots, own)) {
+    const Value& constant = residual.constants[index];
+    const bool is_array = residual.types[constant.type()].kind == TypeKind::Array;
+    if (!holds_guest && is_array &&
+        (is_jump_table(source, slots, constant) || is_computed_table(source, constant))) {
       continue;
     }
-    return fmt::format("the residual reads the static data {} at run time",
-                       print_value(residual.types, constant));
+    return fmt::format("the residual reads the static data {} at run time{}",
+                       print_value(residual.types, constant),
+                       describe_read(residual, Operand::constant(index)));
   }
-
   for (const std::optional<Value>& slot : slots) {
-    if (!slot || !copies_to_memory(residual, source.types, *slot)) continue;
-    return fmt::format("the residual copies the static data {} into memory",
-                       print_value(source.types, *slot));
+    const std::optional<OriginId> copy =
+        slot ? find_copy(residual, source.types, *slot) : std::nullopt;
+    if (!copy) continue;
+    return fmt::format("the residual copies the static data {} into memory{}",
+                       print_value(source.types, *slot), line_of(residual, *copy));
   }
-
   const std::set<std::string> sums = guest_sums(source, slots);
   for (const FunctionId id : residual.functions.ids()) {
     const Function& function = residual.functions[id];
@@ -149,12 +317,20 @@ std::optional<std::string> find_remaining_dispatch(const Program& source,
       if (block.terminator.kind != Exit::Case) continue;
       const Type& type = residual.types[type_of(residual, function, block.terminator.operands[0])];
       if (holds_guest || sums.contains(type.name)) {
-        return fmt::format("function {} tests the tag of a {} at run time",
-                           printable_name(function_name(residual, id)), printable_name(type.name));
+        return fmt::format("function {} tests the tag of a {} at run time{}{}",
+                           printable_name(function_name(residual, id)), printable_name(type.name),
+                           line_of(residual, block.terminator.origin),
+                           variable_behind(residual, function, block.terminator.operands[0]));
       }
     }
   }
   return std::nullopt;
+}
+
+bool holds_made_array(const Program& source, const std::vector<std::optional<Value>>& slots,
+                      const Program& residual) {
+  return std::ranges::any_of(slots, &std::optional<Value>::has_value) &&
+         !foreign_constants(residual, slots, arrays_in(source, source.constants)).empty();
 }
 
 }  // namespace stagecraft

@@ -147,6 +147,21 @@ TEST(Audit, OtherCoreFromAnEarlierFrontEndMustComputeTheSame) {
   }
 }
 
+TEST(Audit, AComputedTableMayCountAsDispatchAsInTheFirstRelease) {
+  const testing::ScratchFolder folder;
+  const std::string source = folder.write("table.stage", R"(fn main(static n: i64, x: i64) -> i64 {
+    let mut table = [0; 16];
+    for pin i in 0..16 { table[i] = i * i; }
+    table[x] + n
+  })");
+  const Bytes file = *bundle(*specialize(*load(source), {{{"n", "3"}}}));
+  Bundle stored = decode_bundle(file);
+  EXPECT_TRUE(stored.dispatch_erased);
+  EXPECT_TRUE(audit(file).passed());
+  stored.dispatch_erased = false;
+  EXPECT_TRUE(audit(encode_bundle(stored)).passed());
+}
+
 TEST(Audit, ANameThatIsNotUtf8IsStoredAsValidText) {
   const testing::ScratchFolder folder;
   folder.write("caf\xe9.stage", "fn one() -> i64 { 1 }");
