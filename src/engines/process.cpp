@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,19 +49,13 @@ std::array<Descriptor, 2> socket_pair() {
 }
 
 /// For a child's standard stream. Unlike a pipe it never fills, so neither side blocks the other.
-Descriptor temporary_file(std::string_view text = "") {
+Descriptor temporary_file() {
   const char* chosen = std::getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
   const std::string action = "write a temporary file in " + folder;
   std::string path = folder + "/stagecraft-XXXXXX";
   Descriptor file = adopt(mkostemp(path.data(), O_CLOEXEC), action);
   if (unlink(path.c_str()) != 0) refuse_process(action, errno);
-  for (std::size_t done = 0; done < text.size();) {
-    const ssize_t count =
-        pwrite(file.number(), &text[done], text.size() - done, static_cast<off_t>(done));
-    if (count < 0) refuse_process(action, errno);
-    done += count;
-  }
   return file;
 }
 
@@ -178,8 +171,7 @@ std::optional<std::string> find_program(const std::string& name) {
 }
 
 ProcessResult run_process(const ProcessRequest& request) {
-  const Descriptor input = temporary_file(request.input);
-  const Descriptor output = temporary_file(), errors = temporary_file();
+  const Descriptor input = temporary_file(), output = temporary_file(), errors = temporary_file();
   const pid_t child = spawn(request, {input.number(), output.number(), errors.number()});
   ProcessResult result = wait_for(
       child, std::chrono::steady_clock::now() + std::chrono::seconds(request.time_limit_seconds));
@@ -193,6 +185,11 @@ Conversation::Conversation(const ProcessRequest& request)
     : errors_(temporary_file()), limit_(request.time_limit_seconds) {
   auto [ours, theirs] = socket_pair();
   socket_ = std::move(ours);
+  const timeval pause{.tv_sec = 0, .tv_usec = 100'000};  // Between looks at the deadline.
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    if (setsockopt(socket_.number(), SOL_SOCKET, option, &pause, sizeof pause) != 0)
+      refuse_process("make a socket", errno);
+  }
   child_ = spawn(request, {theirs.number(), theirs.number(), errors_.number()});
   restart_clock();
 }
@@ -201,41 +198,31 @@ Conversation::~Conversation() {
   if (child_ != 0) kill_and_reap(child_);
 }
 
+template <class Move>
+void Conversation::transfer(std::span<char> bytes, Move move) {
+  while (!bytes.empty()) {
+    if (std::chrono::steady_clock::now() > deadline_) throw Ended{};
+    const ssize_t count = move(socket_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) throw Ended{};
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+}
+
 void Conversation::send(std::string_view frame) {
   const auto size = boost::endian::native_to_little(static_cast<std::uint32_t>(frame.size()));
-  const std::string whole = std::string(reinterpret_cast<const char*>(&size), 4).append(frame);
-  for (std::string_view rest = whole; !rest.empty();) {
-    await(POLLOUT);
-    const ssize_t count =
-        ::send(socket_.number(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (count < 0 && errno != EAGAIN) throw Ended{};
-    if (count > 0) rest.remove_prefix(count);
-  }
+  std::string whole = std::string(reinterpret_cast<const char*>(&size), 4).append(frame);
+  transfer(whole, ::send);
 }
 
-std::string Conversation::receive() {
-  return take(boost::endian::load_little_u32(as_bytes(take(4)).data()));
-}
-
-std::string Conversation::take(std::size_t size) {
-  while (received_.size() - taken_ < size) {
-    received_.erase(0, std::exchange(taken_, 0));
-    await(POLLIN);
-    std::array<char, 16'384> block{};
-    const ssize_t count = read(socket_.number(), block.data(), block.size());
-    if (count <= 0) throw Ended{};
-    received_.append(block.data(), count);
-  }
-  return received_.substr(std::exchange(taken_, taken_ + size), size);
-}
-
-void Conversation::await(short event) const {
-  for (pollfd watched{socket_.number(), event, 0};;) {
-    if (std::chrono::steady_clock::now() > deadline_) throw Ended{};
-    const int ready = poll(&watched, 1, 100);
-    if (ready > 0) return;
-    if (ready < 0 && errno != EINTR) refuse_process("wait for a child process", errno);
-  }
+std::string Conversation::receive(std::size_t most_bytes) {
+  std::string frame(4, '\0');
+  transfer(frame, ::recv);
+  const std::size_t size = boost::endian::load_little_u32(as_bytes(frame).data());
+  if (size > most_bytes)
+    refuse("EngineFailed", "the engine printed text of its own: " + frame + "...");
+  frame.resize(size);
+  transfer(frame, ::recv);
+  return frame;
 }
 
 ProcessResult Conversation::wait() {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,7 +15,6 @@ namespace stagecraft {
 
 struct ProcessRequest {
   std::vector<std::string> arguments{};  ///< The first is a path, or a name to find on PATH.
-  std::string input{};
   std::map<std::string, std::string> environment{};  ///< On top of this process's.
   std::string directory{};                           ///< Empty for the current one.
   unsigned time_limit_seconds = 600;
@@ -30,8 +30,8 @@ struct ProcessResult {
 /// The absolute path of the program that a shell would run for `name`.
 std::optional<std::string> find_program(const std::string& name);
 
-/// Waits for the child, and kills it at the time limit. On Linux it also dies with this process.
-/// Refuses if it cannot be started.
+/// Waits for the child, which gets no input, and kills it at the time limit. On Linux it also dies
+/// with this process. Refuses if it cannot be started.
 ProcessResult run_process(const ProcessRequest& request);
 
 /// A child that trades frames with this process on its standard input and output, and is killed
@@ -46,21 +46,21 @@ class Conversation {
   ~Conversation();
 
   void send(std::string_view frame);
-  std::string receive();
+  /// Refuses a larger frame, which is how stray text on the child's output looks.
+  std::string receive(std::size_t most_bytes);
   void restart_clock() { deadline_ = std::chrono::steady_clock::now() + limit_; }
   ProcessResult wait();
 
  private:
-  void await(short event) const;
-  std::string take(std::size_t size);
+  /// Repeats `move`, a `send` or `recv` of what is left, until all the bytes have passed.
+  template <class Move>
+  void transfer(std::span<char> bytes, Move move);
 
   Descriptor socket_{-1};
   Descriptor errors_;
   pid_t child_ = 0;
   std::chrono::seconds limit_;
   std::chrono::steady_clock::time_point deadline_;
-  std::string received_;
-  std::size_t taken_ = 0;
 };
 
 }  // namespace stagecraft

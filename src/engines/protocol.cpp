@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <functional>
 #include <nlohmann/json.hpp>
 
@@ -21,21 +20,6 @@ std::vector<TypeId> parameter_types(const Program& program) {
   std::vector<TypeId> types;
   for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
   return types;
-}
-
-/// The payload types of an error. A program without an error sum has only built-in errors.
-std::vector<TypeId> payload_types(const Program& program, ErrorTag tag) {
-  if (tag < ErrorTag::FirstUser) return {};
-  std::vector<TypeId> types;
-  for (const Field& field : program.types.fields(program.error_type, index_of(tag))) {
-    types.push_back(field.type);
-  }
-  return types;
-}
-
-std::size_t error_count(const Program& program) {
-  return std::max<std::size_t>(program.types[program.error_type].constructors.size(),
-                               index_of(ErrorTag::FirstUser));
 }
 
 Json wasm_types_json(const Program& program, const std::vector<TypeId>& types) {
@@ -60,19 +44,12 @@ Json signature_json(const Program& program, const std::string& name,
 }
 
 Json signatures_json(const Program& program) {
-  Json imports = Json::array(), tags = Json::array();
+  Json imports = Json::array();
   for (const Import& import : program.imports) {
     imports.push_back(signature_json(program, import.name, import.parameters, import.result));
   }
-  for (std::size_t i = 0; i < error_count(program); ++i) {
-    const auto tag = id_at<ErrorTag>(i);
-    if (tag == ErrorTag::Host) continue;
-    const std::string name = std::string(abi::kTagPrefix) + error_name(program, tag);
-    tags.push_back(signature_json(program, name, payload_types(program, tag), kUnit));
-  }
   return {{"main", signature_json(program, "main", parameter_types(program), result_type(program))},
-          {"imports", std::move(imports)},
-          {"tags", std::move(tags)}};
+          {"imports", std::move(imports)}};
 }
 
 /// A module's instance in the runner.
@@ -110,7 +87,7 @@ class RemoteInstance {
     runner_.send(message.dump(-1, ' ', false, Json::error_handler_t::replace));
   }
 
-  Json receive() { return Json::parse(runner_.receive()); }
+  Json receive() { return Json::parse(runner_.receive(1 << 24)); }
 
   void check_success(const Json& answer) const {
     if (!answer.contains("failure")) return;
@@ -172,7 +149,7 @@ class RemoteInstance {
       return {.value = read_values({result_type(program_)}, answer.at("results")).front()};
     }
     if (answer.contains("host_threw")) return raised(ErrorTag::Host);
-    switch (static_cast<abi::ErrorCode>(answer.at("error").get<std::uint8_t>())) {
+    switch (static_cast<abi::ErrorCode>(answer.value("error", 0))) {
       case abi::ErrorCode::Overflow: return raised(ErrorTag::Overflow);
       case abi::ErrorCode::Bounds: return raised(ErrorTag::Bounds);
       case abi::ErrorCode::DivisionByZero: return raised(ErrorTag::DivisionByZero);
@@ -194,12 +171,16 @@ class RemoteInstance {
 
   Outcome read_user_error(const Json& answer) {
     const std::size_t tag =
-        index_of(ErrorTag::FirstUser) + std::size_t{answer.at("error_id").get<std::uint32_t>()};
-    if (tag >= error_count(program_)) fail("set `error_id` to an error that it does not declare");
+        index_of(ErrorTag::FirstUser) + std::size_t{answer.value("error_id", 0U)};
+    const std::vector<Constructor>& errors = program_.types[program_.error_type].constructors;
+    if (tag >= errors.size()) fail("set `error_id` to an error that it does not declare");
+    std::vector<TypeId> types;
+    for (const Field& field : errors[tag].fields) types.push_back(field.type);
+    send({{"payload", signature_json(program_, std::string(abi::kTagPrefix) + errors[tag].name,
+                                     types, kUnit)}});
+    const Json payload = receive();
     Outcome outcome = raised(id_at<ErrorTag>(tag));
-    if (answer.contains("payload")) {
-      outcome.payload = read_values(payload_types(program_, outcome.error), answer.at("payload"));
-    }
+    if (!payload.is_null()) outcome.payload = read_values(types, payload);
     return outcome;
   }
 
@@ -218,7 +199,7 @@ class RemoteInstance {
     const TypeTable& types = program_.types;
     const std::uint64_t size = length * abi::element_layout(types, types[type].element).stride;
     send({{"read", {address, size}}});
-    const std::string bytes = runner_.receive();
+    const std::string bytes = runner_.receive(size);
     if (bytes.size() != size) fail("gave an array that lies outside its memory");
     return abi::decode_array(types, type, length, as_bytes(bytes), fetch_);
   }

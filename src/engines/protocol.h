@@ -6,6 +6,7 @@
 //   place: reset, and a frame      `address`, where `alloc` made room for the frame
 //   read: [address, size]          A frame, which is short if the memory is
 //   call: arguments                `results`, `host_threw`, or `failure`, `error` and the like
+//   payload: a tag's signature     The values that the last call threw with it, or null
 //
 // Before it answers a call, the runner reports each `host` call without waiting. When it has used
 // up its `replies` it asks for more, and an empty list stands for -1 from then on.

@@ -177,6 +177,8 @@ TEST(Engines, RefusesWhatCannotRunToItsEnd) {
       &program, assemble_module(R"((func (export "main") loop br 0 end))"), {{}}};
   EXPECT_EQ(refusal_of(Engine::Node, {&program, {1, 2, 3}, {{}}}), "EngineFailed");
   EXPECT_EQ(refusal_of(Engine::Node, endless, 1), "EngineTimedOut");
+  setenv("STAGECRAFT_NODE", "echo", 1);
+  EXPECT_EQ(refusal_of(Engine::Node, endless), "EngineFailed");
   setenv("STAGECRAFT_NODE", "/no/such/node", 1);
   EXPECT_EQ(refusal_of(Engine::Node, endless), "EngineMissing");
   unsetenv("STAGECRAFT_NODE");

@@ -13,8 +13,8 @@ TEST(Process, ArgumentsStayText) {
 }
 
 TEST(Process, StreamsLargerThanAPipeDoNotBlock) {
-  const std::string large(1 << 20, 'x');
-  EXPECT_TRUE(run_process({.arguments = {"cat"}, .input = large}).output == large);
+  EXPECT_EQ(run_process({.arguments = {"head", "-c1000000", "/dev/zero"}}).output.size(),
+            1'000'000U);
 }
 
 TEST(Process, PassesEnvironmentAndFolderAndGivesStatusAndErrors) {

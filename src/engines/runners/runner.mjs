@@ -7,7 +7,7 @@ import { readSync, writeSync } from "node:fs";
  * @typedef {"i32" | "i64" | "f64"} WasmType
  * @typedef {number | bigint} WasmValue
  * @typedef {{ name: string, parameters: WasmType[], results: WasmType[], gives_bool: boolean }} Signature
- * @typedef {{ main: Signature, imports: Signature[], tags: Signature[] }} Signatures
+ * @typedef {{ main: Signature, imports: Signature[] }} Signatures
  * @typedef {{
  *   main: (...values: WasmValue[]) => WasmValue | WasmValue[] | undefined,
  *   memory: WebAssembly.Memory, alloc: (bytes: number) => number, reset: () => void,
@@ -55,7 +55,7 @@ function sendFrame(bytes) {
 
 const receiveFrame = () => take(take(4).readUInt32LE());
 const receive = () => JSON.parse(receiveFrame().toString());
-const send = (/** @type {object} */ message) => sendFrame(Buffer.from(JSON.stringify(message)));
+const send = (/** @type {unknown} */ message) => sendFrame(Buffer.from(JSON.stringify(message)));
 
 /** @type {() => Generator<string, never>} */
 function* replies() {
@@ -70,6 +70,8 @@ function* replies() {
 /** One instance of a module. */
 class Runner {
   host = { replies: replies(), calls: 0, throwingCalls: new Set() };
+  /** @type {unknown} */
+  thrown;
 
   /**
    * @param {Signatures} signatures
@@ -115,25 +117,18 @@ class Runner {
       const values = parameters.map((type, index) => fromBits(type, bits[index]));
       return { results: toBits(results, [this.exports.main(...values) ?? []].flat()) };
     } catch (thrown) {
-      return thrown === hostError ? { host_threw: true } : this.describeFailure(thrown);
+      this.thrown = thrown;
+      if (thrown === hostError) return { host_threw: true };
+      const failure = String(thrown instanceof Error ? thrown : "uncaught exception");
+      return { failure, error: this.exports.error?.value, error_id: this.exports.error_id?.value };
     }
   }
 
-  /** @type {(thrown: unknown) => object} */
-  describeFailure(thrown) {
-    const failure = {
-      failure: String(thrown instanceof Error ? thrown : "uncaught exception"),
-      error: this.exports.error?.value ?? 0,
-      error_id: this.exports.error_id?.value ?? 0,
-    };
-    for (const { name, parameters } of this.signatures.tags) {
-      const tag = this.exports[name];
-      if (tag instanceof WebAssembly.Tag && thrown instanceof WebAssembly.Exception && thrown.is(tag)) {
-        const payload = parameters.map((_, index) => thrown.getArg(tag, index));
-        return { ...failure, payload: toBits(parameters, payload) };
-      }
-    }
-    return failure;
+  /** @type {(signature: Signature) => string[] | null} */
+  payload({ name, parameters }) {
+    const { thrown, exports: { [name]: tag } } = this;
+    if (!(tag instanceof WebAssembly.Tag && thrown instanceof WebAssembly.Exception)) return null;
+    return toBits(parameters, parameters.map((_, index) => thrown.getArg(tag, index)));
   }
 }
 
@@ -144,12 +139,13 @@ function hasExceptions() {
 }
 
 for (let runner; ; ) {
-  const { load, place, read, call, throwing_calls } = receive();
+  const { load, place, read, payload, call, throwing_calls } = receive();
   try {
     if (load) runner = new Runner(load, receiveFrame());
     if (load || !runner) send({});
     else if (place) send(runner.place(place.reset, receiveFrame()));
     else if (read) sendFrame(runner.read(read[0], read[1]));
+    else if (payload) send(runner.payload(payload));
     else send(runner.call(call, throwing_calls));
   } catch (thrown) {
     const lacksExceptions = thrown instanceof WebAssembly.CompileError && !hasExceptions();

@@ -2,8 +2,8 @@
 
 Each argument is NAME=VALUE and sets a property of wasmtime.Config.
 
-Wasmtime's Python package can neither throw a Wasm exception nor read one, so two small modules do:
-one stands between the guest and its imports, the other between this script and `main`.
+Wasmtime's Python package can neither throw a Wasm exception nor read one, so small modules do: one
+stands between the guest and its imports, one between this script and `main`, and one reads a tag.
 """
 
 import functools
@@ -12,7 +12,7 @@ import json
 import os
 import struct
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
 
 import wasmtime
@@ -20,7 +20,6 @@ import wasmtime
 Json = dict[str, Any]
 WasmValue = int | float
 FORMATS = {"i32": "<i", "i64": "<q", "f64": "<d"}
-HOST_TAG = "host"
 # With PYTHONUNBUFFERED, sys.stdout may write only a part.
 OUTPUT = os.fdopen(1, "wb")
 
@@ -41,7 +40,7 @@ def send_frame(frame: bytes) -> None:
     OUTPUT.flush()
 
 
-def send(message: Json) -> None:
+def send(message: object) -> None:
     send_frame(json.dumps(message).encode())
 
 
@@ -78,23 +77,24 @@ def thrower_text(imports: Sequence[Signature]) -> str:
         imported += f'(import "" "" (func {type_text(parameters, [*results, "i32"])}))'
         exported += f"""(func (export "{index}") {type_text(parameters, results)}
             {forwarded(parameters)} call {index} if throw 0 end)"""
-    return f'(module {imported} (tag (export "{HOST_TAG}")) {exported})'
+    return f'(module {imported} (tag (export "host")) {exported})'
 
 
-def catcher_text(main: Signature, tags: Sequence[Signature]) -> str:
-    """Hands the payload of a known tag to that tag's reporter. Any exception ends in a trap."""
+def catcher_text(main: Signature) -> str:
+    """Keeps an exception for `rethrow`, and traps."""
     main_type = type_text(main["parameters"], main["results"])
-    catches = " ".join(f"(catch {index} $caught{index})" for index in range(len(tags)))
-    body = f"try_table {catches} (catch_all $other) {forwarded(main['parameters'])}"
-    body += " call $main return end unreachable"
-    imported = f'(import "" "" (func $main {main_type}))'
-    for index, tag in enumerate(tags):
-        payload = " ".join(tag["parameters"])
-        imported += f'(import "" "" (tag (param {payload})))'
-        imported += f'(import "" "" (func $report{index} (param {payload})))'
-        body = f"block $caught{index} (result {payload}) {body} end call $report{index} unreachable"
-    function = f'(func (export "main") {main_type} block $other {body} end unreachable)'
-    return f"(module {imported} {function})"
+    return f"""(module (import "" "" (func {main_type})) (global (mut exnref) (ref.null exn))
+        (func (export "rethrow") global.get 0 throw_ref)
+        (func (export "main") {main_type} ref.null exn global.set 0 block (result exnref)
+            try_table (catch_all_ref 0) {forwarded(main["parameters"])} call 0 return end
+            unreachable end global.set 0 unreachable))"""
+
+
+def reader_text(payload: Sequence[str]) -> str:
+    """Gives the payload of what `rethrow` throws, and traps unless that has the imported tag."""
+    return f"""(module (import "" "" (func)) (import "" "" (tag {type_text(payload)}))
+        (func (export "read") {type_text([], payload)}
+            block try_table (catch 0 1) (catch_all 0) call 0 end end unreachable))"""
 
 
 @functools.cache
@@ -108,7 +108,7 @@ class Runner:
     def __init__(self, engine: wasmtime.Engine, job: Json, binary: bytes) -> None:
         self.signature: Signature = job["main"]
         self.store = wasmtime.Store(engine)
-        self.answer: Json = {}
+        self.readers: dict[str, wasmtime.Func] = {}
         self.replies = replies()
         self.throws: Iterator[bool] = iter(())
 
@@ -118,26 +118,13 @@ class Runner:
         env = {one["name"]: thrower[str(index)] for index, one in enumerate(imports)}
         module = wasmtime.Module(engine, binary)
         self.exports = self.instantiate(module, [env[str(one.name)] for one in module.imports])
-
-        tags = [Signature(name=HOST_TAG, parameters=[], results=[], gives_bool=False)]
-        tags += [tag for tag in job["tags"] if tag["name"] in self.exports]
-        links = [self.exports["main"]]
-        for tag in tags:
-            owner = thrower if tag["name"] == HOST_TAG else self.exports
-            links += [owner[tag["name"]], self.reporter(tag)]
-        catcher = compile_text(engine, catcher_text(job["main"], tags))
-        self.main = self.instantiate(catcher, links)["main"]
+        self.exports["host"] = thrower["host"]
+        self.catcher = self.instantiate(
+            compile_text(engine, catcher_text(job["main"])), [self.exports["main"]]
+        )
 
     def instantiate(self, module: wasmtime.Module, imports: Sequence[Any]) -> Json:
         return dict(wasmtime.Instance(self.store, module, imports).exports(self.store))
-
-    def function(
-        self, parameters: list[str], results: list[str], body: Callable[..., object]
-    ) -> wasmtime.Func:
-        def types(kinds: list[str]) -> list[wasmtime.ValType]:
-            return [getattr(wasmtime.ValType, kind)() for kind in kinds]
-
-        return wasmtime.Func(self.store, wasmtime.FuncType(types(parameters), types(results)), body)
 
     def host_function(self, index: int, signature: Signature) -> wasmtime.Func:
         def play(*values: WasmValue) -> int | tuple[WasmValue, int]:
@@ -150,16 +137,29 @@ class Runner:
                 return int(reply) & 1, throws
             return float(reply) if kind == "f64" else from_bits(kind, reply), throws
 
-        return self.function(signature["parameters"], [*signature["results"], "i32"], play)
+        def types(kinds: list[str]) -> list[wasmtime.ValType]:
+            return [getattr(wasmtime.ValType, kind)() for kind in kinds]
 
-    def reporter(self, tag: Signature) -> wasmtime.Func:
-        def report(*values: WasmValue) -> None:
-            if tag["name"] == HOST_TAG:
-                self.answer["host_threw"] = True
-            else:
-                self.answer["payload"] = to_bits(tag["parameters"], values)
+        results = types([*signature["results"], "i32"])
+        return wasmtime.Func(
+            self.store, wasmtime.FuncType(types(signature["parameters"]), results), play
+        )
 
-        return self.function(tag["parameters"], [], report)
+    def invoke(self, function: wasmtime.Func, results: list[str], *values: WasmValue) -> list[str]:
+        returned = function(self.store, *values)
+        return to_bits(results, [returned] if len(results) == 1 else returned or [])
+
+    def payload(self, name: str, kinds: list[str]) -> list[str] | None:
+        if name not in self.exports:
+            return None
+        if name not in self.readers:
+            reader = compile_text(self.store.engine, reader_text(kinds))
+            links = [self.catcher["rethrow"], self.exports[name]]
+            self.readers[name] = self.instantiate(reader, links)["read"]
+        try:
+            return self.invoke(self.readers[name], kinds)
+        except wasmtime.Trap:
+            return None
 
     def place(self, reset: bool, frame: bytes) -> Json:
         if reset:
@@ -173,17 +173,18 @@ class Runner:
         return bytes(self.exports["memory"].read(self.store, address, address + size))
 
     def call(self, bits: list[str], throwing_calls: list[int]) -> Json:
-        self.answer, self.replies = {}, replies()
+        self.replies = replies()
         self.throws = (number in throwing_calls for number in itertools.count())
-        kinds = self.signature["results"]
+        values = map(from_bits, self.signature["parameters"], bits)
         try:
-            returned = self.main(self.store, *map(from_bits, self.signature["parameters"], bits))
+            return {
+                "results": self.invoke(self.catcher["main"], self.signature["results"], *values)
+            }
         except (wasmtime.Trap, wasmtime.WasmtimeError) as trap:
-            for name in ("error", "error_id"):
-                exported = self.exports.get(name)
-                self.answer[name] = exported.value(self.store) if exported else 0
-            return {**self.answer, "failure": str(trap)}
-        return {"results": to_bits(kinds, [returned] if len(kinds) == 1 else returned or [])}
+            if throwing_calls and self.payload("host", []) is not None:
+                return {"host_threw": True}
+            codes = self.exports.keys() & {"error", "error_id"}
+            return {"failure": str(trap)} | {c: self.exports[c].value(self.store) for c in codes}
 
 
 def make_engine(settings: Sequence[str]) -> wasmtime.Engine:
@@ -207,6 +208,8 @@ def main() -> None:
                 send(runner.place(request["place"]["reset"], receive_frame()))
             elif "read" in request:
                 send_frame(runner.read(*request["read"]))
+            elif "payload" in request:
+                send(runner.payload(request["payload"]["name"], request["payload"]["parameters"]))
             else:
                 send(runner.call(request["call"], request["throwing_calls"]))
         except (wasmtime.Trap, wasmtime.WasmtimeError) as failure:
