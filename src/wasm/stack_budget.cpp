@@ -23,6 +23,9 @@ constexpr std::uint32_t kUncountedBytes = 32 * 1024;
 constexpr std::uint32_t kMaxComputedIfRecursive = 32 * 1024, kMaxComputedOtherwise = 2 * 1024;
 /// Engines inline small callees, whose slots then join the caller's frame even if they never run.
 constexpr std::uint32_t kMaxInlinedBytes = 1024;
+/// What Wasmtime takes for a frame that keeps nothing. JavaScriptCore takes seven times as much, of
+/// a stack that is ten times as large.
+constexpr std::uint32_t kLeastWeight = 80;
 
 struct Frame {
   std::uint32_t weight = 0;
@@ -55,7 +58,7 @@ std::vector<Frame> weigh_frames(const flow::Module& module, const std::vector<st
   std::vector<std::uint32_t> own(calls.size());
   for (const std::uint32_t id : order) {
     frames[id].is_counted = cycles.is_cyclic[cycles.of_node[id]];
-    own[id] = frame_weight(module.functions[id_at<FunctionId>(id)],
+    own[id] = frame_weight(module, id_at<FunctionId>(id),
                            frames[id].is_counted ? kMaxComputedIfRecursive : kMaxComputedOtherwise);
   }
   std::vector<std::uint64_t> depth(calls.size());
@@ -67,9 +70,9 @@ std::vector<Frame> weigh_frames(const flow::Module& module, const std::vector<st
       depth[id] = std::max(depth[id], depth[callee]);
       if (callee != id) inlined = std::max(inlined, std::min(own[callee], kMaxInlinedBytes));
     }
-    depth[id] += own[id];
+    depth[id] += std::max(own[id], kLeastWeight);
     frame.is_counted = frame.is_counted || depth[id] > kUncountedBytes;
-    frame.weight = std::max(own[id], own[id] / 2 + inlined);
+    frame.weight = std::max({own[id], own[id] / 2 + inlined, kLeastWeight});
   }
   return frames;
 }

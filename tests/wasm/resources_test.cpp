@@ -53,6 +53,43 @@ std::string deep_recursion(FrameKind kind, int values, bool is_mutual) {
          (is_mutual ? heavy_function("g", "f", FrameKind::Integers, 2) : "");
 }
 
+/// Frames that keep next to nothing, or whose size comes from something other than their values.
+std::vector<std::string> odd_recursions(bool with_handlers) {
+  const auto row = [](const char* item, int count) {
+    std::string all;
+    for (int index = 0; index < count; ++index) all += fmt::format(fmt::runtime(item), index);
+    return all;
+  };
+  // `rare` never runs.
+  const auto around = [](const std::string& items, const std::string& rare) {
+    return fmt::format(
+        "{} fn main(n: i64) {{ f(n as i32); }}\n"
+        "fn f(n: i32) -> i32 {{ if n == 0 {{ return 0; }} if n < 0 {{ {} }} f(n -% 1) +% 1 }}",
+        items, rare);
+  };
+  const std::string endless = "fn main(n: i64) -> i32 { if n > 8 { f() } else { 0 } }";
+  std::vector<std::string> sources{
+      endless + "fn f() -> i32 { f() +% 1 }",
+      endless + "fn f() -> i32 { g(); 0 } fn g() { g(); g(); }",
+      around("host fn h(x: f64);", "for i in n..0 {" + row("h({}.5);", 300) + "}"),
+      around("host fn h(" + row("a{}: f64,", 200) + ");", "h(" + row("1.0,", 200) + ");"),
+      around("error E(" + row("f64,", 200) + ");", "raise E(" + row("1.0,", 200) + ");"),
+      around("host fn h() -> i64; fn g(n: i32) -> (" + row("i64,", 200) +
+                 ") { if n == -2 { g(n + 1); } (" + row("h(),", 200) + ") }",
+             "return g(n).0 as i32;")};
+  if (!with_handlers) return sources;
+  sources.push_back(around("host fn h();", row("try {{ h(); }} catch Host {{ h(); }}", 5)));
+  // Once the handler has run, `h` exhausts the stack for good.
+  const std::string then_endless = endless + "fn h() { h(); h(); }";
+  sources.push_back(then_endless +
+                    "fn f() -> i32 { g(); h(); 0 }"
+                    "fn g() { try { g(); } catch StackExhausted {} }");
+  sources.push_back(then_endless +
+                    "fn f() -> i32 { if g() > 0 { h(); } 0 }"
+                    "fn g() -> i32 { try { g() +% 1 } catch StackExhausted { 0 } }");
+  return sources;
+}
+
 class WasmStackCalibration : public ::testing::TestWithParam<Engine> {};
 
 // The runner refuses if an engine's own overflow ends a call, since `error` is then not set.
@@ -79,6 +116,11 @@ TEST_P(WasmStackCalibration, RecursionEndsInTheBudgetInEveryTier) {
     add(FrameKind::Floats, values, false);
     add(FrameKind::Recomputed, values, false);
     add(FrameKind::UnusedCallee, values, false);
+  }
+  for (const std::string& source : odd_recursions(engine != Engine::Node)) {
+    const Program& program = programs.emplace_back(compile_text(source));
+    jobs.push_back(
+        {&program, emit_module(program, {.exceptions = engine != Engine::Node}), calls_on(depths)});
   }
   for (const Tier& tier : tiers(engine)) {
     SCOPED_TRACE(tier.name);
