@@ -1,11 +1,7 @@
 #include "wasm/binary.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
-
-#include "core/diagnostic.h"
 
 namespace stagecraft::wasm {
 namespace {
@@ -28,6 +24,39 @@ enum class Section : std::uint8_t {
 constexpr std::uint8_t kFunctionType = 0x60, kEmptyBlockType = 0x40, kExnRef = 0x69;
 constexpr std::uint8_t kCatch = 0, kCatchAllRef = 3;
 constexpr std::uint8_t kFunctionNames = 1, kGlobalNames = 7, kTagNames = 11;
+
+constexpr Limit kBodyLimit{7'654'321, "bytes of code",
+                           "leave on the clean-up pass that splits large functions",
+                           "FunctionTooLarge"};
+constexpr Limit kCatchLimit{10'000, "errors to catch at one call", "", "FunctionTooLarge"};
+constexpr Limit kNameLimit{100'000, "bytes in its name", "shorten it", "NameTooLong"};
+/// Wasmtime's "effective type size", which starts at 1 and must stay below a million.
+constexpr Limit kInterfaceLimit{999'998, "items and values in its imports and exports",
+                                "give host functions and errors fewer fields"};
+
+void check_declarations(const Image& image) {
+  Limit{1'000'000, "signatures"}.check(image.signatures.size());
+  Limit{1'000'000, "functions"}.check(image.functions.size());
+  Limit{1'000'000, "globals"}.check(image.globals.size());
+  Limit{100'000, "host functions"}.check(image.import_count());
+  Limit{100'000, "exports"}.check(image.exports.size());  // Every tag is among them.
+  const auto size_of = [&](const Declaration& item) {
+    const Signature& signature = image.signatures[item.signature];
+    return 2 + signature.parameters.size() + signature.results.size();
+  };
+  std::size_t size = 0;
+  for (const Declaration& import : std::span(image.functions).first(image.import_count())) {
+    kNameLimit.check(import.name.size(), "host function", import.name);
+    size += size_of(import);
+  }
+  for (const auto& [name, kind, index] : image.exports) {
+    kNameLimit.check(name.size(), "export", name);
+    size += kind == ExportKind::Function ? size_of(image.functions[index])
+            : kind == ExportKind::Tag    ? size_of(image.tags[index])
+                                         : 1;
+  }
+  kInterfaceLimit.check(size);
+}
 
 class Encoder {
  public:
@@ -134,12 +163,8 @@ Bytes encode_body(const Body& body, const std::string& name) {
   }
   for (const Code& code : body.code) out.instruction(code, body);
   out.instruction({Opcode::End}, body);
-  if (out.bytes.size() > kMaxBodyBytes) {
-    refuse("FunctionTooLarge",
-           fmt::format("function '{}' has {} bytes of code, and Wasm engines accept {}", name,
-                       out.bytes.size(), kMaxBodyBytes),
-           {}, "leave on the clean-up pass that splits large functions");
-  }
+  kBodyLimit.check(out.bytes.size(), "function", name);
+  for (const auto& clauses : body.catch_lists) kCatchLimit.check(clauses.size(), "function", name);
   return std::move(out.bytes);
 }
 
@@ -210,6 +235,7 @@ std::optional<ByteSpan> take_sized(ByteSpan& rest) {
 }  // namespace
 
 Bytes encode_binary(const Image& image) {
+  check_declarations(image);
   Encoder module{{kPreamble.begin(), kPreamble.end()}};
   encode_declarations(image, module);
   module.section(Section::Code, image.bodies.size(), [&](Encoder& out, std::size_t index) {
@@ -232,6 +258,7 @@ void append_custom_section(Bytes& module, std::string_view name, ByteSpan conten
   out.byte(static_cast<unsigned>(Section::Custom));
   out.sized(section.bytes);
   module = std::move(out.bytes);
+  Limit{1 << 30, "bytes", "pass large data as a dynamic argument"}.check(module.size());
 }
 
 std::optional<ByteSpan> find_custom_section(ByteSpan module, std::string_view name) {

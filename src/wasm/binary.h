@@ -7,7 +7,7 @@
 
 namespace stagecraft::wasm {
 
-/// With a name section. Refuses a function whose code is longer than engines accept.
+/// With a name section. Refuses a module that some engine would.
 Bytes encode_binary(const Image& image);
 
 void append_custom_section(Bytes& module, std::string_view name, ByteSpan contents);

@@ -1,11 +1,8 @@
 #include "wasm/function_writer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
-#include "core/diagnostic.h"
 #include "wasm/expressions.h"
 
 namespace stagecraft::wasm {
@@ -65,12 +62,7 @@ class FunctionWriter {
     body_.locals.assign(locals_.types.begin() + static_cast<std::ptrdiff_t>(passed),
                         locals_.types.end());
     if (layout_.has_dispatch) body_.locals.push_back(ValueType::I32);
-    if (passed + body_.locals.size() > kMaxLocals) {
-      refuse("FunctionTooLarge",
-             fmt::format("function '{}' keeps {} values alive at once, and Wasm engines accept {}",
-                         function_.name, passed + body_.locals.size(), kMaxLocals),
-             {}, "keep some of the values in an array that a dynamic index reaches");
-    }
+    kLocalLimit.check(passed + body_.locals.size(), "function", function_.name);
     for (std::size_t position = passed; position < parameters.size(); ++position) {
       out_.emit(Opcode::GlobalGet,
                 symbols_.overflow_global(position, type_of(parameters[position])));

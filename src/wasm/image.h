@@ -7,16 +7,13 @@
 #include <vector>
 
 #include "core/abi.h"
+#include "wasm/limits.h"
 
 namespace stagecraft::wasm {
 
 using ValueType = abi::WasmType;
 
-// What V8, JavaScriptCore and Wasmtime all accept.
-inline constexpr std::size_t kMaxParameters = 1'000;  ///< Also results, and a tag's payload.
-inline constexpr std::size_t kMaxLocals = 50'000;
-inline constexpr std::size_t kMaxBodyBytes = 7'654'321;
-inline constexpr std::size_t kMaxFunctions = 1'000'000;
+inline constexpr std::size_t kMaxParameters = kRowLimit.most;
 
 enum class Opcode : std::uint16_t {
 #define STAGECRAFT_WASM(name, code, text, immediate) name = (code),

@@ -196,7 +196,8 @@ Locals assign_locals(const flow::Function& function, const Layout& layout, const
   if (locals.types.size() <= kManyLocals) return locals;
   Coalescer singletons(lifetimes);
   Locals plain = scan_linearly(function, trees, lifetimes, singletons);
-  const bool is_worth_it = locals.types.size() <= std::min(2 * plain.types.size(), kMaxLocals - 1);
+  const bool is_worth_it =
+      locals.types.size() <= std::min(2 * plain.types.size(), kLocalLimit.most - 1);
   return is_worth_it ? std::move(locals) : std::move(plain);
 }
 

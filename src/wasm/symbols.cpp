@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/diagnostic.h"
 #include "flow/analysis.h"
 #include "lower/runtime.h"
 
@@ -14,15 +13,6 @@ namespace {
 template <class Item>
 std::uint32_t next_index(const std::vector<Item>& items) {
   return static_cast<std::uint32_t>(items.size());
-}
-
-/// The host sees these signatures, so nothing in them can go through globals.
-void require_few_values(std::string_view what, const std::string& name, std::size_t values) {
-  if (values <= kMaxParameters) return;
-  refuse("SignatureTooWide",
-         fmt::format("{} '{}' has {} scalar values in a row, and Wasm engines accept {}", what,
-                     name, values, kMaxParameters),
-         {}, "pass the data in an array");
 }
 
 }  // namespace
@@ -57,17 +47,13 @@ void Symbols::declare_imports() {
   }
   for (auto& [source, index] : import_indices_) {
     const flow::Import& import = module_.imports[source];
-    require_few_values("host function", import.name, import.parameters.size());
+    kRowLimit.check(import.parameters.size(), "host function", import.name);
     index = next_index(image_.functions);
     image_.functions.push_back({import.name, signature(import.parameters, import.results)});
   }
 }
 
 void Symbols::declare_functions() {
-  if (functions_.size() > kMaxFunctions) {
-    refuse("ModuleTooLarge", fmt::format("the module has {} functions, and Wasm engines accept {}",
-                                         functions_.size(), kMaxFunctions));
-  }
   for (const FunctionId id : functions_) {
     const flow::Function& function = module_.functions[id];
     std::vector<TypeId> parameters;
@@ -79,8 +65,9 @@ void Symbols::declare_functions() {
   }
   for (const flow::Export& exported : module_.exports) {
     const flow::Function& function = module_.functions[exported.function];
-    require_few_values("entry", exported.name,
-                       std::max(function.parameters().size(), function.results.size()));
+    // The host sees this signature, so nothing in it can go through globals.
+    kRowLimit.check(std::max(function.parameters().size(), function.results.size()), "entry",
+                    exported.name);
     image_.exports.push_back(
         {exported.name, ExportKind::Function, function_indices_[exported.function]});
   }
@@ -91,7 +78,7 @@ void Symbols::declare_tags() {
   for (std::size_t index = 0; index < module_.errors.size(); ++index) {
     if (id_at<ErrorTag>(index) == ErrorTag::Host) continue;
     const flow::Error& error = module_.errors[index];
-    require_few_values("error", error.name, error.payload.size());
+    kRowLimit.check(error.payload.size(), "error", error.name);
     image_.exports.push_back(
         {std::string(abi::kTagPrefix) + error.name, ExportKind::Tag, next_index(image_.tags)});
     image_.tags.push_back({error.name, signature(error.payload, {})});
