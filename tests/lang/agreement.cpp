@@ -85,7 +85,7 @@ std::vector<Outcome> Agreement::add(const std::string& name, const Unit& unit, c
     programs_.push_back(unit.program);
     add_module(name + ", unspecialized", calls, outcomes);
   }
-  programs_.push_back(residual_of(unit, slots));
+  programs_.push_back(residual_of(unit, slots, policy_));
   std::vector<EngineCall> dynamic_calls;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     EngineCall call{.host = calls[i].host};

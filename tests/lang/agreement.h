@@ -34,7 +34,8 @@ Program residual_of(const Unit& unit, Slots slots, const std::string& policy = "
 
 class Agreement {
  public:
-  explicit Agreement(bool exceptions) : exceptions_(exceptions) {}
+  explicit Agreement(bool exceptions, std::string policy = "r1-s5")
+      : exceptions_(exceptions), policy_(std::move(policy)) {}
 
   /// Checks the residual at once, and keeps both modules for `check_on_engines`. The calls have
   /// all arguments, and agree with `slots`. Gives the outcomes of the source.
@@ -54,6 +55,7 @@ class Agreement {
                   const std::vector<Outcome>& outcomes);
 
   bool exceptions_;
+  std::string policy_;
   std::deque<Program> programs_;
   std::vector<EngineJob> jobs_;
   std::vector<Expectation> expectations_;

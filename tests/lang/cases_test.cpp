@@ -1,4 +1,5 @@
-// Each file under runs/ and refusals/ holds programs, separated by lines that start with `// ---`.
+// Each file under runs/, advice/ and refusals/ holds programs, separated by lines that start with
+// `// ---`.
 //
 //   // run ARGUMENT; ARGUMENT => OUTCOME     JSON arguments, and what `print_outcome` gives
 //   some code //~ Code part of the message   a diagnostic on this line
@@ -63,9 +64,9 @@ void add_runs(Agreement& agreement, const StageCase& each) {
   }
 }
 
-TEST(StageCases, RunsGiveTheirOutcomesEverywhere) {
-  Agreement agreement(true);
-  for (const StageCase& each : cases_in("runs")) {
+void check_runs(const std::string& folder, const std::string& policy) {
+  Agreement agreement(true, policy);
+  for (const StageCase& each : cases_in(folder)) {
     try {
       add_runs(agreement, each);
     } catch (const Refusal& refusal) {
@@ -74,6 +75,9 @@ TEST(StageCases, RunsGiveTheirOutcomesEverywhere) {
   }
   agreement.check_on_engines();
 }
+
+TEST(StageCases, RunsGiveTheirOutcomesEverywhere) { check_runs("runs", "r1-s5"); }
+TEST(StageCases, AdviceAndRotatesGiveTheirOutcomesEverywhere) { check_runs("advice", "r1-s6"); }
 
 void expect_marked_diagnostics(const StageCase& each, const Refusal& refusal) {
   const std::vector<Diagnostic>& found = refusal.diagnostics();

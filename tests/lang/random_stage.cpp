@@ -25,13 +25,15 @@ constexpr std::string_view kStageLocals =
 
 class StageWriter {
  public:
-  StageWriter(std::uint64_t seed, bool handlers) : random_(seed), handlers_(handlers) {}
+  StageWriter(std::uint64_t seed, bool handlers, bool advice)
+      : random_(seed), handlers_(handlers), advice_(advice) {}
 
   std::string program() {
     text_ = kStagePrelude;
     for (; callees_ < kHelpers; ++callees_) {
       // The last helper uses cells, so it is called only in transactions.
       place_ = {.has_cells = handlers_ && callees_ + 1 == kHelpers};
+      if (advice_ && below(3) == 0) text_ += "dynamic ";
       text_ += "fn f" + std::to_string(callees_) +
                "(a: i64, b: i64, c: u8, data: [i64], inout store: Store) -> i64 {\n";
       text_ += kStageLocals;
@@ -110,6 +112,7 @@ class StageWriter {
     if (depth <= 0) return pick({"x", "y", "a", "i", "store.count", "0", "2", "-7", "i64::MAX"});
     if (place_.has_cells && below(5) == 0)
       return pick({"cell_read(cell_at($I & 1))", "cell_count()"});
+    if (advice_ && below(3) == 0) return advised_integer();
     if (callable() > 0 && below(8) == 0) return "$F($I, $I, $U, data, inout store)";
     return pick({"x", "y", "($I $O $I)", "($I $O $I)", "($I / ($I | i))", "($I % $I)",
                  "min($I, $I)", "($U as i64)", "list[$N]", "store.items[$N]", "data[$N]",
@@ -119,7 +122,21 @@ class StageWriter {
                   "Pair(c, _) if $B => $U as i64, _ => $I })")});
   }
 
+  std::string_view advised_integer() {
+    if (callable() > 0 && below(4) == 0) return "dynamic $F($I, $I, $U, data, inout store)";
+    return pick({"dynamic($I)", "rotl($I, $U)", "(rotr($U, $I) as i64)",
+                 "dynamic([1, 2, 3, 4])[$N]", "split($I & 1, [1, 0])",
+                 "(split($I, [2, -7, 0, 2]) else { $I })", "(split($I, 1..=2) else { $I })",
+                 "(match pin_variant(if $B { $E } else { $E }) { Line(i) => i, _ => $I })"});
+  }
+
   std::string_view statement(int depth) {
+    if (advice_ && below(6) == 0) {
+      return pick({"list = dynamic(list);\n", "store = dynamic(copy(store));\n",
+                   "x = split(x, [0, 3, 40]) else { return $I; };\n",
+                   ("{ let mut s = $E; for i in 0..y & 3 { s = pin_variant(match s { Dot => $E, "
+                    "_ => Shape::Line(i) }); } if let Line(i) = s { x ^= i; } }\n")});
+    }
     if (depth <= 0 || below(4) == 0) return simple_statement();
     if (handlers_ && below(2) == 0) {
       return pick({"try { $S$S} catch { $H}\n",
@@ -149,6 +166,7 @@ class StageWriter {
 
   std::mt19937_64 random_;
   bool handlers_;
+  bool advice_;
   std::string text_;
   Where place_;
   std::size_t callees_ = 0;
@@ -156,8 +174,8 @@ class StageWriter {
 
 }  // namespace
 
-std::string random_stage(std::uint64_t seed, bool handlers) {
-  return StageWriter(seed, handlers).program();
+std::string random_stage(std::uint64_t seed, bool handlers, bool advice) {
+  return StageWriter(seed, handlers, advice).program();
 }
 
 }  // namespace stagecraft::testing

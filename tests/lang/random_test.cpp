@@ -25,13 +25,13 @@ EngineCall random_stage_call(const Unit& unit, std::mt19937_64& random, bool hos
 }
 
 /// Each program has a random choice of static parameters, and three calls that share those.
-void check_random_batch(std::uint64_t batch, bool handlers) {
-  Agreement agreement(handlers);
+void check_random_batch(std::uint64_t batch, bool handlers, bool advice = false) {
+  Agreement agreement(handlers, advice ? "r1-s6" : "r1-s5");
   std::size_t returned = 0;
   std::size_t raised = 0;
   for (std::uint64_t seed = batch * kProgramsPerBatch; seed < (batch + 1) * kProgramsPerBatch;
        ++seed) {
-    const std::string text = random_stage(seed, handlers);
+    const std::string text = random_stage(seed, handlers, advice);
     const std::string name = "seed " + std::to_string(seed);
     try {
       const Unit unit = compile_text(text);
@@ -61,6 +61,8 @@ void check_random_batch(std::uint64_t batch, bool handlers) {
 using RandomStage = ::testing::TestWithParam<std::uint64_t>;
 
 TEST(RandomStagePrograms, AgreeOnPlainWasm) { check_random_batch(0, false); }
+TEST(RandomStagePrograms, AdviceChangesNoResult) { check_random_batch(0, false, true); }
+TEST(RandomStagePrograms, AdviceChangesNoResultAmongHandlers) { check_random_batch(1, true, true); }
 TEST_P(RandomStage, HandlersAndTransactionsAgree) { check_random_batch(GetParam(), true); }
 INSTANTIATE_TEST_SUITE_P(Batches, RandomStage, ::testing::Range<std::uint64_t>(0, 10));
 
