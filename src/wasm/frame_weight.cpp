@@ -55,7 +55,8 @@ class ComputedValues {
       const std::uint32_t parent = dominators.parent(block);
       on_path[block] = own_bytes_[block] + (parent == kNoNode ? 0 : on_path[parent]);
     }
-    return hoisted_bytes_ + kSlotBytes * wide_constants_.size() + std::ranges::max(on_path);
+    return hoisted_bytes_ + kSlotBytes * (wide_constants_.size() + 2 * imports_.size()) +
+           std::ranges::max(on_path);
   }
 
   /// What calls and jumps take besides.
@@ -82,6 +83,7 @@ class ComputedValues {
       add(value, earliest);
       if (instruction.is_call()) pass(function_.operands(value));
       if (instruction.is_call_output()) pass_bytes(kSlotBytes * (instruction.index + 1));
+      if (instruction.kind == flow::Kind::HostCall) imports_.insert(instruction.index);
       if (instruction.kind != flow::Kind::Call) continue;
       // Each result gets a place, and a slot even if it is dropped.
       const std::size_t results =
@@ -124,6 +126,7 @@ class ComputedValues {
   std::uint64_t hoisted_bytes_ = 0;
   std::size_t most_passed_ = 0;
   std::set<Bits> wide_constants_;
+  std::set<std::uint32_t> imports_;  ///< Cranelift loads the address and context of each once.
   bool has_handler_ = false;
 };
 

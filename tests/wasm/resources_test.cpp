@@ -71,6 +71,7 @@ std::vector<std::string> odd_recursions(bool with_handlers) {
   std::vector<std::string> sources{
       endless + "fn f() -> i32 { f() +% 1 }",
       endless + "fn f() -> i32 { g(); 0 } fn g() { g(); g(); }",
+      around(row("host fn h{}();", 200), "for i in n..0 {" + row("h{}();", 200) + "}"),
       around("host fn h(x: f64);", "for i in n..0 {" + row("h({}.5);", 300) + "}"),
       around("host fn h(" + row("a{}: f64,", 200) + ");", "h(" + row("1.0,", 200) + ");"),
       around("error E(" + row("f64,", 200) + ");", "raise E(" + row("1.0,", 200) + ");"),
