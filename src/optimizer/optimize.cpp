@@ -49,6 +49,7 @@ constexpr NamedPass kPasses[] = {
     {"bit-tests", simplify_bit_tests},
     {"offsets", fold_offsets},
     {"comparisons", shorten_comparisons},
+    {"recompute", recompute_far_values},
     {"outline"},
     {"split"},
 };
@@ -134,7 +135,7 @@ class Pipeline {
     reduce_loops();
     run({fold_by_ranges, simplify, form_switches, simplify_bit_tests, fold_offsets,
          remove_dead_code});
-    run({shorten_comparisons});
+    run({shorten_comparisons, recompute_far_values});
     repair();
   }
 
@@ -205,8 +206,10 @@ class Pipeline {
 
 class Optimizer {
  public:
-  Optimizer(Module& module, const std::vector<std::string>& disabled, const Observer& observer)
+  Optimizer(Module& module, const std::vector<std::string>& disabled, const Observer& observer,
+            std::size_t piece_weight)
       : module_(module),
+        piece_weight_(piece_weight),
         passes_(module, disabled, observer),
         components_(strong_components(flow::call_graph(module))),
         is_inlined_(module.functions.size()),
@@ -272,13 +275,16 @@ class Optimizer {
       if (name == "recursion") return is_recursive(id) && inline_own_calls(module_, id);
       // A recursive function is called again soon enough, and more frames would cost it depth.
       if (name == "outline") return !is_recursive(id) && outline_loops(module_, id);
-      if (name == "split") return split_function(module_, id);
+      if (name == "split") return split_function(module_, id, context_of(id), is_recursive(id));
       return pass_named(name).run(module_.functions[id], context_of(id));
     });
   }
 
   std::uint32_t component_of(FunctionId id) const { return components_.of_node[index_of(id)]; }
-  bool is_recursive(FunctionId id) const { return components_.is_cyclic[component_of(id)]; }
+  /// An outlined function is newer than the components, and is not.
+  bool is_recursive(FunctionId id) const {
+    return index_of(id) < components_.of_node.size() && components_.is_cyclic[component_of(id)];
+  }
 
   std::vector<FunctionId> callees_first() const {
     std::vector<FunctionId> order = flow::reachable_functions(module_);
@@ -312,12 +318,15 @@ class Optimizer {
   Context context_of(FunctionId id) const {
     const auto is_it = [&](const flow::Export& exported) { return exported.function == id; };
     return {module_,
-            has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it)};
+            has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it),
+            piece_weight_};
   }
 
   void divide(FunctionId id) {
     const std::size_t first_new = module_.functions.size();
     if (run_on("outline", id)) repair(id);
+    for (std::size_t i = module_.functions.size(); i-- > first_new;)
+      run_on("split", id_at<FunctionId>(i));
     if (run_on("split", id)) repair(id);
     for (std::size_t i = first_new; i < module_.functions.size(); ++i) repair(id_at<FunctionId>(i));
   }
@@ -328,6 +337,7 @@ class Optimizer {
   }
 
   Module& module_;
+  std::size_t piece_weight_;
   PassRunner passes_;
   Components components_;
   IdVector<FunctionId, bool> is_inlined_;
@@ -343,12 +353,13 @@ std::vector<std::string_view> pass_names() {
   return names;
 }
 
-void optimize(Module& module, const std::vector<std::string>& disabled, const Observer& observer) {
-  Optimizer(module, disabled, observer).run();
+void optimize(Module& module, const std::vector<std::string>& disabled, const Observer& observer,
+              std::size_t piece_weight) {
+  Optimizer(module, disabled, observer, piece_weight).run();
 }
 
-bool run_pass(Module& module, std::string_view name) {
-  return Optimizer(module, {}, {}).run_alone(pass_named(name).name);
+bool run_pass(Module& module, std::string_view name, std::size_t piece_weight) {
+  return Optimizer(module, {}, {}, piece_weight).run_alone(pass_named(name).name);
 }
 
 }  // namespace stagecraft::optimizer

@@ -13,15 +13,19 @@ namespace stagecraft::optimizer {
 /// Called after each pass that changed a function. The module is valid at that moment.
 using Observer = std::function<void(std::string_view pass, const flow::Module& module)>;
 
+/// Of the pieces into which a function six times as large is cut, in instructions. Optimizing tiers
+/// take more than linear time, so it is far below the size that they refuse.
+inline constexpr std::size_t kPieceWeight = 2'048;
+
 /// The names that `optimize` and `run_pass` take.
 std::vector<std::string_view> pass_names();
 
 /// Keeps every result, error and host call, in order, and every loop that may not end. `disabled`
 /// holds names of passes, or "all"; any other is refused with UnknownPass.
 void optimize(flow::Module& module, const std::vector<std::string>& disabled = {},
-              const Observer& observer = {});
+              const Observer& observer = {}, std::size_t piece_weight = kPieceWeight);
 
 /// Runs one pass, once, on each reachable function, and tells whether it changed any.
-bool run_pass(flow::Module& module, std::string_view name);
+bool run_pass(flow::Module& module, std::string_view name, std::size_t piece_weight = kPieceWeight);
 
 }  // namespace stagecraft::optimizer

@@ -71,7 +71,7 @@ Function loop_function(const Function& source, std::span<const BlockId> blocks,
     copier.substitute(input, add_parameter(callee, kEntry, source.values[input].type));
   }
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    copier.redirect(targets[i], add_return(callee, source, targets[i], {i}, slots));
+    copier.redirect(targets[i], add_return(callee, source, targets[i], i, slots));
   }
   const BlockId pause = copier(targets[0]);
   const BlockId header = copier.copy(blocks);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "optimizer/cfg.h"
+#include "optimizer/optimize.h"
 #include "optimizer/range_analysis.h"
 
 namespace stagecraft::optimizer {
@@ -15,6 +16,7 @@ struct Context {
   const Module& module;
   /// Whether a handler in the module may see an error that leaves the function.
   bool errors_are_caught = true;
+  std::size_t piece_weight = kPieceWeight;
   mutable std::optional<Cfg> kept_cfg{};
   mutable std::optional<RangeAnalysis> kept_ranges{};
 
@@ -54,6 +56,7 @@ bool form_switches(Function& function, const Context& context);
 bool simplify_bit_tests(Function& function, const Context& context);
 bool fold_offsets(Function& function, const Context& context);
 bool shorten_comparisons(Function& function, const Context& context);
+bool recompute_far_values(Function& function, const Context& context);
 
 /// Inlines the calls in `caller` of the functions that `is_wanted` marks.
 bool inline_calls(Module& module, FunctionId caller, const IdVector<FunctionId, bool>& is_wanted);
@@ -68,6 +71,8 @@ bool trim_signatures(Module& module);
 
 /// These two add functions to the module.
 bool outline_loops(Module& module, FunctionId function);
-bool split_function(Module& module, FunctionId function);
+bool split_function(Module& module, FunctionId function, const Context& context, bool is_recursive);
+/// Whether `split_function` would cut it.
+bool is_too_large(const Function& function, std::size_t piece_weight);
 
 }  // namespace stagecraft::optimizer

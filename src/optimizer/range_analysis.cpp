@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kMaxGuesses = 6;
 constexpr std::size_t kRecentOrderings = 8;
+constexpr Number kMaxPages = 65'536;
 
 Range guess_for(TypeId type, const Range& seen) {
   const Bounds guesses[] = {{0, INT32_MAX}, limits_of(kI32), limits_of(kU32), {0, INT64_MAX}};
@@ -256,13 +257,31 @@ void RangeAnalysis::refine(ValueId value, Range range, int depth) {
   if (root.kind == Kind::Constant) return;
   const Range tighter = this->range(form.root).meet(range.shifted(-form.offset));
   refinements_.emplace_back(form.root, std::exchange(stored(form.root), tighter));
-  if (depth == 0 || !is_integral_cast(function_, root)) return;
+  if (depth == 0) return;
+  if (root.type == kU64 && (root.is_scalar(Op::Add) || root.is_scalar(Op::Mul))) {
+    return limit_operands(root, tighter.bounds(kU64).high, depth - 1);
+  }
+  if (!is_integral_cast(function_, root)) return;
   // A cast can be undone where it loses nothing.
   const ValueId source = root.inputs[0];
   if (bounds(source).within(limits_of(root.type))) {
     refine(source, Range::between(type_of(source), tighter.bounds(root.type)), depth - 1);
   } else if (bit_width(root.type) > bit_width(type_of(source))) {
     refine(source, tighter.cast(root.type, type_of(source)), depth - 1);
+  }
+}
+
+/// Where an unsigned sum or product cannot wrap, its limit limits each operand. So an array that
+/// ends within memory has a length whose bytes fit in 32 bits.
+void RangeAnalysis::limit_operands(const Instruction& operation, Number limit, int depth) {
+  const Bounds operands[] = {bounds(operation.inputs[0]), bounds(operation.inputs[1])};
+  const bool adds = operation.op == Op::Add;
+  if (std::max(operands[0].high, operands[1].high) > (adds ? INT64_MAX : UINT32_MAX)) return;
+  for (const std::size_t side : {0, 1}) {
+    const Number other = operands[1 - side].low;
+    const Number high = adds ? limit - other : other == 0 ? operands[side].high : limit / other;
+    if (high < operands[side].low || high >= operands[side].high) continue;
+    refine(operation.inputs[side], Range::between(kU64, {operands[side].low, high}), depth);
   }
 }
 
@@ -294,6 +313,7 @@ Range RangeAnalysis::range_of_select(const Instruction& select) {
 
 Range RangeAnalysis::compute(const Instruction& instruction, int depth) const {
   const TypeId type = instruction.type;
+  if (instruction.kind == Kind::MemorySize) return Range::between(type, {0, kMaxPages});
   if (instruction.kind != Kind::Scalar) return Range::all(type);
   const TypeId operand = type_of(instruction.inputs[0]);
   if (!is_integral(type) || !is_integral(operand)) return Range::all(type);
@@ -331,8 +351,19 @@ bool RangeAnalysis::is_known_below(ValueId low, ValueId high) const {
   high = without_casts(high);
   const auto recent = static_cast<std::ptrdiff_t>(std::min(orderings_.size(), kRecentOrderings));
   return std::any_of(orderings_.end() - recent, orderings_.end(), [&](const auto& ordering) {
-    return without_casts(ordering.first) == low && without_casts(ordering.second) == high;
+    return without_casts(ordering.second) == high && is_at_most(low, without_casts(ordering.first));
   });
+}
+
+/// Whether the second is the first plus a constant, and the sum does not wrap.
+bool RangeAnalysis::is_at_most(ValueId first, ValueId second) const {
+  if (first == second) return true;
+  const TypeId type = type_of(first);
+  const Shifted lower = as_shifted(function_, first);
+  const Shifted upper = as_shifted(function_, second);
+  if (lower.root != upper.root || type != type_of(second)) return false;
+  const Number distance = (upper.offset - lower.offset) & mask_of(type);
+  return range_at_depth(first, 0).bounds(type).high + distance <= limits_of(type).high;
 }
 
 /// Looks through the casts that leave the number as it is.

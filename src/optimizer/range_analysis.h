@@ -55,12 +55,14 @@ class RangeAnalysis {
   void assume(ValueId condition, bool truth, int depth = kQueryDepth);
   void assume_order(ValueId low, ValueId high, bool is_strict);
   void refine(ValueId value, Range range, int depth = kQueryDepth);
+  void limit_operands(const Instruction& operation, Number limit, int depth);
 
   Range range_at_depth(ValueId value, int depth) const;
   Range range_of_select(const Instruction& select);
   Range compute(const Instruction& instruction, int depth) const;
   Range compare(const Instruction& comparison, int depth) const;
   bool is_known_below(ValueId low, ValueId high) const;
+  bool is_at_most(ValueId first, ValueId second) const;
   ValueId without_casts(ValueId value) const;
 
   TypeId type_of(ValueId value) const { return function_.values[value].type; }

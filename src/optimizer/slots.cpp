@@ -47,14 +47,13 @@ std::vector<ValueId> Slots::unpack(const Function& function, BlockId block,
   return arguments;
 }
 
-BlockId add_return(Function& callee, const Function& source, BlockId target,
-                   const std::vector<std::size_t>& labels, const Slots& slots) {
+BlockId add_return(Function& callee, const Function& source, BlockId target, std::size_t label,
+                   const Slots& slots) {
   const BlockId block = callee.blocks.add({});
   for (const ValueId parameter : source.blocks[target].parameters) {
     add_parameter(callee, block, source.values[parameter].type);
   }
-  std::vector<ValueId> results;
-  for (const std::size_t label : labels) results.push_back(add_constant(callee, kU32, label));
+  std::vector<ValueId> results{add_constant(callee, kU32, label)};
   for (const ValueId slot : slots.pack(callee, callee.blocks[block].parameters)) {
     results.push_back(slot);
   }

@@ -31,10 +31,10 @@ class Slots {
   std::map<TypeId, std::vector<std::size_t>> positions_;
 };
 
-/// A new block of `callee` that takes what `target` of `source` takes, and returns `labels`
+/// A new block of `callee` that takes what `target` of `source` takes, and returns `label`
 /// followed by the slots.
-BlockId add_return(Function& callee, const Function& source, BlockId target,
-                   const std::vector<std::size_t>& labels, const Slots& slots);
+BlockId add_return(Function& callee, const Function& source, BlockId target, std::size_t label,
+                   const Slots& slots);
 
 /// Appends a call, and gives its results.
 std::vector<ValueId> append_call(Module& module, FunctionId caller, BlockId block,

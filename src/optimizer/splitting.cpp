@@ -1,9 +1,12 @@
 // Cuts a function that is too large for engines into pieces of bounded size.
 //
 // The function itself becomes a small loop that calls one piece after another. A piece takes the
-// number of its entry and the live values, and returns the same for the next piece. So any control
-// flow can be cut, deep or irreducible, and the stack grows by one frame only.
+// number of its entry, and returns those of the next piece and its entry; values go through
+// globals. So any control flow can be cut, deep or irreducible, and the stack grows by one frame.
 #include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -12,27 +15,89 @@
 #include "optimizer/passes.h"
 #include "optimizer/regions.h"
 #include "optimizer/slots.h"
+#include "optimizer/spilling.h"
 
 namespace stagecraft::optimizer {
 namespace {
 
-/// Optimizing tiers take more than linear time, so the limit is far below the size they refuse.
-constexpr std::size_t kMaxFunctionWeight = 12'000;
-constexpr std::size_t kPieceWeight = 4'000;
-constexpr std::size_t kMaxBlockInstructions = 1'000;
-/// Past this many pairs of a block and a value that is live there, the function stays whole.
-constexpr std::size_t kMaxLivePairs = 20'000'000;
+/// What follows from the weight of a piece.
+struct SplitLimits {
+  std::size_t piece;
+  std::size_t function = 6 * piece;
+  std::size_t whole_loop = 2 * piece;
+  std::size_t block = std::max<std::size_t>(piece / 4, 2);
+  std::size_t cases = std::max<std::size_t>(piece / 8, 2);
+  std::size_t cases_per_group = std::max<std::size_t>(cases / 4, 2);
+};
 
-void cut_long_blocks(Function& function) {
+constexpr std::size_t kMinDispatchedPieces = 3;
+constexpr std::size_t kMaxDispatcherWeight = 64;
+/// What it costs to cut an edge, where a value costs 1.
+constexpr std::ptrdiff_t kEdgeCost = 4;
+
+/// An engine's work also grows with the cases of a Switch, and with what edges pass.
+std::size_t compiled_weight(const Block& block) {
+  std::size_t arguments = 0;
+  for (const Edge& edge : block.terminator.edges) arguments += edge.arguments.size();
+  return block.instructions.size() + block.terminator.cases.size() + arguments / 4 + 1;
+}
+
+void cut_long_blocks(Function& function, std::size_t limit) {
   for (const BlockId block : function.blocks.ids()) {
-    while (function.blocks[block].instructions.size() > kMaxBlockInstructions) {
+    while (function.blocks[block].instructions.size() > limit) {
       const std::vector<ValueId>& values = function.blocks[block].instructions;
-      std::size_t first = values.size() - kMaxBlockInstructions / 2;
+      std::size_t first = values.size() - limit;
       while (function.values[values[first]].is_call_output()) --first;
       if (first == 0) break;
       split_block(function, block, first);
     }
   }
+}
+
+/// The block's Switch looks only at the high bits, and new blocks each take a group of its cases.
+void cut_switch(Function& function, BlockId block, std::size_t per_group) {
+  const std::size_t count = function.blocks[block].terminator.cases.size();
+  const BlockId otherwise = split_edge(function, {block, static_cast<std::uint32_t>(count)});
+  Terminator wide = std::move(function.blocks[block].terminator);
+  const TypeId type = unsigned_type(function.values[wide.operands[0]].type);
+  std::vector<std::pair<Bits, std::size_t>> keys;
+  for (std::size_t i = 0; i < count; ++i) keys.emplace_back(normalize(type, wide.cases[i]), i);
+  std::ranges::sort(keys);
+  Bits shift = 0;
+  const auto starts_group = [&](std::size_t i) {
+    return i == 0 || keys[i].first >> shift != keys[i - 1].first >> shift;
+  };
+  for (std::size_t groups = count; groups > (count + per_group - 1) / per_group;) {
+    ++shift;
+    groups = 0;
+    for (std::size_t i = 0; i < count; ++i) groups += starts_group(i) ? 1 : 0;
+  }
+  flow::Builder builder(function);
+  const ValueId key = builder.move_to(block).cast(type, wide.operands[0]);
+  Terminator top{.kind = Exit::Switch, .operands = {builder.binary(Op::Shr, key, shift)}};
+  for (std::size_t i = 0; i < count;) {
+    top.cases.push_back(keys[i].first >> shift);
+    Terminator group{.kind = Exit::Switch, .operands = wide.operands};
+    do {
+      group.cases.push_back(wide.cases[keys[i].second]);
+      group.edges.push_back(std::move(wide.edges[keys[i].second]));
+    } while (++i < count && !starts_group(i));
+    group.edges.push_back({otherwise});
+    top.edges.push_back({function.blocks.add({.terminator = std::move(group)})});
+  }
+  top.edges.push_back({otherwise});
+  builder.finish(std::move(top));
+}
+
+void cut_wide_switches(Function& function, const SplitLimits& limits) {
+  const std::size_t old_blocks = function.blocks.size();
+  const auto cut_if_wide = [&](BlockId block) {
+    const Terminator& end = function.blocks[block].terminator;
+    if (end.kind == Exit::Switch && end.cases.size() > limits.cases)
+      cut_switch(function, block, limits.cases_per_group);
+  };
+  for (const BlockId block : flow::reachable_blocks(function)) cut_if_wide(block);
+  for (std::size_t i = old_blocks; i < function.blocks.size(); ++i) cut_if_wide(id_at<BlockId>(i));
 }
 
 /// Makes the one block that returns.
@@ -48,245 +113,286 @@ BlockId gather_returns(Function& function) {
   return last;
 }
 
-class Splitter {
+/// The blocks in a row, with each loop together, and the places where the row is best cut.
+class BlockRow {
  public:
-  /// The entry and `last` stay in the function, as piece 0.
-  Splitter(Module& module, FunctionId id, BlockId last)
-      : module_(module),
-        id_(id),
-        last_(last),
-        cfg_(function()),
-        homes_(defining_blocks(function(), cfg_)),
-        places_(function().blocks.size()),
-        live_in_(function().blocks.size()) {}
+  BlockRow(const Function& function, const Cfg& cfg, const SplitLimits& limits)
+      : piece_weight_(limits.piece), order_(flow::order_by_loops(cfg.graph())) {
+    for (std::size_t at = 0; at < order_.size(); ++at) {
+      weight_before_.push_back(weight_before_.back() + compiled_weight(function.blocks[block(at)]));
+    }
+    find_costs(function, cfg);
+    // A small loop stays whole, with its preheader, whether it has one entry or several.
+    for (std::size_t at = 1; at < order_.size();) {
+      const std::uint32_t loop_end = order_[at].loop_end;
+      const bool stays_whole = loop_end != kNoNode && weight(at, loop_end) <= limits.whole_loop;
+      const LoopId loop = cfg.loop_of(block(at));
+      if (!stays_whole || loop == kNoLoop || cfg.loops()[loop].header != block(at)) {
+        cuts_.push_back(at);
+      }
+      at = stays_whole ? loop_end : at + 1;
+    }
+    cuts_.push_back(order_.size());
+  }
 
-  bool run() {
-    form_pieces();
-    find_entries();
-    find_heads();
-    if (!find_live_values()) return false;
-    pass_live_values();
-    for (const Piece& piece : pieces_) {
-      for (const BlockId entry : piece.entries) slots_.fit(function(), entry);
+  std::size_t size() const { return order_.size(); }
+  BlockId block(std::size_t at) const { return id_at<BlockId>(order_[at].node); }
+
+  std::size_t end_of_piece(std::size_t start) const {
+    auto cut = std::ranges::upper_bound(cuts_, start);
+    std::size_t best = *cut;
+    for (; cut != cuts_.end() && weight(start, *cut) <= piece_weight_; ++cut) {
+      if (weight(start, best) < piece_weight_ / 2 || costs_[*cut] <= costs_[best]) best = *cut;
     }
-    std::vector<FunctionId> callees;
-    for (std::size_t i = 1; i < pieces_.size(); ++i) {
-      callees.push_back(module_.functions.add(piece_function(i)));
-    }
-    build_driver(callees);
-    return true;
+    return best;
   }
 
  private:
-  static constexpr std::size_t kNoEntry = SIZE_MAX;
+  std::size_t weight(std::size_t start, std::size_t end) const {
+    return weight_before_[end] - weight_before_[start];
+  }
 
+  // What spans more than a piece is cut anyway, and does not count.
+  void find_costs(const Function& function, const Cfg& cfg) {
+    IdVector<BlockId, std::size_t> positions(function.blocks.size());
+    for (std::size_t at = 0; at < size(); ++at) positions[block(at)] = at;
+    costs_.resize(size() + 1);
+    const auto charge = [&](std::size_t one, std::size_t other, std::ptrdiff_t cost) {
+      const auto [first, last] = std::minmax(one, other);
+      if (weight(first + 1, std::max(first + 1, last)) > piece_weight_) return;
+      costs_[first + 1] += cost;
+      costs_[last + 1] -= cost;
+    };
+    IdVector<ValueId, std::size_t> last_uses(function.values.size());
+    for (std::size_t at = 0; at < size(); ++at) {
+      for_each_use(function, block(at), [&](ValueId value) { last_uses[value] = at; });
+      for (const Edge& edge : function.blocks[block(at)].terminator.edges) {
+        charge(at, positions[edge.target], kEdgeCost + std::ssize(edge.arguments));
+      }
+    }
+    const IdVector<ValueId, BlockId> homes = defining_blocks(function, cfg);
+    for (const ValueId value : homes.ids()) {
+      if (homes[value] != kNoBlock && last_uses[value] != 0) {
+        charge(positions[homes[value]], last_uses[value], 1);
+      }
+    }
+    std::partial_sum(costs_.begin(), costs_.end(), costs_.begin());
+  }
+
+  std::size_t piece_weight_;
+  std::vector<flow::OrderedNode> order_;
+  std::vector<std::size_t> weight_before_{0};
+  std::vector<std::ptrdiff_t> costs_;  ///< Of a cut before each position.
+  std::vector<std::size_t> cuts_;      ///< The positions before which a cut may be.
+};
+
+class Splitter {
+ public:
+  Splitter(Module& module, FunctionId id, const SplitLimits& limits)
+      : module_(module),
+        id_(id),
+        limits_(limits),
+        cfg_(function()),
+        places_(function().blocks.size()) {}
+
+  /// The entry, `last` and the dispatchers stay in the function.
+  void run(BlockId last) {
+    form_pieces();
+    keep_dispatchers();
+    keep({last});
+    for (Piece& piece : pieces_) {
+      std::erase_if(piece.blocks, [&](BlockId block) { return &piece_of(block) != &piece; });
+    }
+    spill_across(module_, id_, cfg_, find_entries());
+    for (Piece& piece : pieces_) take_in_new_blocks(piece);
+    build_driver();
+  }
+
+ private:
   struct Piece {
     std::vector<BlockId> blocks{};
+    bool stays = false;  ///< In the function. Then it has at most one entry.
     std::vector<BlockId> entries{};
   };
 
   struct Place {
-    std::size_t piece = 0;
-    std::size_t entry = kNoEntry;
-    BlockId head = kNoBlock;  ///< The highest block of the piece that dominates this one.
+    std::size_t piece = SIZE_MAX;
+    std::size_t entry = 0;
   };
 
   Function& function() { return module_.functions[id_]; }
+  const Piece& piece_of(BlockId block) const { return pieces_[places_[block].piece]; }
 
-  // A loop that fits in a piece is never cut, whether it has one entry or several, so only loops
-  // with large bodies pay for calls.
   void form_pieces() {
-    const std::vector<flow::OrderedNode> order = flow::order_by_loops(cfg_.graph());
-    std::vector<std::size_t> weight_before{0};
-    for (const flow::OrderedNode& each : order) {
-      const Block& block = function().blocks[id_at<BlockId>(each.node)];
-      weight_before.push_back(weight_before.back() + block.instructions.size() + 1);
-    }
-    pieces_ = {{.entries = {last_}}, {}};
-    places_[last_].entry = 0;
-    std::size_t piece_start = 0;
-    for (std::size_t at = 0; at < order.size();) {
-      const std::uint32_t loop_end = order[at].loop_end;
-      const bool stays_whole =
-          loop_end != kNoNode && weight_before[loop_end] - weight_before[at] <= kPieceWeight;
-      const std::size_t end = stays_whole ? loop_end : at + 1;
-      const bool is_returning = id_at<BlockId>(order[at].node) == last_;
-      if (!is_returning && !pieces_.back().blocks.empty() &&
-          weight_before[end] - weight_before[piece_start] > kPieceWeight) {
-        pieces_.emplace_back();
-        piece_start = at;
-      }
-      for (; at < end; ++at) {
-        const auto block = id_at<BlockId>(order[at].node);
-        if (block == kEntry || block == last_) continue;
-        places_[block].piece = pieces_.size() - 1;
-        pieces_.back().blocks.push_back(block);
+    const BlockRow row(function(), cfg_, limits_);
+    for (std::size_t at = 1; at < row.size();) {
+      pieces_.emplace_back();
+      for (const std::size_t end = row.end_of_piece(at); at < end; ++at) {
+        places_[row.block(at)].piece = pieces_.size() - 1;
+        pieces_.back().blocks.push_back(row.block(at));
       }
     }
   }
 
-  void find_entries() {
-    for (std::size_t i = 1; i < pieces_.size(); ++i) {
-      for (const BlockId block : pieces_[i].blocks) {
-        const auto edges = cfg_.predecessors(block);
-        const auto is_inside = [&](EdgeRef edge) { return places_[edge.from].piece == i; };
-        if (std::all_of(edges.begin(), edges.end(), is_inside)) continue;
-        places_[block].entry = pieces_[i].entries.size();
-        pieces_[i].entries.push_back(block);
-      }
-    }
+  void keep(std::vector<BlockId> blocks) {
+    for (const BlockId block : blocks) places_[block].piece = pieces_.size();
+    pieces_.push_back({std::move(blocks), true});
   }
 
-  /// A head is an entry, or a block where paths from several entries meet.
-  void find_heads() {
-    const auto root = static_cast<std::uint32_t>(places_.size());
-    std::vector<Digraph::Edge> edges{{root, index_of(kEntry)}};
-    for (const BlockId block : cfg_.order()) {
-      if (places_[block].entry != kNoEntry) {
-        edges.emplace_back(root, index_of(block));
-        continue;
-      }
-      for (const EdgeRef edge : cfg_.predecessors(block)) {
-        edges.emplace_back(index_of(edge.from), index_of(block));
-      }
-    }
-    const DominatorTree tree(Digraph(root + 1, edges), root);
-    for (const std::uint32_t node : std::span(tree.preorder()).subspan(1)) {
-      const std::uint32_t parent = tree.parent(node);
-      places_[id_at<BlockId>(node)].head =
-          parent == root ? id_at<BlockId>(node) : places_[id_at<BlockId>(parent)].head;
-    }
-  }
-
-  /// Lists at each block, in increasing order, the live values that need a parameter there. Heads
-  /// are enough, except in a piece that both makes a value and is entered with it.
-  bool find_live_values() {
-    std::vector<Digraph::Edge> reads;
-    for (const BlockId block : cfg_.order()) {
-      for_each_use(function(), block, [&](ValueId value) {
-        if (homes_[value] != kNoBlock) reads.emplace_back(index_of(value), index_of(block));
-      });
-    }
-    std::vector<std::uint32_t> homes;
-    for (const BlockId home : homes_) homes.push_back(index_of(home));
+  /// A dispatcher is a Switch that leads to several pieces, with the blocks just before it. In the
+  /// function itself, it makes a computed jump cost one call and not two.
+  void keep_dispatchers() {
     std::size_t total = 0;
-    for_each_live_range(cfg_.graph(), homes, reads, [&](std::uint32_t value, auto nodes) {
-      const auto place = [&](std::uint32_t node) { return places_[id_at<BlockId>(node)]; };
-      const std::size_t home = place(homes[value]).piece;
-      const bool returns_home = std::ranges::any_of(nodes, [&](std::uint32_t node) {
-        return place(node).entry != kNoEntry && place(node).piece == home;
-      });
-      for (const std::uint32_t node : nodes) {
-        if (index_of(place(node).head) == node || (returns_home && place(node).piece == home)) {
-          live_in_[id_at<BlockId>(node)].push_back(id_at<ValueId>(value));
-        }
+    for (BlockId block : cfg_.order()) {
+      std::set<std::size_t> reached;
+      for (const Edge& edge : function().blocks[block].terminator.edges) {
+        reached.insert(places_[edge.target].piece);
       }
-      return (total += nodes.size()) <= kMaxLivePairs;
-    });
-    return total <= kMaxLivePairs;
-  }
-
-  void pass_live_values() {
-    for (const BlockId block : cfg_.order()) {
-      for (Edge& edge : function().blocks[block].terminator.edges) {
-        const std::vector<ValueId>& passed = live_in_[edge.target];
-        edge.arguments.insert(edge.arguments.end(), passed.begin(), passed.end());
+      if (reached.size() < kMinDispatchedPieces) continue;
+      std::vector<BlockId> blocks;
+      for (std::size_t weight = 0; block != kEntry && !piece_of(block).stays;) {
+        weight += function().blocks[block].instructions.size() + 1;
+        if (weight > kMaxDispatcherWeight) break;
+        blocks.insert(blocks.begin(), block);
+        total += function().blocks[block].terminator.edges.size() + weight;
+        if (cfg_.predecessors(block).size() != 1) break;
+        block = cfg_.dominator(block);
       }
-      for (const ValueId value : live_in_[block]) {
-        add_parameter(function(), block, function().values[value].type);
-      }
-      for_each_use(function(), block, [&](ValueId& value) {
-        if (homes_[value] == block || take_parameter(block, value)) return;
-        take_parameter(places_[block].head, value);
-      });
+      if (!blocks.empty()) keep(std::move(blocks));
+      if (total > limits_.piece) break;
     }
   }
 
-  /// Replaces the value by the parameter that stands for it in the block, if there is one.
-  bool take_parameter(BlockId block, ValueId& value) {
-    const std::vector<ValueId>& live = live_in_[block];
-    const auto found = std::ranges::lower_bound(live, value);
-    if (found == live.end() || *found != value) return false;
-    value = *(function().blocks[block].parameters.end() - (live.end() - found));
-    return true;
+  std::vector<BlockId> find_entries() {
+    std::vector<BlockId> entries;
+    for (Piece& piece : pieces_) {
+      for (const BlockId block : piece.blocks) {
+        const auto is_inside = [&](EdgeRef edge) {
+          return places_[edge.from].piece == places_[block].piece;
+        };
+        if (std::ranges::all_of(cfg_.predecessors(block), is_inside)) continue;
+        places_[block].entry = piece.entries.size();
+        piece.entries.push_back(block);
+        entries.push_back(block);
+      }
+    }
+    return entries;
   }
 
-  /// Adds a block's parameters: `labels` numbers of entries, then the slots.
-  std::vector<ValueId> add_state(Function& target, BlockId block, std::size_t labels) const {
-    for (std::size_t i = 0; i < labels; ++i) add_parameter(target, block, kU32);
-    for (const TypeId type : slots_.types()) add_parameter(target, block, type);
-    return target.blocks[block].parameters;
+  void take_in_new_blocks(Piece& piece) {
+    for (const BlockId block : std::exchange(piece.blocks, {})) {
+      piece.blocks.push_back(block);
+      for (const Edge& edge : function().blocks[block].terminator.edges) {
+        if (!places_.contains(edge.target)) piece.blocks.push_back(edge.target);
+      }
+    }
   }
 
-  /// (entry, slots...) -> (piece, entry, slots...).
-  Function piece_function(std::size_t number) {
+  bool leaves(const Piece& piece, const Edge& edge) const {
+    return places_.contains(edge.target) && &piece_of(edge.target) != &piece;
+  }
+
+  std::vector<ValueId> label_of(Function& user, BlockId block) const {
+    return {add_constant(user, kU32, places_[block].piece),
+            add_constant(user, kU32, places_[block].entry)};
+  }
+
+  Function piece_function(const Piece& piece, std::size_t number) {
     const Function& source = function();
     Function callee{.name = source.name + ".part" + std::to_string(number),
                     .results = {kU32, kU32}};
-    callee.results.insert(callee.results.end(), slots_.types().begin(), slots_.types().end());
-    const std::vector<ValueId> state = add_state(callee, callee.blocks.add({}), 1);
+    const ValueId entry = add_parameter(callee, callee.blocks.add({}), kU32);
     Copier copier(source, callee);
-    std::vector<BlockId> targets;
-    for (const BlockId block : pieces_[number].blocks) {
+    std::map<BlockId, BlockId> exits;
+    for (const BlockId block : piece.blocks) {
       for (const Edge& edge : source.blocks[block].terminator.edges) {
-        if (places_[edge.target].piece != number) targets.push_back(edge.target);
+        if (!leaves(piece, edge) || exits.contains(edge.target)) continue;
+        const Terminator end{.kind = Exit::Return, .operands = label_of(callee, edge.target)};
+        copier.redirect(edge.target, exits[edge.target] = callee.blocks.add({.terminator = end}));
       }
     }
-    std::sort(targets.begin(), targets.end());
-    targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
-    for (const BlockId target : targets) {
-      const Place place = places_[target];
-      copier.redirect(target,
-                      add_return(callee, source, target, {place.piece, place.entry}, slots_));
-    }
-    copier.copy(pieces_[number].blocks);
+    copier.copy(piece.blocks);
     std::vector<Edge> edges;
-    for (const BlockId entry : pieces_[number].entries) {
-      edges.push_back({copier(entry), slots_.unpack(source, entry, std::span(state).subspan(1))});
-    }
-    callee.blocks[kEntry].terminator = dispatch_on(state[0], std::move(edges));
+    for (const BlockId block : piece.entries) edges.push_back({copier(block)});
+    callee.blocks[kEntry].terminator = dispatch_on(entry, std::move(edges));
     return callee;
   }
 
-  void build_driver(const std::vector<FunctionId>& callees) {
+  void build_driver() {
     const BlockId loop = function().blocks.add({});
-    const std::vector<ValueId> state = add_state(function(), loop, 2);
-    std::vector<Edge> edges{{last_, slots_.unpack(function(), last_, std::span(state).subspan(2))}};
-    for (const FunctionId callee : callees) {
+    const ValueId next_piece = add_parameter(function(), loop, kU32);
+    const ValueId next_entry = add_parameter(function(), loop, kU32);
+    std::vector<Edge> starts;
+    std::size_t callees = 0;
+    for (const Piece& piece : pieces_) {
+      if (piece.stays || piece.entries.empty()) {
+        starts.push_back({piece.entries.empty() ? function().blocks.add({}) : piece.entries[0]});
+        continue;
+      }
+      const FunctionId callee = module_.functions.add(piece_function(piece, ++callees));
       const BlockId block = function().blocks.add({});
-      const std::vector<ValueId> next =
-          append_call(module_, id_, block, callee, {state.begin() + 1, state.end()});
-      function().blocks[block].terminator = jump_along({loop, next});
-      edges.push_back({block});
+      const std::vector<ValueId> label =
+          append_call(module_, id_, block, callee, {add_parameter(function(), block, kU32)});
+      function().blocks[block].terminator = jump_along({loop, label});
+      starts.push_back({block, {next_entry}});
     }
-    function().blocks[loop].terminator = dispatch_on(state[0], std::move(edges));
-
-    Edge& start = edge_at(function(), {kEntry, 0});
-    const Place place = places_[start.target];
-    start = {loop, slots_.pack(function(), start.arguments)};
-    start.arguments.insert(start.arguments.begin(), {add_constant(function(), kU32, place.piece),
-                                                     add_constant(function(), kU32, place.entry)});
+    for (const Piece& piece : pieces_) {
+      if (!piece.stays) continue;
+      for (const BlockId block : piece.blocks) {
+        for (Edge& edge : function().blocks[block].terminator.edges) {
+          if (!leaves(piece, edge)) continue;
+          const ValueId entry = add_constant(function(), kU32, places_[edge.target].entry);
+          edge = starts[places_[edge.target].piece];
+          if (!edge.arguments.empty()) edge.arguments[0] = entry;
+        }
+      }
+    }
+    // Most returns are to the first dispatcher, and a comparison is cheaper than a table.
+    flow::Builder builder(function());
+    builder.move_to(loop);
+    const std::size_t first_kept =
+        std::ranges::find(pieces_, true, &Piece::stays) - pieces_.begin();
+    if (first_kept + 1 < pieces_.size()) {
+      const BlockId others = builder.add_block();
+      builder.branch(builder.binary(Op::Eq, next_piece, first_kept), starts[first_kept], {others});
+      builder.move_to(others);
+    }
+    builder.finish(dispatch_on(next_piece, std::move(starts)));
+    Edge& first = edge_at(function(), {kEntry, 0});
+    first = {loop, label_of(function(), first.target)};
   }
 
   Module& module_;
   FunctionId id_;
-  BlockId last_;
+  SplitLimits limits_;
   Cfg cfg_;
-  IdVector<ValueId, BlockId> homes_;
   std::vector<Piece> pieces_;
   IdVector<BlockId, Place> places_;
-  IdVector<BlockId, std::vector<ValueId>> live_in_;
-  Slots slots_;
 };
 
 }  // namespace
 
-bool split_function(Module& module, FunctionId id) {
+bool is_too_large(const Function& function, std::size_t piece_weight) {
+  std::size_t weight = 0;
+  for (const BlockId block : flow::reachable_blocks(function)) {
+    weight += compiled_weight(function.blocks[block]);
+  }
+  return weight > SplitLimits{piece_weight}.function;
+}
+
+bool split_function(Module& module, FunctionId id, const Context& context, bool is_recursive) {
   Function& function = module.functions[id];
-  if (weight_of(function) <= kMaxFunctionWeight) return false;
+  if (!is_too_large(function, context.piece_weight)) return false;
+  const SplitLimits limits{context.piece_weight};
   split_block(function, kEntry, 0);
-  cut_long_blocks(function);
-  return Splitter(module, id, gather_returns(function)).run();
+  cut_long_blocks(function, limits.block);
+  cut_wide_switches(function, limits);
+  const BlockId last = gather_returns(function);
+  add_preheaders(function, Cfg(function));
+  const auto first_global = static_cast<std::uint32_t>(module.globals.size());
+  Splitter(module, id, limits).run(last);
+  if (is_recursive) preserve_globals(module, id, first_global, context.errors_are_caught);
+  return true;
 }
 
 }  // namespace stagecraft::optimizer

@@ -27,7 +27,8 @@ flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   if (options.verify_passes) {
     observer = std::bind_front(&flow::PassChecker::check, flow::PassChecker(program, module));
   }
-  optimizer::optimize(module, options.disabled_passes, observer);
+  optimizer::optimize(module, options.disabled_passes, observer,
+                      options.piece_weight == 0 ? optimizer::kPieceWeight : options.piece_weight);
   if (options.fuel != 0) optimizer::add_fuel(module, options.fuel);
   if (options.stack_budget != kNoStackBudget) {
     wasm::add_stack_budget(

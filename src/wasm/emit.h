@@ -33,6 +33,9 @@ struct EmitOptions {
   /// Verifies and runs the flow graph after every pass, and refuses with WrongPass at the first
   /// that changes what it does. It is slow, and changes no byte of the module.
   bool verify_passes = false;
+  /// Of the pieces of a large function; 0 is the default. With a few instructions, small programs
+  /// test what large ones go through.
+  std::size_t piece_weight = 0;
 };
 
 /// Cleans up a verified program and encodes it as a binary module.

@@ -16,6 +16,7 @@ class LayoutBuilder {
   Layout build() {
     place_steps();
     route_edges();
+    if (merge_dispatches()) route_edges();
     if (layout_.has_dispatch) add_dispatch();
     place_scopes();
     return std::move(layout_);
@@ -73,15 +74,17 @@ class LayoutBuilder {
     };
     const Digraph incoming = incoming_transfers();
     layout_.routes.resize(transfers_.size());
-    dispatches_.resize(count());
+    dispatches_.assign(count(), false);
     for (std::uint32_t index = 0; index < count(); ++index) {
       for (const std::uint32_t edge : incoming.successors(index)) {
         const std::uint32_t source = transfers_[edge].source;
         const auto entered = std::ranges::upper_bound(loops, source, {}, &OpenLoop::head);
         layout_.routes[edge].step = entered == loops.end() ? index : entered->head;
+        if (source > index && !layout_.steps[index].opens_loop())
+          layout_.routes[edge].step = loops.back().head;
         note_source(source);
       }
-      if (layout_.steps[index].is_head()) loops.push_back({index});
+      if (layout_.steps[index].opens_loop()) loops.push_back({index});
       while (!loops.empty() && layout_.steps[loops.back().head].loop_end == index + 1) {
         const OpenLoop loop = loops.back();
         loops.pop_back();
@@ -89,6 +92,23 @@ class LayoutBuilder {
         if (loop.earliest_source < loop.head) dispatches_[loop.head] = layout_.has_dispatch = true;
       }
     }
+  }
+
+  /// Of irreducible loops that lie directly in each other, only the outermost and the innermost
+  /// stay. A jump would otherwise pass a dispatch at each of thousands of levels.
+  bool merge_dispatches() {
+    bool has_merged = false;
+    std::vector<std::uint32_t> loops;
+    for (std::uint32_t index = 0; index < count(); ++index) {
+      while (!loops.empty() && layout_.steps[loops.back()].loop_end == index) loops.pop_back();
+      if (!layout_.steps[index].is_head()) continue;
+      loops.push_back(index);
+      const auto dispatches = [&](std::uint32_t head) -> bool { return dispatches_[head]; };
+      if (loops.size() >= 3 && std::all_of(loops.end() - 3, loops.end(), dispatches)) {
+        layout_.steps[*(loops.end() - 2)].is_merged = has_merged = true;
+      }
+    }
+    return has_merged;
   }
 
   /// Labels follow the order of the steps, so that those of each inner loop are one run.
@@ -110,7 +130,7 @@ class LayoutBuilder {
       loop.dispatch.push_back({0, head + 1});
       for (std::uint32_t member = head + 2; member < loop.loop_end;) {
         const Step& step = layout_.steps[member];
-        const std::uint32_t next = step.is_head() ? step.loop_end : member + 1;
+        const std::uint32_t next = step.opens_loop() ? step.loop_end : member + 1;
         if (labels_before[next] > labels_before[member]) {
           loop.dispatch.push_back({labels_before[member], member});
         }
@@ -161,7 +181,7 @@ class LayoutBuilder {
         close({open_loops.back(), index, true});
       }
       if (first_branches[index] != kNoNode) close({first_branches[index], index, false});
-      if (index < count() && layout_.steps[index].is_head()) open_loops.push_back(index);
+      if (index < count() && layout_.steps[index].opens_loop()) open_loops.push_back(index);
     }
     std::ranges::reverse(layout_.scopes);
     std::ranges::stable_sort(layout_.scopes, {}, &Scope::start);

@@ -22,11 +22,13 @@ struct Step {
   BlockId block = kNo<BlockId>;
   std::uint32_t loop_end = 0;   ///< Of a head: the step after the loop.
   std::vector<Run> dispatch{};  ///< Of an irreducible loop's head: from labels to steps.
+  bool is_merged = false;       ///< Of a head: the loop around this one dispatches for both.
   std::uint32_t first_route = 0;
   /// The edge that is written last, and needs no branch if it leads to the next step.
   std::uint32_t last_edge = kNoNode;
 
   bool is_head() const { return block == kNo<BlockId>; }
+  bool opens_loop() const { return is_head() && !is_merged; }
 };
 
 struct Route {

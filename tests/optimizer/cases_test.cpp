@@ -25,6 +25,7 @@ namespace {
 constexpr std::string_view kFires = "== fires: ", kStays = "== stays: ", kBecomes = "-- becomes";
 constexpr std::string_view kTimes = " times ";
 constexpr std::uint64_t kCaseSteps = 100'000;
+constexpr std::size_t kCasePieceWeight = 16;
 
 struct PassCase {
   std::string heading{};
@@ -118,7 +119,7 @@ std::string check_case(std::string_view pass, const std::string& path, const Pas
   EXPECT_FALSE(one.runs.empty());
   const flow::Module before = flow::parse_module(one.graph, path);
   flow::Module after = before;
-  EXPECT_EQ(optimizer::run_pass(after, pass), fires);
+  EXPECT_EQ(optimizer::run_pass(after, pass, kCasePieceWeight), fires);
   flow::verify(after);
   EXPECT_EQ(print_functions(after) != print_functions(before), fires) << print_functions(after);
   for (std::string run : one.runs) {

@@ -27,7 +27,8 @@ class Comparison {
  public:
   explicit Comparison(bool exceptions) : exceptions_(exceptions) {}
 
-  /// With all passes, and without the one that the seed picks.
+  /// With all passes, and without the one that the seed picks. For every other seed, the second is
+  /// cut into tiny pieces too.
   void add(std::uint64_t seed, Program program, const std::vector<EngineCall>& calls,
            const std::string& source = {}) {
     const Program& kept = programs_.emplace_back(std::move(program));
@@ -49,10 +50,12 @@ class Comparison {
       // Fuel turns a loop that wrongly goes on into a failure of its own call, but it changes the
       // code of every loop. So the module with all passes goes without, and is checked pass by
       // pass.
-      const EmitOptions options{.exceptions = exceptions_,
-                                .fuel = disabled.empty() ? 0 : 10 * kSteps,
-                                .disabled_passes = disabled,
-                                .verify_passes = disabled.empty()};
+      const EmitOptions options{
+          .exceptions = exceptions_,
+          .fuel = disabled.empty() ? 0 : 10 * kSteps,
+          .disabled_passes = disabled,
+          .verify_passes = disabled.empty(),
+          .piece_weight = disabled.empty() || seed % 2 == 0 ? 0 : 1 + seed % 13};
       ASSERT_NO_THROW(job.module = emit_module(kept, options));
       jobs_.push_back(job);
       expected_.push_back({label, outcomes});

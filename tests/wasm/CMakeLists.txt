@@ -1,1 +1,1 @@
-stagecraft_tests(wasm stagecraft_wasm stagecraft_lang)
+stagecraft_tests(wasm stagecraft_wasm stagecraft_lang stagecraft_specializer)
