@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import brainfuck, branch_mix, filters, growth, overheads, rv32
+from . import brainfuck, branch_mix, filters, growth, large, overheads, rv32
 from .chart import draw_chart
 from .engines import ENGINES, engine_version
 from .report import Findings
@@ -30,6 +30,7 @@ SECTIONS: dict[str, Callable[[Setup], Findings]] = {
     "filters": filters.measure,
     "rv32": rv32.measure,
     "growth": growth.measure,
+    "large": large.measure,
     "overheads": overheads.measure,
     "tasks": measure_tasks,
 }

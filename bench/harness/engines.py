@@ -40,6 +40,8 @@ class Race:
     seconds: dict[str, Samples]
     # Compiling and the first call, once.
     cold_seconds: dict[str, float]
+    # Calls 2 to 10, which on some engines still run in the baseline tier.
+    early_seconds: dict[str, Samples]
     result: str
     output: bytes
 
@@ -103,6 +105,7 @@ def race(setup: Setup, engine: str, contestants: list[Contestant], stdin: bytes 
     return Race(
         {name: Samples(report["seconds"]) for name, report in named.items()},
         {name: report["cold"] for name, report in named.items()},
+        {name: Samples(report["early"]) for name, report in named.items()},
         first["result"],
         bytes.fromhex(first["output"]),
     )

@@ -23,6 +23,8 @@ const input = Buffer.from(job.input, "hex");
 class Contestant {
   /** @type {number[]} */
   seconds = [];
+  /** @type {number[]} */
+  early = [];
   spent = 0;
   /** @type {number[]} */
   output = [];
@@ -75,7 +77,11 @@ class Contestant {
   warmUp() {
     let spent = this.call(this.warmUpValues);
     this.cold += spent;
-    while (spent < job.warm_up_seconds) spent += this.call(this.warmUpValues);
+    while (spent < job.warm_up_seconds) {
+      const seconds = this.call(this.warmUpValues);
+      if (this.early.length < 9) this.early.push(seconds);
+      spent += seconds;
+    }
   }
 
   wantsSample() {
@@ -112,8 +118,9 @@ for (let waiting = contestants; waiting.length > 0; ) {
   waiting.reduce((least, next) => (next.spent < least.spent ? next : least)).sample();
   waiting = waiting.filter((contestant) => contestant.wantsSample());
 }
-const reports = contestants.map(({ cold, seconds, result, output }) => ({
+const reports = contestants.map(({ cold, early, seconds, result, output }) => ({
   cold,
+  early: early.length > 0 ? early : seconds.slice(0, 9),
   seconds,
   result,
   output: Buffer.from(output).toString("hex"),

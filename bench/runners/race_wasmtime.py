@@ -68,6 +68,7 @@ def main() -> None:
     reports = [
         {
             "cold": c.compile_seconds + c.seconds[0],
+            "early": c.seconds[1:10] or c.seconds,
             "seconds": c.seconds,
             "result": c.result,
             "output": c.output.hex(),
