@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "artifacts/witness_file.h"
 #include "audit/audit_statics.h"
 #include "audit/check.h"
 #include "core/codec.h"
@@ -133,7 +134,7 @@ class OriginAuditor {
     std::vector<std::string> open = ledger_.unvouched(given_stages_);
     const bool must_fail = !open.empty() && !settings.statics.empty();
     for (const StaticValue& known : ledger_.scope_statics()) {
-      if (given_stages_ == 0 &&
+      if (given_stages_ == 0 && !has_witness_ &&
           std::ranges::count(settings.statics, known.name, &StaticValue::name) == 0) {
         open.push_back("`" + printable(known.name) + "`");
       }
@@ -165,7 +166,9 @@ class OriginAuditor {
       std::vector<StaticValue> statics = ledger_.scope_statics();
       const Input input = load_input(path, file, &policy_named(first_.policy), statics);
       as_program = compare_program(first_, name, input, chain_);
-      if (!as_program) ledger_.vouch_for_bound(input.bound);
+      if (as_program) return;
+      ledger_.vouch_for_bound(input.bound);
+      has_witness_ |= has_magic(file, kWitnessFile);
     });
     const bool is_program = faults.empty() && !as_program;
     if (is_program || is_import(first_, file)) {
@@ -186,6 +189,7 @@ class OriginAuditor {
   std::size_t given_stages_ = 0;  ///< How many are inside a parent that is a source file.
   bool has_program_ = false;
   bool has_import_ = false;
+  bool has_witness_ = false;  ///< It holds its scope, so it vouches for the static values too.
 };
 
 }  // namespace

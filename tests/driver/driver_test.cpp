@@ -99,6 +99,10 @@ TEST(Audit, FollowsTheChainToAForgedParent) {
   EXPECT_EQ(broken_link(child), "source");
 }
 
+std::string released_file(const std::string& name) {
+  return testing::source_path("examples/bundles/first_release/" + name);
+}
+
 /// The links that a forgery leaves unchecked. A strict audit must fail at the first of them.
 std::vector<std::string> unchecked_in(const Bundle& forged, AuditSettings settings = {}) {
   const AuditReport report = audit_contents(encode_bundle(forged), settings);
@@ -162,6 +166,28 @@ TEST(Audit, AComputedTableMayCountAsDispatchAsInTheFirstRelease) {
   EXPECT_TRUE(audit(encode_bundle(stored)).passed());
 }
 
+TEST(Audit, FromR1S6OnAnEarlierReleaseMayHaveNamedAndJudgedOtherwise) {
+  for (const std::string_view policy : {"r1-s5", "r1-s6"}) {
+    const auto bundle_with = [&](const std::string& name) {
+      const std::string text = "fn main(" + name + ": i64) -> i64 { " + name + " }";
+      return *bundle(*specialize(*load_contents("a.stage", text, policy)));
+    };
+    const Bytes ours = bundle_with("x");
+    const Bytes other = bundle_with("y");
+    Bundle forged = decode_bundle(ours);
+    forged.dispatch_erased = !forged.dispatch_erased;
+    EXPECT_EQ(broken_link(forged), "dispatch");
+    forged.residual.names = decode_bundle(other).residual.names;
+    EXPECT_EQ(broken_link(forged), "residual");
+    forged.emitter_version = 1;
+    if (policy == "r1-s5") {
+      EXPECT_EQ(broken_link(forged), "residual");
+    } else {
+      EXPECT_EQ(unchecked_in(forged), (std::vector<std::string>{"names", "dispatch"}));
+    }
+  }
+}
+
 TEST(Audit, ANameThatIsNotUtf8IsStoredAsValidText) {
   const testing::ScratchFolder folder;
   folder.write("caf\xe9.stage", "fn one() -> i64 { 1 }");
@@ -170,6 +196,7 @@ TEST(Audit, ANameThatIsNotUtf8IsStoredAsValidText) {
   const Bytes file = *bundle(*specialize(*load(main)));
   EXPECT_EQ(decode_bundle(file).files.at(1).name, "caf\xef\xbf\xbd.stage");
   EXPECT_TRUE(audit(file, {.source_files = {main}, .strict = true}).passed());
+  EXPECT_TRUE(audit(read_file(released_file("latin.bundle")), {.source_files = {main}}).passed());
 }
 
 TEST(Audit, EachStaticValueNeedsItsOwnVoucher) {
@@ -301,6 +328,7 @@ TEST(Api, TheSourceNamesThePolicyUnlessTheCallerDoes) {
     return audit(*bundle(*specialize(*load_contents("a.stage", text, given)))).policy;
   };
   EXPECT_EQ(policy_of("fn main() {}", ""), "R1-S5");
+  EXPECT_EQ(policy_of("fn main(x: u32) -> u32 { rotl(x, 1) }", ""), "R1-S6");
   EXPECT_EQ(policy_of(R"(policy "r1-s4"; fn main() {})", ""), "R1-S4");
   EXPECT_EQ(policy_of(R"(policy "r1-s4"; fn main() {})", "r1-s5"), "R1-S5");
 }
