@@ -12,7 +12,6 @@
 #include "core/verifier.h"
 #include "corevm/assembly.h"
 #include "corevm/image.h"
-#include "driver/failure.h"
 #include "driver/task_input.h"
 #include "lang/compile.h"
 #include "lang/source.h"
@@ -120,16 +119,6 @@ const Policy* policy_of_source(const SourceFile& main) {
   }
 }
 
-/// Moves on from the default only if that refuses the program, so that no released hash moves.
-Input under_first_policy_that_admits(Input input) {
-  for (const Policy& policy : policies().subspan(input.policy - policies().data())) {
-    if (!attempt([&] { admit(input.program(), policy, {input.bound}); }).empty()) continue;
-    input.policy = &policy;
-    break;
-  }
-  return input;
-}
-
 Input load_stage(const SourceFile& main, const Policy& policy, std::vector<StaticValue>& statics) {
   if (tasks::is_scope_file(main)) {
     const tasks::ScopeSource source(main, read_source);
@@ -191,7 +180,10 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy,
     return load_stage(main, *chosen(), statics);
   });
   if (policy != nullptr) return input;
-  return under_first_policy_that_admits(std::move(input));
+  // The default holds whenever it admits the program, so that no released hash moves.
+  policy = first_policy_that_admits(input.program(), {input.bound}, *input.policy);
+  if (policy != nullptr) input.policy = policy;
+  return input;
 }
 
 Input load_input(const std::string& path, Bytes contents, const Policy* policy) {

@@ -183,14 +183,21 @@ CallStructure admit(const Program& source, const Policy& policy, const Request& 
   CallStructure calls = analyze_calls(source);
   Violation violation = Admission(source, calls, policy).check(request, progress);
   if (!violation) return calls;
-  for (const Policy& other : policies()) {
-    if (Admission(source, calls, other).check(request, {})) continue;
+  if (const Policy* other = first_policy_that_admits(source, request, policies().front())) {
     violation->message +=
-        fmt::format("; the first policy that admits the program is {}", other.name);
-    violation->remedy = "pass --policy " + policy_flag_name(other);
-    break;
+        fmt::format("; the first policy that admits the program is {}", other->name);
+    violation->remedy = "pass --policy " + policy_flag_name(*other);
   }
   throw Refusal(std::move(*violation));
+}
+
+const Policy* first_policy_that_admits(const Program& source, const Request& request,
+                                       const Policy& from) {
+  const CallStructure calls = analyze_calls(source);
+  for (const Policy& policy : policies().subspan(&from - policies().data())) {
+    if (!Admission(source, calls, policy).check(request, {})) return &policy;
+  }
+  return nullptr;
 }
 
 Place place_in_function(const Program& program, FunctionId function, OriginId origin) {

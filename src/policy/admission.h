@@ -31,6 +31,10 @@ struct AdmissionProgress {
 CallStructure admit(const Program& source, const Policy& policy, const Request& request,
                     const AdmissionProgress& progress = {});
 
+/// Among `from`, which is one of `policies()`, and those after it. Null if none does.
+const Policy* first_policy_that_admits(const Program& source, const Request& request,
+                                       const Policy& from);
+
 /// The function's name and, if known, its source line.
 Place place_in_function(const Program& program, FunctionId function, OriginId origin = {});
 

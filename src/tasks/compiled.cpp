@@ -5,7 +5,7 @@
 
 #include "core/verifier.h"
 #include "lang/front_end.h"
-#include "policy/policy.h"
+#include "policy/admission.h"
 #include "tasks/link.h"
 #include "tasks/machine.h"
 #include "tasks/machine_values.h"
@@ -74,9 +74,12 @@ Digest hash_binding(const Binding& binding) {
       .digest();
 }
 
-CompiledScope compile_scope(const Scope& scope, const Path* path) {
+CompiledScope compile_scope(const Scope& scope, const Path* path, const Policy* given) {
   const LinkedMachine machine = link_machine(scope, path);
-  const Policy& policy = policy_named("R1-S5");
+  const Policy& usual = policy_named("R1-S5");
+  if (given == nullptr)
+    given = first_policy_that_admits(machine.unit.program, {machine.slots}, usual);
+  const Policy& policy = given != nullptr ? *given : usual;
   Specialization done = specialize_program(machine.unit.program, policy,
                                            {machine.slots, machine.unit.pins, policy.defaults});
   return {std::move(done.residual),
@@ -85,8 +88,10 @@ CompiledScope compile_scope(const Scope& scope, const Path* path) {
 
 CompiledScope check_binding(const Binding& claimed, const Scope& scope, const Run& run) {
   const Path path = path_of(scope, run);
+  const auto policy = std::ranges::find(policies(), claimed.policy, policy_hash);
   for (const Path* fixed : {static_cast<const Path*>(nullptr), &path}) {
-    CompiledScope compiled = compile_scope(scope, fixed);
+    if (policy == policies().end()) break;
+    CompiledScope compiled = compile_scope(scope, fixed, &*policy);
     if (compiled.binding == claimed) return compiled;
   }
   refuse("ForgedBinding", "compiling this scope does not give the hashes that are claimed for it");

@@ -41,7 +41,9 @@ struct CompiledScope {
   Binding binding{};
 };
 
-CompiledScope compile_scope(const Scope& scope, const Path* path = nullptr);
+/// By default under R1-S5, or the first later policy that admits the scope.
+CompiledScope compile_scope(const Scope& scope, const Path* path = nullptr,
+                            const Policy* given = nullptr);
 
 /// Compiles the scope again, for any schedule and then for the path of `run`, and gives the one
 /// that has this record. Refuses with ForgedBinding if neither has.
