@@ -45,10 +45,6 @@ std::optional<FileStatus> status_of(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
 }
 
-bool same_inode(const FileStatus& left, const FileStatus& right) {
-  return left.st_dev == right.st_dev && left.st_ino == right.st_ino;
-}
-
 Descriptor open_for_reading(const std::string& path) {
   const bool standard = path == "-" || path == "/dev/stdin";
   return Descriptor(standard ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -146,7 +142,6 @@ class Replacement {
   explicit Replacement(const OutputFile& output)
       : output_(output), destination_(destination_of(output.path)) {}
   Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
   ~Replacement() {
     if (!draft_.empty()) ::unlink(draft_.c_str());
   }
@@ -214,8 +209,7 @@ Bytes read_file(const std::string& path, std::size_t limit) {
 
 Bytes peek_file(const std::string& path, std::size_t count) {
   Bytes bytes;
-  const std::optional<FileStatus> status = status_of(path);
-  if (!status || !S_ISREG(status->st_mode) || path == "/dev/stdin") return bytes;
+  if (!is_regular_file(path) || path == "/dev/stdin") return bytes;
   const Descriptor file = open_for_reading(path);
   if (file.is_open()) read_until(file, path, bytes, count);
   return bytes;
@@ -259,9 +253,8 @@ bool is_standard_output(const std::string& path) {
 }
 
 bool is_same_file(const std::string& left, const std::string& right) {
-  const std::optional<FileStatus> first = status_of(left);
-  const std::optional<FileStatus> second = status_of(right);
-  return first && second && S_ISREG(first->st_mode) && same_inode(*first, *second);
+  std::error_code ignored;
+  return is_regular_file(left) && fs::equivalent(left, right, ignored);
 }
 
 bool is_folder(const std::string& path) {

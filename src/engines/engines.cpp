@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "engines/process.h"
@@ -35,21 +34,14 @@ constexpr std::array<EngineRecord, kAllEngines.size()> kEngineRecords{{
 const EngineRecord& record_of(Engine engine) { return kEngineRecords[index_of(engine)]; }
 
 std::vector<std::string> runner_command(Engine engine, const std::string& program,
-                                        const std::vector<std::string>& flags) {
-  const auto around_flags = [&](std::vector<std::string> before,
-                                const std::vector<std::string>& after) {
-    before.insert(before.end(), flags.begin(), flags.end());
-    before.insert(before.end(), after.begin(), after.end());
-    return before;
-  };
-  switch (engine) {
-    case Engine::Node:
-      return around_flags({program}, {"--input-type=module", "-e", kJavaScriptRunner});
-    case Engine::Deno: return around_flags({program, "eval"}, {kJavaScriptRunner});
-    case Engine::Bun: return around_flags({program}, {"-e", kJavaScriptRunner});
-    case Engine::Wasmtime: break;
-  }
-  return around_flags({program, "-c", kPythonRunner}, {});
+                                        std::vector<std::string> words) {
+  if (engine == Engine::Wasmtime) words.insert(words.begin(), {"-c", kPythonRunner});
+  if (engine == Engine::Deno) words.insert(words.begin(), "eval");
+  if (engine == Engine::Node) words.emplace_back("--input-type=module");
+  if (engine == Engine::Node || engine == Engine::Bun) words.emplace_back("-e");
+  if (engine != Engine::Wasmtime) words.emplace_back(kJavaScriptRunner);
+  words.insert(words.begin(), program);
+  return words;
 }
 
 /// Engines load settings and code from the folder that they start in, so it must not be the user's.

@@ -13,9 +13,9 @@
 #include <array>
 #include <boost/endian/conversion.hpp>
 #include <cerrno>
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <sstream>
 #include <system_error>
@@ -77,16 +77,6 @@ void kill_and_reap(pid_t child) {
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
 }
 
-std::vector<std::string> child_environment(const std::map<std::string, std::string>& overrides) {
-  std::vector<std::string> entries;
-  for (char** inherited = environ; *inherited != nullptr; ++inherited) {
-    const std::string entry = *inherited;
-    if (!overrides.contains(entry.substr(0, entry.find('=')))) entries.push_back(entry);
-  }
-  for (const auto& [name, value] : overrides) entries.push_back(name + "=" + value);
-  return entries;
-}
-
 std::vector<char*> null_terminated(std::vector<std::string>& texts) {
   std::vector<char*> pointers;
   for (std::string& text : texts) pointers.push_back(text.data());
@@ -108,7 +98,12 @@ bool prepare_child(const ProcessRequest& request, const StandardStreams& streams
 /// Not posix_spawn, which cannot make a child die with its parent.
 pid_t spawn(const ProcessRequest& request, const StandardStreams& streams) {
   std::vector<std::string> arguments = request.arguments;
-  std::vector<std::string> environment = child_environment(request.environment);
+  std::vector<std::string> environment;
+  for (const auto& [name, value] : request.environment) environment.push_back(name + "=" + value);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!request.environment.contains({*entry, std::strcspn(*entry, "=")}))
+      environment.emplace_back(*entry);
+  }
   const std::optional<std::string> program = find_program(arguments.front());
   if (!program) refuse_process("start " + arguments.front(), ENOENT);
   const std::vector<char*> argv = null_terminated(arguments);

@@ -1,6 +1,7 @@
 #include "wasm/loader.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 #include "core/abi.h"
@@ -26,12 +27,12 @@ class SignatureWriter {
       : program_(program), surface_(surface) {}
 
   Json write() const {
-    Json types = Json::array(), imports = Json::array(), errors = Json::array();
-    for (const TypeId type : surface_.types) types.push_back(describe_type(type));
+    Json types = Json::object(), imports = Json::array(), errors = Json::array();
+    for (const TypeId type : surface_.types)
+      types[std::to_string(index_of(type))] = describe_type(type);
     for (const Import& import : program_.imports) {
-      imports.push_back({{"name", import.name},
-                         {"parameters", positions(import.parameters)},
-                         {"result", position(import.result)}});
+      imports.push_back(
+          {{"name", import.name}, {"parameters", import.parameters}, {"result", import.result}});
     }
     for (const Constructor& error : surface_.errors) {
       errors.push_back(describe_fields(error.name, error.fields));
@@ -40,7 +41,7 @@ class SignatureWriter {
     for (const Field& parameter : surface_.parameters) parameters.push_back({parameter.type});
     return {{"types", types},
             {"parameters", describe_fields("main", parameters)},
-            {"result", position(surface_.result)},
+            {"result", surface_.result},
             {"imports", imports},
             {"error_kinds", kErrorKinds},
             {"user_error_code", abi::ErrorCode::User},
@@ -48,17 +49,6 @@ class SignatureWriter {
   }
 
  private:
-  std::ptrdiff_t position(TypeId type) const {
-    const std::vector<TypeId>& types = surface_.types;
-    return std::lower_bound(types.begin(), types.end(), type) - types.begin();
-  }
-
-  Json positions(const std::vector<TypeId>& types) const {
-    Json all = Json::array();
-    for (const TypeId type : types) all.push_back(position(type));
-    return all;
-  }
-
   std::string scalar_name(TypeId leaf) const {
     return print_type(program_.types, is_scalar(leaf) ? leaf : kU64);
   }
@@ -78,7 +68,7 @@ class SignatureWriter {
       for (const TypeId leaf : abi::flatten(program_.types, field.type)) leaves.push_back(leaf);
     }
     return {{"name", name},
-            {"types", positions(types)},
+            {"types", types},
             {"names", are_named(fields) ? names : Json()},
             {"leaves", scalar_names(leaves)}};
   }
@@ -92,7 +82,7 @@ class SignatureWriter {
     if (type.kind == TypeKind::Array) {
       const abi::ElementLayout layout = abi::element_layout(program_.types, type.element);
       return {{"array",
-               {{"element", position(type.element)},
+               {{"element", type.element},
                 {"inout", type.mutability == Mutability::Unique},
                 {"leaves", scalar_names(layout.leaves)},
                 {"offsets", layout.offsets},
@@ -158,11 +148,7 @@ bool are_named(const std::vector<Field>& fields) {
 }
 
 std::string string_literal(const std::string& text) {
-  std::string literal;
-  for (const char letter : dump_ascii(text)) {
-    literal += letter == '<' ? "\\u003c" : std::string(1, letter);
-  }
-  return literal;
+  return boost::replace_all_copy(dump_ascii(text), "<", "\\u003c");
 }
 
 }  // namespace loader

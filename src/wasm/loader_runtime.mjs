@@ -6,7 +6,7 @@
  * @typedef {{ element: number, inout: boolean, leaves: string[], offsets: number[],
  *   stride: number }} ArrayType
  * @typedef {{ scalar: string } | { tuple: Fields } | { sum: Fields[] } | { array: ArrayType }} Type
- * @typedef {{ types: Type[], parameters: Fields, result: number,
+ * @typedef {{ types: Record<number, Type>, parameters: Fields, result: number,
  *   imports: { name: string, parameters: number[], result: number }[],
  *   error_kinds: string[], user_error_code: number, user_errors: Fields[] }} Signature
  * @typedef {{ main: (...leaves: Leaf[]) => Leaf | Leaf[] | undefined, memory: WebAssembly.Memory,
