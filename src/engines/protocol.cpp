@@ -40,7 +40,8 @@ Json signature_json(const Program& program, const std::string& name,
   return {{"name", name},
           {"parameters", wasm_types_json(program, parameters)},
           {"results", wasm_types_json(program, {result})},
-          {"gives_bool", result == kBool}};
+          {"gives_bool", result == kBool},
+          {"is_stream", name == "getchar" || name == "putchar"}};
 }
 
 Json signatures_json(const Program& program) {
@@ -125,10 +126,12 @@ class RemoteInstance {
     std::vector<std::int64_t> replies = call.host.replies;
     for (;;) {
       Json message = receive();
-      if (message.contains("host")) {
-        const Import& import = program_.imports.at(message.at("host").get<std::size_t>());
-        HostEvent event{import.name, read_values(import.parameters, message.at("arguments"))};
-        if (!call.live.takes || !call.live.takes(event)) recorded.push_back(std::move(event));
+      if (message.is_array()) {
+        for (const Json& made : message) {
+          const Import& import = program_.imports.at(made.at(0).get<std::size_t>());
+          HostEvent event{import.name, read_values(import.parameters, made.at(1))};
+          if (!call.live.takes || !call.live.takes(event)) recorded.push_back(std::move(event));
+        }
       } else if (message.contains("replies")) {
         if (replies.empty() && call.live.more_replies) {
           replies = call.live.more_replies();

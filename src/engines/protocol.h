@@ -8,8 +8,9 @@
 //   call: arguments                `results`, `host_threw`, or `failure`, `error` and the like
 //   payload: a tag's signature     The values that the last call threw with it, or null
 //
-// Before it answers a call, the runner reports each `host` call without waiting. When it has used
-// up its `replies` it asks for more, and an empty list stands for -1 from then on.
+// Before it answers a call, the runner reports host calls as lists of [import, arguments], without
+// waiting. Those of a stream it holds back until a line feed, the 500th or any other message. When
+// it has used up its `replies` it asks for more, and an empty list stands for -1 from then on.
 #pragma once
 
 #include <string>

@@ -6,7 +6,8 @@ import { readSync, writeSync } from "node:fs";
 /**
  * @typedef {"i32" | "i64" | "f64"} WasmType
  * @typedef {number | bigint} WasmValue
- * @typedef {{ name: string, parameters: WasmType[], results: WasmType[], gives_bool: boolean }} Signature
+ * @typedef {{ name: string, parameters: WasmType[], results: WasmType[], gives_bool: boolean,
+ *   is_stream: boolean }} Signature
  * @typedef {{ main: Signature, imports: Signature[] }} Signatures
  * @typedef {{
  *   main: (...values: WasmValue[]) => WasmValue | WasmValue[] | undefined,
@@ -55,7 +56,14 @@ function sendFrame(bytes) {
 
 const receiveFrame = () => take(take(4).readUInt32LE());
 const receive = () => JSON.parse(receiveFrame().toString());
-const send = (/** @type {unknown} */ message) => sendFrame(Buffer.from(JSON.stringify(message)));
+/** @type {[number, string[]][]} */
+const hostCalls = [];
+
+/** @type {(message: unknown) => void} */
+function send(message) {
+  if (hostCalls.length > 0) send(hostCalls.splice(0));
+  sendFrame(Buffer.from(JSON.stringify(message)));
+}
 
 /** @type {() => Generator<string, never>} */
 function* replies() {
@@ -87,8 +95,9 @@ class Runner {
   }
 
   /** @type {(signature: Signature, index: number, ...values: WasmValue[]) => unknown} */
-  playHost({ parameters, results, gives_bool }, index, ...values) {
-    send({ host: index, arguments: toBits(parameters, values) });
+  playHost({ parameters, results, gives_bool, is_stream }, index, ...values) {
+    hostCalls.push([index, toBits(parameters, values)]);
+    if (!is_stream || Number(values[0]) === 10 || hostCalls.length === 500) send(hostCalls.splice(0));
     if (this.host.throwingCalls.has(this.host.calls++)) throw hostError;
     if (results.length === 0) return undefined;
     const reply = this.host.replies.next().value;

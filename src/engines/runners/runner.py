@@ -22,6 +22,7 @@ WasmValue = int | float
 FORMATS = {"i32": "<i", "i64": "<q", "f64": "<d"}
 # With PYTHONUNBUFFERED, sys.stdout may write only a part.
 OUTPUT = os.fdopen(1, "wb")
+host_calls: list[tuple[int, list[str]]] = []
 
 
 class Signature(TypedDict):
@@ -29,6 +30,7 @@ class Signature(TypedDict):
     parameters: list[str]
     results: list[str]
     gives_bool: bool
+    is_stream: bool
 
 
 def receive_frame() -> bytes:
@@ -40,7 +42,14 @@ def send_frame(frame: bytes) -> None:
     OUTPUT.flush()
 
 
+def report_host_calls() -> None:
+    if host_calls:
+        send_frame(json.dumps(host_calls).encode())
+        host_calls.clear()
+
+
 def send(message: object) -> None:
+    report_host_calls()
     send_frame(json.dumps(message).encode())
 
 
@@ -128,7 +137,9 @@ class Runner:
 
     def host_function(self, index: int, signature: Signature) -> wasmtime.Func:
         def play(*values: WasmValue) -> int | tuple[WasmValue, int]:
-            send({"host": index, "arguments": to_bits(signature["parameters"], values)})
+            host_calls.append((index, to_bits(signature["parameters"], values)))
+            if not signature["is_stream"] or 10 in values or len(host_calls) == 500:
+                report_host_calls()
             throws = int(next(self.throws))
             if not signature["results"]:
                 return throws
