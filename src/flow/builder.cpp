@@ -107,7 +107,7 @@ void Builder::store(const Address& address, ValueId value) {
 
 void Builder::bulk(Kind kind, ValueId destination, ValueId source, ValueId size,
                    std::uint32_t alias) {
-  append(kind, kUnit, {destination, source, size}, alias);
+  append(kind, kUnit, {destination, source, size}, alias, kind == Kind::Copy ? alias : 0);
 }
 
 ValueId Builder::get_global(TypeId type, std::uint32_t global) {

@@ -77,7 +77,7 @@ class Builder {
 
   ValueId load(TypeId type, const Address& address);
   void store(const Address& address, ValueId value);
-  /// A Fill or a Copy.
+  /// A Fill, or a Copy within one class.
   void bulk(Kind kind, ValueId destination, ValueId source, ValueId size, std::uint32_t alias);
   ValueId get_global(TypeId type, std::uint32_t global);
   void set_global(std::uint32_t global, ValueId value);

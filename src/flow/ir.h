@@ -38,7 +38,7 @@ enum class Kind : std::uint8_t {
   Load,        ///< (base, position).
   Store,       ///< (base, position, value).
   Fill,        ///< (address, U8 value, U32 size). Writes class `index`.
-  Copy,        ///< (destination, source, U32 size). Writes class `index`, and may read any.
+  Copy,        ///< (destination, source, U32 size). Writes class `index`, and reads class `bits`.
   MemorySize,  ///< () -> U32 pages.
   MemoryGrow,  ///< (U32 pages) -> I32, negative on failure.
   GetGlobal,   ///< () -> Module::globals[index].

@@ -286,8 +286,11 @@ class Parser {
         break;
       case Kind::Load:
       case Kind::Store: made.bits = number("offset"); [[fallthrough]];
-      case Kind::Fill:
-      case Kind::Copy: made.index = number("class"); break;
+      case Kind::Fill: made.index = number("class"); break;
+      case Kind::Copy:
+        made.index = number("class");
+        made.bits = number("from");
+        break;
       case Kind::GetGlobal:
       case Kind::SetGlobal: made.index = reference(globals_); break;
       case Kind::Call: made.index = reference(functions_); break;

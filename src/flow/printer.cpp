@@ -177,8 +177,8 @@ class FunctionPrinter {
       case Kind::Check: return " else " + names_.error(id_at<ErrorTag>(value.index));
       case Kind::Load:
       case Kind::Store: return fmt::format(" offset {} class {}", value.bits, value.index);
-      case Kind::Fill:
-      case Kind::Copy: return fmt::format(" class {}", value.index);
+      case Kind::Fill: return fmt::format(" class {}", value.index);
+      case Kind::Copy: return fmt::format(" class {} from {}", value.index, value.bits);
       case Kind::GetGlobal:
       case Kind::SetGlobal: return " @" + names_.globals[value.index];
       case Kind::Call: return " @" + names_.functions[value.index];

@@ -110,8 +110,12 @@ void assign_alias_classes(Module& module, FunctionId first_runtime) {
     written.try_emplace(sets.of(id, access.inputs[0]), next_class);
   });
   for_each_unassigned(module, [&](FunctionId id, Instruction& access) {
-    const auto found = written.find(sets.of(id, access.inputs[0]));
-    access.index = found == written.end() ? kReadOnly : found->second;
+    const auto class_of = [&](ValueId address) {
+      const auto found = written.find(sets.of(id, address));
+      return found == written.end() ? kReadOnly : found->second;
+    };
+    access.index = class_of(access.inputs[0]);
+    if (access.kind == Kind::Copy) access.bits = class_of(access.inputs[1]);
   });
 
   const FunctionId main = module.exports.front().function;

@@ -49,7 +49,7 @@ class WordSurvey {
       for (const BlockId block : flow::reachable_blocks(function)) {
         for (const ValueId value : function.blocks[block].instructions) {
           const Instruction& instruction = function.values[value];
-          if (instruction.kind == Kind::Copy) note_source(id, instruction);
+          if (instruction.kind == Kind::Copy) candidates_.erase(instruction.bits);
           if (!is_access(instruction) && !is_bulk(instruction)) continue;
           const auto found = candidates_.find(instruction.index);
           if (found != candidates_.end() && !admits(found->second, function, instruction)) {
@@ -75,17 +75,6 @@ class WordSurvey {
     std::vector<Extent> filled{};
   };
 
-  // A Copy does not say which class it reads. An argument of `main` is the host's own memory.
-  void note_source(FunctionId id, const Instruction& copy) {
-    const Function& function = module_.functions[id];
-    if (id == module_.exports.front().function &&
-        std::ranges::count(function.parameters(), copy.inputs[1]) != 0) {
-      return;
-    }
-    const Extent source = extent_of(function, copy, 1).value_or(Extent{0, UINT32_MAX});
-    if (source.end > module_.data.size()) copied_.push_back(source);
-  }
-
   bool admits(Candidate& candidate, const Function& function, const Instruction& instruction) {
     if (is_bulk(instruction)) {
       const auto target = extent_of(function, instruction, 0);
@@ -107,8 +96,7 @@ class WordSurvey {
       const Extent bytes = extent_of(word);
       const auto overlaps = [&](const Extent& other) { return other.overlaps(bytes); };
       const auto cuts = [&](const Extent& other) { return overlaps(other) && !other.holds(bytes); };
-      if (overlaps(std::exchange(previous, bytes)) || std::ranges::any_of(copied_, overlaps) ||
-          std::ranges::any_of(candidate.filled, cuts)) {
+      if (overlaps(std::exchange(previous, bytes)) || std::ranges::any_of(candidate.filled, cuts)) {
         return false;
       }
     }
@@ -116,8 +104,7 @@ class WordSurvey {
   }
 
   const Module& module_;
-  std::map<std::uint32_t, Candidate> candidates_;  ///< By class.
-  std::vector<Extent> copied_;
+  std::map<Bits, Candidate> candidates_;  ///< By class.
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ bool makes_calls(const Function& function) {
 }
 
 /// A function that calls itself at several places and is this small spends its time on the calls.
-constexpr std::size_t kSmallRecursion = 40;
+constexpr std::size_t kSmallRecursion = 64;
 /// Whole levels of calls are replaced while the function stays within this size.
 constexpr std::size_t kUnfoldedRecursion = 500;
 
@@ -167,11 +167,14 @@ bool inline_calls(Module& module, FunctionId caller, const IdVector<FunctionId, 
 bool inline_own_calls(Module& module, FunctionId function) {
   if (weight_of(module.functions[function]) > kSmallRecursion) return false;
   const Function body = module.functions[function];
+  const Cfg cfg(body);
   std::size_t own_calls = 0;
-  for (const BlockId block : flow::reachable_blocks(body)) {
+  for (const BlockId block : cfg.order()) {
+    // A compiler turns the last of two calls into a loop around the first.
+    const std::size_t times = cfg.loop_of(block) == kNoLoop ? 1 : 2;
     for (const ValueId value : body.blocks[block].instructions) {
       const Instruction& call = body.values[value];
-      if (call.kind == Kind::Call && call.index == index_of(function)) ++own_calls;
+      if (call.kind == Kind::Call && call.index == index_of(function)) own_calls += times;
     }
   }
   if (own_calls < 2) return false;

@@ -27,7 +27,7 @@ b0(v0: u32): "first one"
   check v1 else OutOfFuel
   store 1040, v0, 7u16 offset 2 class 3
   fill 1040, 9, v0 class 3
-  copy 1040, 1024, 3 class 3
+  copy 1040, 1024, 3 class 3 from 0
   v2: i32 = memory_grow 1
   v3: u32 = memory_size
   v4: i64 = get @top

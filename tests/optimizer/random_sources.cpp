@@ -239,6 +239,7 @@ V::Nested(x, i, j) => x as u32 +% digit(i) -% digit(j),
     for (int i = 0; i < functions_; i += 4) {
       out_ << "v = f" << i << "(3, " << word("a") << ", v, inout s, inout r, inout heap);\n";
     }
+    if (out_.one_in(6)) out_ << "let mut old = copy(r);\nold[a & 3] = 1;\ns.top ^= old[b & 3];\n";
     out_ << "(number(v) ^ number(s.kept), s.top +% s.count, r[0] ^ r[2] *% 3 ^ r[5])\n}\n";
     return out_.text();
   }
