@@ -27,6 +27,7 @@ constexpr NamedPass kPasses[] = {
     {"restores", nullptr, remove_idle_restores},
     {"registers", nullptr, lift_registers},
     {"signatures", nullptr, trim_signatures},
+    {"twins", nullptr, merge_twins},
     {"simplify", simplify},
     {"parameters", remove_trivial_parameters},
     {"forward", forward_memory},
@@ -218,6 +219,7 @@ class Optimizer {
   void run() {
     inline_and_clean();
     for (int round = 0; round < kMaxCallRounds && look_across_calls(); ++round) inline_and_clean();
+    if (run_on_all("twins")) components_ = strong_components(flow::call_graph(module_));
     for (const FunctionId id : flow::reachable_functions(module_)) {
       if (run_on("recursion", id)) clean(id);
     }

@@ -63,11 +63,12 @@ bool inline_calls(Module& module, FunctionId caller, const IdVector<FunctionId, 
 /// Copies a small function that calls itself at several places into those places.
 bool inline_own_calls(Module& module, FunctionId function);
 
-/// These four look at all functions together.
+/// These look at all functions together.
 bool propagate_through_calls(Module& module);
 bool remove_idle_restores(Module& module);
 bool lift_registers(Module& module);
 bool trim_signatures(Module& module);
+bool merge_twins(Module& module);
 
 /// These two add functions to the module.
 bool outline_loops(Module& module, FunctionId function);

@@ -1,1 +1,1 @@
-stagecraft_tests(optimizer stagecraft_lang stagecraft_wasm)
+stagecraft_tests(optimizer stagecraft_lang stagecraft_specializer stagecraft_wasm)

@@ -10,7 +10,9 @@
 #include "lang/compile.h"
 #include "lower/lower.h"
 #include "optimizer/optimize.h"
+#include "policy/policy.h"
 #include "random_sources.h"
+#include "specializer/specializer.h"
 #include "support/random_core.h"
 #include "wasm/emit.h"
 
@@ -158,14 +160,18 @@ void compare_calls(Engine engine, std::uint64_t first, int count, bool handlers)
   for (std::uint64_t seed = seed_at(first); seed < seed_at(first + count); ++seed) {
     const std::string source =
         random_call_source(seed, seed % 16 == 0 ? 24 : 1 + seed % 5, handlers);
-    const Program program = compiled(source);
+    Program program = compiled(source);
+    if (seed % 2 == 1) {
+      const Policy& policy = policy_named("r1-s5");
+      program = specialize_program(program, policy, {{{}, {}}, {}, policy.defaults}).residual;
+    }
     comparison.add(seed, program, random_calls(program, seed, 4), source);
     flow::Module module = flow::lower(program, handlers);
     optimizer::optimize(module, {}, [&](auto pass, const flow::Module&) { fired.emplace(pass); });
   }
   comparison.expect_agreement(engine, 6 * count);
-  for (const char* pass : {"propagate", "registers", "signatures"}) {
-    EXPECT_TRUE(fired.contains(pass)) << pass;
+  for (const char* pass : {"propagate", "restores", "registers", "signatures", "twins"}) {
+    EXPECT_TRUE(fired.contains(pass) || seed_at(0) != 0) << "the usual seeds must reach " << pass;
   }
 }
 

@@ -225,19 +225,28 @@ V::Nested(x, i, j) => x as u32 +% digit(i) -% digit(j),
 }
 }
 )";
+    std::string body;
     for (int i = 0; i < functions_; ++i) {
-      out_ << "fn f" << i << "(depth: u32, a: u32, v: V, inout s: State, inout r: [u32], "
+      out_ << "fn f" << i;
+      if (i != 0 && out_.one_in(4)) {
+        out_ << body;
+        continue;
+      }
+      const std::size_t start = out_.text().size();
+      out_ << "(depth: u32, a: u32, v: V, inout s: State, inout r: [u32], "
            << "inout heap: [V]) -> V {\nif depth == 0 { return " << value() << "; }\n"
            << "let mut w = v;\nlet mut x = a;\n";
       for (int left = out_.between(2, 7); left > 0; --left) statement(2);
       out_ << (out_.one_in(2) ? "w" : value()) << "\n}\n";
+      body = out_.text().substr(start);
     }
     out_ << "fn main(a: u32, b: u32) -> (u32, u32, u32) {\n"
          << "let mut s = State { top: b, count: 0, kept: V::Nil };\n"
          << "let mut r = " << out_.pick({"[0u32; 6]", "[0u32; 6]", "[a, 1, 2, b, 4, 5]"}) << ";\n"
          << "let mut heap = [V::Int(0); 4];\nr[1] = b;\nlet mut v = V::Int(b);\n";
     for (int i = 0; i < functions_; i += 4) {
-      out_ << "v = f" << i << "(3, " << word("a") << ", v, inout s, inout r, inout heap);\n";
+      out_ << "v = f" << i << "(2 + (b & 1), " << word("a")
+           << ", v, inout s, inout r, inout heap);\n";
     }
     if (out_.one_in(6)) out_ << "let mut old = copy(r);\nold[a & 3] = 1;\ns.top ^= old[b & 3];\n";
     out_ << "(number(v) ^ number(s.kept), s.top +% s.count, r[0] ^ r[2] *% 3 ^ r[5])\n}\n";
@@ -284,7 +293,8 @@ V::Nested(x, i, j) => x as u32 +% digit(i) -% digit(j),
       case 13: return around("s.top -%= 8;\n", depth, out_.one_in(5) ? "" : "s.top +%= 8;\n");
       case 14: return around(target + " -%= 16;\n", depth, target + " +%= 16;\n");
       case 15:
-        return around("{\nlet mut t = [x; 1 + (a & 3)];\n", depth, "t[0] ^= a;\nx +%= t[0];\n}\n");
+        return around("{\nlet mut t = [x; " + out_.pick({"2", "2", "1 + (a & 3)"}) + "];\n", depth,
+                      "t[0] ^= a;\nx +%= t[0];\n}\n");
       case 16:
       case 17:
         if (handlers_) return around("try {\n", depth, "} catch { x ^= " + target + "; }\n");
