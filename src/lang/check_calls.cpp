@@ -6,6 +6,17 @@
 #include "lang/checker.h"
 
 namespace stagecraft::lang {
+namespace {
+
+bool holds_array_of_enums(const TypeSystem& types, Ty type) {
+  const TyNode& node = types[type];
+  if (!node.holds_array || node.kind == TyNode::Kind::Enum) return false;
+  if (node.kind == TyNode::Kind::Array) return types[node.element()].kind == TyNode::Kind::Enum;
+  return std::ranges::any_of(
+      node.fields(), [&](const Member& field) { return holds_array_of_enums(types, field.type); });
+}
+
+}  // namespace
 
 std::optional<Checker::VariantRef> Checker::find_variant(const Expr& path) {
   const bool is_qualified = !path.qualifier.empty();
@@ -181,9 +192,13 @@ Ty Checker::check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty fir
     }
     case Takes::Enum: {
       const Ty type = check(argument);
-      if (types_[type].kind == TyNode::Kind::Enum || types_.is_vacuous(type)) return type;
-      return error("TypeMismatch", fmt::format("expected an enum, found {}", types_.describe(type)),
-                   span, "to pin a whole value, write `pin` where its variable is declared");
+      const bool fits =
+          types_[type].kind == TyNode::Kind::Enum || holds_array_of_enums(types_, type);
+      if (fits || types_.is_vacuous(type)) return type;
+      return error(
+          "TypeMismatch",
+          fmt::format("expected an enum or an array of enums, found {}", types_.describe(type)),
+          span, "to pin a whole value, write `pin` where its variable is declared");
     }
     case Takes::Cases: {
       if (node(argument).kind == ExprKind::Range) return check_range(node(argument), first);

@@ -49,6 +49,19 @@ TEST(Advice, APinnedVariantIsNeverTested) {
   EXPECT_EQ(count_in_residual("case ", fmt::format(kText, "pin_variant")), 0U);
 }
 
+TEST(Advice, TheVariantsInAnArrayArePinnedToo) {
+  constexpr const char* kText = R"(enum Number {{ Int(i64), Float(f64) }}
+    struct Frame {{ slots: [Number] }}
+    fn real(n: Number) -> f64 {{ match n {{ Int(i) => i as f64, Float(f) => f }} }}
+    fn main(n: i64) -> f64 {{
+      let mut frame = {}(Frame {{ slots: [Number::Int(0); 2] }});
+      for _ in 0..n {{ frame.slots[1] = Number::Float(real(frame.slots[1]) + 0.5); }}
+      real(frame.slots[1])
+    }})";
+  EXPECT_GT(count_in_residual("case ", fmt::format(kText, "")), 0U);
+  EXPECT_EQ(count_in_residual("case ", fmt::format(kText, "pin_variant")), 0U);
+}
+
 TEST(Advice, ASparseSplitFeedsAPin) {
   constexpr const char* kText = R"(host fn note(x: i64);
     fn main(mut x: i64) {{

@@ -132,10 +132,13 @@ class StageWriter {
 
   std::string_view statement(int depth) {
     if (advice_ && below(6) == 0) {
-      return pick({"list = dynamic(list);\n", "store = dynamic(copy(store));\n",
-                   "x = split(x, [0, 3, 40]) else { return $I; };\n",
-                   ("{ let mut s = $E; for i in 0..y & 3 { s = pin_variant(match s { Dot => $E, "
-                    "_ => Shape::Line(i) }); } if let Line(i) = s { x ^= i; } }\n")});
+      return pick(
+          {"list = dynamic(list);\n", "store = dynamic(copy(store));\n",
+           ("{ let mut s = pin_variant([$E; 2]); for i in 0..y & 3 { s[1] = s[0]; s[0] = $E; } "
+            "if let Line(i) = s[1] { x ^= i; } }\n"),
+           "x = split(x, [0, 3, 40]) else { return $I; };\n",
+           ("{ let mut s = $E; for i in 0..y & 3 { s = pin_variant(match s { Dot => $E, "
+            "_ => Shape::Line(i) }); } if let Line(i) = s { x ^= i; } }\n")});
     }
     if (depth <= 0 || below(4) == 0) return simple_statement();
     if (handlers_ && below(2) == 0) {

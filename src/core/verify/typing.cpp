@@ -118,7 +118,8 @@ class TypingCheck {
       case Op::Split: return check_by_table(instruction.op);
       case STAGECRAFT_ANY(ARRAY): return check_array_op(instruction.op);
       case Op::Variant:
-        require(types_[result_].kind == TypeKind::Sum, "a sum", result_);
+        require(types_[result_].kind == TypeKind::Sum || types_.holds_array(result_),
+                "a sum or a value with arrays", result_);
         return check_by_table(instruction.op);
       case Op::Among:
         require(is_integer(operand(0)), "an integer", operand(0));
