@@ -23,6 +23,7 @@ IdVector<ValueId, bool> live_values(const Function& function, const std::vector<
     for (const Edge& edge : block.terminator.edges) {
       const std::vector<ValueId>& parameters = function.blocks[edge.target].parameters;
       for (std::size_t i = 0; i < parameters.size(); ++i) {
+        if (edge.arguments[i] == parameters[i]) continue;
         passed.emplace_back(index_of(parameters[i]), index_of(edge.arguments[i]));
       }
     }

@@ -30,6 +30,18 @@ BlockId split_block(Function& function, BlockId block, std::size_t first) {
   return rest;
 }
 
+BlockId gather_returns(Function& function) {
+  const BlockId last = function.blocks.add({});
+  for (const TypeId type : function.results) add_parameter(function, last, type);
+  for (Block& block : function.blocks) {
+    Terminator& end = block.terminator;
+    if (end.kind == Exit::Return) end = jump_along({last, end.operands});
+  }
+  function.blocks[last].terminator = {.kind = Exit::Return,
+                                      .operands = function.blocks[last].parameters};
+  return last;
+}
+
 void take_edge(Block& block, std::size_t index) {
   block.terminator = jump_along(std::move(block.terminator.edges[index]));
 }

@@ -14,6 +14,8 @@ BlockId add_forwarder(Function& function, BlockId target);
 BlockId split_edge(Function& function, EdgeRef edge);
 /// Moves the instructions from `first` on, and the terminator, to a new block and jumps there.
 BlockId split_block(Function& function, BlockId block, std::size_t first);
+/// Makes the one block that returns.
+BlockId gather_returns(Function& function);
 /// Reduces the block's terminator to a jump along one of its edges.
 void take_edge(Block& block, std::size_t index);
 /// The edge that a Branch or Switch takes on this operand.

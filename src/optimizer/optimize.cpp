@@ -66,6 +66,9 @@ constexpr int kMaxLoopRounds = 8;
 /// Rounds after the first stop when they would visit more instructions than this in all.
 constexpr std::size_t kLoopRoundWork = 250'000;
 
+/// In cases, for each instruction of a piece.
+constexpr std::size_t kHugeSwitchInPieces = 8;
+
 /// A callee this small is cheaper than its call.
 constexpr std::size_t kSmallCallee = 40;
 /// A callee with one call is moved there, unless a chain of them would be copied again and again.
@@ -226,9 +229,7 @@ class Optimizer {
 
     survey();
     for (const FunctionId id : flow::reachable_functions(module_)) {
-      const Context context = context_of(id);
-      Pipeline(module_.functions[id], context, passes_).speed_up();
-      divide(id);
+      if (!speed_up_in_pieces(id)) speed_up_and_divide(id);
     }
   }
 
@@ -324,7 +325,30 @@ class Optimizer {
             piece_weight_};
   }
 
-  void divide(FunctionId id) {
+  /// Around a huge Switch, most code runs seldom, and every edge passes every register. So the
+  /// function is cut first, and only the pieces with loops are worked on.
+  bool speed_up_in_pieces(FunctionId id) {
+    const auto is_huge = [&](const Block& block) {
+      return block.terminator.cases.size() > kHugeSwitchInPieces * piece_weight_;
+    };
+    const std::size_t first_new = module_.functions.size();
+    if (std::ranges::none_of(module_.functions[id].blocks, is_huge) || !run_on("split", id)) {
+      return false;
+    }
+    repair(id);
+    for (std::size_t i = first_new; i < module_.functions.size(); ++i) {
+      Function& piece = module_.functions[id_at<FunctionId>(i)];
+      const Context context = context_of(id);
+      Pipeline pipeline(piece, context, passes_);
+      pipeline.repair();
+      if (!context.cfg(piece).loops().empty()) pipeline.speed_up();
+    }
+    return true;
+  }
+
+  void speed_up_and_divide(FunctionId id) {
+    const Context context = context_of(id);
+    Pipeline(module_.functions[id], context, passes_).speed_up();
     const std::size_t first_new = module_.functions.size();
     if (run_on("outline", id)) repair(id);
     for (std::size_t i = module_.functions.size(); i-- > first_new;)

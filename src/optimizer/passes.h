@@ -73,7 +73,5 @@ bool merge_twins(Module& module);
 /// These two add functions to the module.
 bool outline_loops(Module& module, FunctionId function);
 bool split_function(Module& module, FunctionId function, const Context& context, bool is_recursive);
-/// Whether `split_function` would cut it.
-bool is_too_large(const Function& function, std::size_t piece_weight);
 
 }  // namespace stagecraft::optimizer

@@ -19,6 +19,8 @@ namespace {
 
 /// Past this many pairs of a zone and a value that is live there, values share no globals.
 constexpr std::size_t kMaxLivePairs = 20'000'000;
+/// So many stay in an engine's registers.
+constexpr std::size_t kMaxHeldGlobals = 6;
 constexpr std::uint32_t kNoGlobal = UINT32_MAX;
 
 /// The zone of each block, named by its head.
@@ -72,6 +74,7 @@ class GlobalChooser {
         zones_(zones),
         homes_(homes),
         is_spilled_(function.values.size()),
+        last_readers_(function.values.size(), kNoBlock),
         globals_(function.values.size(), kNoGlobal) {}
 
   IdVector<ValueId, std::uint32_t> run() {
@@ -103,6 +106,7 @@ class GlobalChooser {
     for_each_use(function_, block, [&](ValueId value) {
       if (homes_[value] == kNoBlock || zones_[homes_[value]] == zone) return;
       is_spilled_[value] = true;
+      if (std::exchange(last_readers_[value], zone) == zone) return;
       reads_.emplace_back(index_of(value), index_of(zone));
     });
     for (const Edge& edge : function_.blocks[block].terminator.edges) {
@@ -185,6 +189,7 @@ class GlobalChooser {
   const IdVector<BlockId, BlockId>& zones_;
   const IdVector<ValueId, BlockId>& homes_;
   IdVector<ValueId, bool> is_spilled_;
+  IdVector<ValueId, BlockId> last_readers_;
   std::vector<Digraph::Edge> links_;  ///< From zone to zone.
   std::vector<Digraph::Edge> reads_;  ///< From a value to another zone that reads it.
   std::vector<Digraph::Edge> moves_;  ///< Between arguments and parameters, both ways.
@@ -336,6 +341,47 @@ class Spiller {
 void spill_across(Module& module, FunctionId function, const Cfg& cfg,
                   const std::vector<BlockId>& borders) {
   Spiller(module, module.functions[function], cfg, borders).run();
+}
+
+// Every block takes every global as a parameter, and the needless ones go later.
+void hold_few_globals(const Module& module, Function& piece, std::uint32_t first) {
+  const auto is_spill = [&](const Instruction& access) {
+    return (access.kind == Kind::GetGlobal || access.kind == Kind::SetGlobal) &&
+           access.index >= first;
+  };
+  std::map<std::uint32_t, bool> is_written;
+  for (const Instruction& access : piece.values) {
+    if (is_spill(access)) is_written[access.index] |= access.kind == Kind::SetGlobal;
+  }
+  if (is_written.size() > kMaxHeldGlobals) return;
+  const BlockId last = gather_returns(piece);
+  flow::Builder builder(piece);
+  Replacements replacements;
+  for (const BlockId block : piece.blocks.ids()) {
+    std::map<std::uint32_t, ValueId> contents;
+    const std::vector<ValueId> instructions = std::exchange(piece.blocks[block].instructions, {});
+    builder.move_to(block);
+    for (const auto& [global, written] : is_written) {
+      const TypeId type = module.globals[global].type;
+      contents[global] =
+          block == kEntry ? builder.get_global(type, global) : builder.add_parameter(block, type);
+      if (block == last && written) builder.set_global(global, contents[global]);
+    }
+    for (const ValueId value : instructions) {
+      const Instruction& access = piece.values[value];
+      if (!is_spill(access)) {
+        piece.blocks[block].instructions.push_back(value);
+      } else if (access.kind == Kind::SetGlobal) {
+        contents[access.index] = access.inputs[0];
+      } else {
+        replacements.set(value, contents[access.index]);
+      }
+    }
+    for (Edge& edge : piece.blocks[block].terminator.edges) {
+      for (const auto& [global, content] : contents) edge.arguments.push_back(content);
+    }
+  }
+  replacements.apply(piece);
 }
 
 void preserve_globals(Module& module, FunctionId function, std::uint32_t first,

@@ -100,19 +100,6 @@ void cut_wide_switches(Function& function, const SplitLimits& limits) {
   for (std::size_t i = old_blocks; i < function.blocks.size(); ++i) cut_if_wide(id_at<BlockId>(i));
 }
 
-/// Makes the one block that returns.
-BlockId gather_returns(Function& function) {
-  const BlockId last = function.blocks.add({});
-  for (const TypeId type : function.results) add_parameter(function, last, type);
-  for (Block& block : function.blocks) {
-    Terminator& end = block.terminator;
-    if (end.kind == Exit::Return) end = jump_along({last, end.operands});
-  }
-  function.blocks[last].terminator = {.kind = Exit::Return,
-                                      .operands = function.blocks[last].parameters};
-  return last;
-}
-
 /// The blocks in a row, with each loop together, and the places where the row is best cut.
 class BlockRow {
  public:
@@ -315,6 +302,7 @@ class Splitter {
     std::vector<Edge> edges;
     for (const BlockId block : piece.entries) edges.push_back({copier(block)});
     callee.blocks[kEntry].terminator = dispatch_on(entry, std::move(edges));
+    if (piece.entries.size() > 1) hold_few_globals(module_, callee, first_global_);
     return callee;
   }
 
@@ -365,6 +353,7 @@ class Splitter {
   Module& module_;
   FunctionId id_;
   SplitLimits limits_;
+  std::uint32_t first_global_ = static_cast<std::uint32_t>(module_.globals.size());
   Cfg cfg_;
   std::vector<Piece> pieces_;
   IdVector<BlockId, Place> places_;
@@ -372,18 +361,14 @@ class Splitter {
 
 }  // namespace
 
-bool is_too_large(const Function& function, std::size_t piece_weight) {
+bool split_function(Module& module, FunctionId id, const Context& context, bool is_recursive) {
+  Function& function = module.functions[id];
+  const SplitLimits limits{context.piece_weight};
   std::size_t weight = 0;
   for (const BlockId block : flow::reachable_blocks(function)) {
     weight += compiled_weight(function.blocks[block]);
   }
-  return weight > SplitLimits{piece_weight}.function;
-}
-
-bool split_function(Module& module, FunctionId id, const Context& context, bool is_recursive) {
-  Function& function = module.functions[id];
-  if (!is_too_large(function, context.piece_weight)) return false;
-  const SplitLimits limits{context.piece_weight};
+  if (weight <= limits.function) return false;
   split_block(function, kEntry, 0);
   cut_long_blocks(function, limits.block);
   cut_wide_switches(function, limits);

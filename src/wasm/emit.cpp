@@ -23,6 +23,7 @@ constexpr std::uint8_t kProvenanceFormat = 1;
 
 flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   flow::Module module = flow::lower(program, options.exceptions);
+  wasm::check_interface(module, options.exceptions);
   optimizer::Observer observer;
   if (options.verify_passes) {
     observer = std::bind_front(&flow::PassChecker::check, flow::PassChecker(program, module));

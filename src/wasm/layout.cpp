@@ -8,6 +8,9 @@
 namespace stagecraft::wasm {
 namespace {
 
+/// With fewer, a small nest of a guest's loops would go through the large table around it.
+constexpr std::uint32_t kInnerLevels = 3;
+
 class LayoutBuilder {
  public:
   explicit LayoutBuilder(const flow::Function& function)
@@ -94,19 +97,25 @@ class LayoutBuilder {
     }
   }
 
-  /// Of irreducible loops that lie directly in each other, only the outermost and the innermost
+  /// Of irreducible loops that lie directly in each other, only the outermost and the last few
   /// stay. A jump would otherwise pass a dispatch at each of thousands of levels.
   bool merge_dispatches() {
-    bool has_merged = false;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> nested;  // An outer head, and an inner.
     std::vector<std::uint32_t> loops;
     for (std::uint32_t index = 0; index < count(); ++index) {
       while (!loops.empty() && layout_.steps[loops.back()].loop_end == index) loops.pop_back();
       if (!layout_.steps[index].is_head()) continue;
-      loops.push_back(index);
-      const auto dispatches = [&](std::uint32_t head) -> bool { return dispatches_[head]; };
-      if (loops.size() >= 3 && std::all_of(loops.end() - 3, loops.end(), dispatches)) {
-        layout_.steps[*(loops.end() - 2)].is_merged = has_merged = true;
+      if (!loops.empty() && dispatches_[loops.back()] && dispatches_[index]) {
+        nested.emplace_back(loops.back(), index);
       }
+      loops.push_back(index);
+    }
+    bool has_merged = false;
+    std::vector<std::uint32_t> levels_inside(count());
+    for (; !nested.empty(); nested.pop_back()) {
+      const auto [outer, inner] = nested.back();
+      levels_inside[outer] = std::max(levels_inside[outer], levels_inside[inner] + 1);
+      if (levels_inside[inner] >= kInnerLevels) layout_.steps[inner].is_merged = has_merged = true;
     }
     return has_merged;
   }

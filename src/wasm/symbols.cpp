@@ -17,6 +17,18 @@ std::uint32_t next_index(const std::vector<Item>& items) {
 
 }  // namespace
 
+// The host sees these signatures, so nothing in them can go through globals.
+void check_interface(const flow::Module& module, bool exceptions) {
+  for (const flow::Export& exported : module.exports) {
+    const flow::Function& function = module.functions[exported.function];
+    kRowLimit.check(std::max(function.parameters().size(), function.results.size()), "entry",
+                    exported.name);
+  }
+  for (const flow::Error& error : module.errors) {
+    if (exceptions) kRowLimit.check(error.payload.size(), "error", error.name);
+  }
+}
+
 Symbols::Symbols(const flow::Module& module, bool exceptions, Image& image)
     : module_(module),
       exceptions_(exceptions),
@@ -64,10 +76,6 @@ void Symbols::declare_functions() {
     image_.functions.push_back({function.name, signature(parameters, function.results)});
   }
   for (const flow::Export& exported : module_.exports) {
-    const flow::Function& function = module_.functions[exported.function];
-    // The host sees this signature, so nothing in it can go through globals.
-    kRowLimit.check(std::max(function.parameters().size(), function.results.size()), "entry",
-                    exported.name);
     image_.exports.push_back(
         {exported.name, ExportKind::Function, function_indices_[exported.function]});
   }
@@ -78,7 +86,6 @@ void Symbols::declare_tags() {
   for (std::size_t index = 0; index < module_.errors.size(); ++index) {
     if (id_at<ErrorTag>(index) == ErrorTag::Host) continue;
     const flow::Error& error = module_.errors[index];
-    kRowLimit.check(error.payload.size(), "error", error.name);
     image_.exports.push_back(
         {std::string(abi::kTagPrefix) + error.name, ExportKind::Tag, next_index(image_.tags)});
     image_.tags.push_back({error.name, signature(error.payload, {})});

@@ -46,4 +46,8 @@ class Symbols {
   std::map<std::pair<std::size_t, ValueType>, std::uint32_t> overflow_globals_;
 };
 
+/// Refuses an export or an error that has more values than engines accept. No pass changes those,
+/// so this can come before them.
+void check_interface(const flow::Module& module, bool exceptions);
+
 }  // namespace stagecraft::wasm
