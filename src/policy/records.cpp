@@ -184,6 +184,17 @@ Policy r1_s6() {
   Allowances& allowances = policy.allowances;
   allowances.bookkeeping_ticks = 0;
   allowances.p1v0_residuals = 0;
+  allowances.split_cases = 1 << 21;
+  allowances.paths_per_split_case = 1;
+  allowances.loop_variables = 1;
+  allowances.walks_before_forgetting = 48;
+  allowances.search_after_move = 2;
+  allowances.spares_needed_arrays = 1;
+  allowances.snapshot_elements_per_write = 4096;
+  allowances.fast_jump_targets = 64;
+  allowances.inline_call_targets = 8;
+  allowances.forked_call_work = 50'000;
+  allowances.learns_from_recursions = 1;
   return policy;
 }
 

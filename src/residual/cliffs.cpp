@@ -16,6 +16,8 @@ constexpr std::uint64_t kManyCopies = 4096;
 /// A helper that each guest instruction calls a few times is still linear.
 constexpr std::uint64_t kCopiesForEachElement = 8;
 constexpr std::uint64_t kLargeRegion = 1000;
+/// With more instructions than this for each way in, a region's entries cost little.
+constexpr std::uint64_t kShortRun = 12;
 
 /// The elements of its arrays and the nodes of its trees. A shared part counts once.
 std::uint64_t count_elements(const std::vector<std::optional<Value>>& slots) {
@@ -75,8 +77,8 @@ void warn_of_multiplied_code(const Program& residual, std::uint64_t elements) {
        "pin fewer values, forget one with `dynamic(x)`, or keep a call with `dynamic f(x)`");
 }
 
-/// The blocks on cycles that have more than one way in. Without the edges that go back
-/// to a dominator, only such cycles are left.
+/// The blocks on cycles that have more than one way in, if those ways are close together. Without
+/// the edges that go back to a dominator, only such cycles are left.
 std::uint64_t count_irreducible_blocks(const Function& function) {
   const Digraph graph = block_graph(function);
   const DominatorTree dominators(graph);
@@ -87,8 +89,19 @@ std::uint64_t count_irreducible_blocks(const Function& function) {
     }
   }
   const Components cycles = strong_components(Digraph(graph.size(), edges));
-  return std::ranges::count_if(cycles.of_node,
-                               [&](std::uint32_t cycle) { return cycles.is_cyclic[cycle]; });
+  std::set<std::uint32_t> entries;
+  for (const auto& [from, to] : edges) {
+    const std::uint32_t cycle = cycles.of_node[to];
+    if (cycles.is_cyclic[cycle] && cycles.of_node[from] != cycle) entries.insert(to);
+  }
+  std::uint64_t blocks = 0;
+  std::uint64_t instructions = 0;
+  for (const BlockId id : function.blocks.ids()) {
+    if (!cycles.is_cyclic[cycles.of_node[index_of(id)]]) continue;
+    ++blocks;
+    instructions += function.blocks[id].instructions.size();
+  }
+  return instructions <= kShortRun * entries.size() ? blocks : 0;
 }
 
 void warn_of_irreducible_region(const Program& residual) {

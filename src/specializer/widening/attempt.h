@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "specializer/widening/dispatchers.h"
 #include "specializer/widening/keys.h"
 #include "specializer/widening/meter.h"
 #include "specializer/widening/speculation.h"
@@ -48,6 +49,7 @@ struct Job {
   const Allowances& allowances;
   Meter meter;
   Analyses analyses;
+  Dispatchers dispatchers;
   Placement placement{allowances};
   std::uint64_t version_limit = 0;  ///< For one loop or function.
 };
@@ -77,6 +79,7 @@ struct Storage {
   std::uint64_t epochs = 0;
   /// Counts the rollbacks of all paths. No program can see a generation, so any fresh one will do.
   std::uint32_t cell_generation = 1;
+  std::uint64_t restart_at = UINT64_MAX;  ///< The tick at which the search for more moves ends.
 };
 
 struct Attempt;
@@ -104,6 +107,7 @@ struct Attempt {
   void count_instructions(std::uint64_t count) {
     speculation.now.ticks += count;
     charge(Counter::Work, count);
+    if (speculation.now.ticks > storage.restart_at) throw Restart{};
   }
   void count_bookkeeping(std::uint64_t values) {
     speculation.now.ticks += values * job.allowances.bookkeeping_ticks;

@@ -97,9 +97,24 @@ bool descends(Attempt& attempt, const CallSite& site, const Frame& outer, const 
   return false;
 }
 
+/// Why the call stays a call whatever unfolding it would give, if it does.
+std::optional<std::string_view> reason_to_keep(const Attempt& attempt, const CallSite& site) {
+  if (site.instruction.is_kept) return "it is marked dynamic";
+  const Dispatchers& dispatchers = attempt.job.dispatchers;
+  bool is_shared = attempt.nesting.depth == 1 && dispatchers.contains(site.caller.plan.source);
+  if (const auto found = dispatchers.find(callee_of(site)); found != dispatchers.end()) {
+    const std::span<const Partial> range = site.arguments.last(2);
+    is_shared = site.arguments[found->second].is_hole() &&
+                range[1].bits - range[0].bits > attempt.job.allowances.inline_call_targets;
+  }
+  if (is_shared) return "it has many targets, so it goes through a shared dispatcher";
+  return std::nullopt;
+}
+
 /// Whether unfolding is sure to end without multiplying code.
 bool unfolds_safely(Attempt& attempt, const CallSite& site, const Heap& heap) {
   const CallFacts& facts = attempt.job.analyses.calls(callee_of(site));
+  if (attempt.job.dispatchers.contains(callee_of(site))) return true;
   if (!facts.is_recursive) return !facts.is_too_large;
   // Part of an interpreter, rather than a recursive computation of its own.
   if (!relevance_of(attempt, site).has_relevant_parameter()) return false;
@@ -125,9 +140,19 @@ std::string speculation_key(Attempt& attempt, const CallSite& site, const Path& 
 std::vector<Edge> unfold_speculatively(Attempt& attempt, const CallSite& site, Path path) {
   Speculation& speculation = attempt.speculation;
   const std::string key = attempt.keys.of_call(site.instruction.index, site.arguments);
-  const auto [earlier, is_first] = speculation.calls.try_emplace(key, speculation.forks);
-  if (earlier->second != speculation.forks) throw Abandon{};
+  const auto [earlier, is_first] = speculation.calls.try_emplace(key, speculation.now.forks);
+  if (earlier->second != speculation.now.forks) throw Abandon{};
+  const std::size_t outer_calls = speculation.dynamic_calls.size();
+  if (attempt.job.allowances.learns_from_recursions != 0 && speculation.static_depth == 0) {
+    attempt.count_instructions(path.heap->arrays.size());
+    if (path.heap->may_have_holes || std::ranges::any_of(site.arguments, &Partial::has_holes)) {
+      speculation.dynamic_calls.push_back(
+          attempt.keys.of_pinned_call(*relevance_of(attempt, site).plan, site.arguments));
+      if (speculation.fruitless_calls.contains(speculation.dynamic_calls.back())) throw Abandon{};
+    }
+  }
   std::vector<Edge> outcomes = unfold(attempt, site, std::move(path));
+  speculation.dynamic_calls.resize(outer_calls);
   if (is_first) speculation.calls.erase(key);
   return outcomes;
 }
@@ -144,6 +169,12 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
     return unfold_speculatively(attempt, site, path);
   } catch (const Abandon&) {
     speculation.calls.clear();
+    // The innermost may be a small helper that only happened to spend the last tick.
+    if (speculation.dynamic_calls.size() > 1) speculation.dynamic_calls.pop_back();
+    if (speculation.now.forks != start.forks)
+      speculation.fruitless_calls.insert(speculation.dynamic_calls.begin(),
+                                         speculation.dynamic_calls.end());
+    speculation.dynamic_calls.clear();
     speculation.give_up(start);
     speculation.given_up_calls.insert(std::move(key));
     attempt.draft.rewind(path.block, last);
@@ -154,7 +185,7 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
 }  // namespace
 
 std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path) {
-  if (site.instruction.is_kept) return std::nullopt;
+  if (reason_to_keep(attempt, site)) return std::nullopt;
   const Scoped<std::uint32_t> static_depth(
       attempt.speculation.static_depth,
       attempt.speculation.static_depth + (site.instruction.is_static ? 1 : 0));
@@ -176,12 +207,12 @@ ResidualCall request_function(Attempt& attempt, const CallSite& site, const Path
   if (facts.touches_cells && !path.heap->cells.empty()) {
     escape(attempt, kCellSite, kNone, "a call that runs at run time uses them");
   }
+  const std::string_view reason = facts.is_recursive
+                                      ? "its recursion does not end within the allowance"
+                                      : "unfolding it would multiply code";
   attempt.not_folded.emplace(
       site.instruction.origin,
-      NotFolded{"this call", site.instruction.is_kept ? "it is marked dynamic"
-                             : facts.is_recursive
-                                 ? "its recursion does not end within the allowance"
-                                 : "unfolding it would multiply code"});
+      NotFolded{"this call", reason_to_keep(attempt, site).value_or(reason)});
   const Plan& plan = *attempt.job.analyses.relevance(callee).plan;
   Edge call{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>()}};
   for (const Partial& argument : site.arguments) {
@@ -203,14 +234,18 @@ ResidualCall request_function(Attempt& attempt, const CallSite& site, const Path
   }
   attempt.functions.last_requests[callee] = call;
   // Earlier callers keep the narrower function, so nothing has to be rebuilt.
-  if (is_new || !covers(attempt, version.shape, call)) {
-    version = {widen_version(attempt, plan, version.shape, call),
+  Shapes shapes(attempt, plan, false);
+  if (is_new || !shapes.covers(version.shape, call)) {
+    version = {shapes.widen(version.shape, call),
                static_cast<std::uint32_t>(attempt.draft.functions.size())};
     version.shape.path.context = Trail{}.then(key).then(version.index);
     attempt.draft.functions.push_back({callee, version.shape.path.block});
     attempt.functions.unbuilt.push_back(version);
   }
-  return {version.index, version_arguments(attempt, version.shape, call)};
+  ResidualCall residual{version.index};
+  for (const Binding& each : shapes.bindings(version.shape, call))
+    residual.arguments.push_back(each.value);
+  return residual;
 }
 
 void build_function(Attempt& attempt, const FunctionVersion& version) {

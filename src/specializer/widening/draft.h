@@ -33,6 +33,7 @@ class Pool {
   std::span<const T> operator[](Span span) const {
     return {items_.data() + span.first, span.count};
   }
+  T& operator[](std::uint32_t at) { return items_[at]; }
 
  private:
   std::vector<T> items_;
@@ -59,6 +60,9 @@ struct DraftLocal {
   Cause cause = Cause::Computed;
   LocalId source = kNo<LocalId>;  ///< A dynamic value that it depends on, if there is one.
   LocalId holder = kNo<LocalId>;  ///< For Cause::Assigned, the local that holds the value.
+  /// It is assigned many times, by Op::Use, until `VariableRemoval` runs. Assignments take effect
+  /// together, at one whose `index` is 1.
+  bool is_variable = false;
 };
 
 struct DraftInstruction {
@@ -110,6 +114,7 @@ struct Draft {
   std::vector<Partial> constants;        ///< Tables, by the index in Constant operands.
   std::map<std::pair<Bits, TypeId>, std::uint32_t> constant_indices;
   std::vector<Point> points;
+  BlockId wide_split = kNo<BlockId>;  ///< The latest with more cases than `fast_jump_targets`.
   Pool<Operand> operands;
   Pool<LocalId> parameters;
   Pool<BlockId> targets;

@@ -33,23 +33,23 @@ void Elements::set(std::uint32_t index, const Partial& value) {
   }
 }
 
-void Elements::compare(const Elements& other, const Visit& visit) const {
-  compare(root_.get(), other.root_.get(), root_shift_, 0, visit);
+void Elements::compare(const Elements& other, bool with_holes, const Visit& visit) const {
+  compare(root_.get(), other.root_.get(), root_shift_, 0, with_holes, visit);
 }
 
 void Elements::compare(const Node* ours, const Node* theirs, unsigned shift, std::uint32_t first,
-                       const Visit& visit) const {
-  if (ours == theirs && (ours == nullptr || ours->holes == 0)) return;
+                       bool with_holes, const Visit& visit) const {
+  if (ours == theirs && (!with_holes || ours == nullptr || ours->holes == 0)) return;
   for (std::uint32_t at = 0; at < kFanOut; ++at) {
     if (shift != 0) {
       compare(ours != nullptr ? ours->children[at].get() : nullptr,
               theirs != nullptr ? theirs->children[at].get() : nullptr, shift - kBits,
-              first + (at << shift), visit);
+              first + (at << shift), with_holes, visit);
       continue;
     }
     const Partial& left = ours != nullptr ? ours->items[at] : fill_;
     const Partial& right = theirs != nullptr ? theirs->items[at] : fill_;
-    if (left.has_holes || !same(left, right)) visit(first + at, left, right);
+    if ((with_holes && left.has_holes) || !same(left, right)) visit(first + at, left, right);
   }
 }
 

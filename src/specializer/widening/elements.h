@@ -29,8 +29,8 @@ class Elements {
   using Visit =
       std::function<void(std::uint32_t index, const Partial& ours, const Partial& theirs)>;
 
-  /// Visits, in order, each index at which the two differ or `this` has a hole.
-  void compare(const Elements& other, const Visit& visit) const;
+  /// Visits, in order, each index at which the two differ or, `with_holes`, `this` has a hole.
+  void compare(const Elements& other, bool with_holes, const Visit& visit) const;
 
  private:
   static constexpr unsigned kBits = 4;
@@ -44,7 +44,7 @@ class Elements {
   };
 
   void compare(const Node* ours, const Node* theirs, unsigned shift, std::uint32_t first,
-               const Visit& visit) const;
+               bool with_holes, const Visit& visit) const;
 
   std::shared_ptr<Node> root_;
   Partial fill_;

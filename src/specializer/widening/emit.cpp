@@ -43,7 +43,7 @@ void note_allocation(Attempt& attempt, const Path& path) {
   if (path.open_mark == kNone) return;
   if (const ArenaMark& mark = attempt.storage.marks[path.open_mark];
       mark.residual == kNo<LocalId>) {
-    escape(attempt, mark.site, mark.enclosing, {});
+    evict(attempt, mark.site, mark.enclosing, {});
   }
 }
 
@@ -91,15 +91,29 @@ LocalId first_hole(const Store& store, Partial value) {
   return value.local();
 }
 
-void escape(Attempt& attempt, const Site& site, std::uint32_t open_mark, std::string_view reason) {
+Partial evict(Attempt& attempt, const Site& site, std::uint32_t open_mark,
+              std::string_view reason) {
   if (attempt.types.holds_tree(site.type)) {
     refuse_dynamic_tree(attempt, site.type, site.origin, kNo<LocalId>, reason);
   }
+  const bool is_new = !attempt.job.placement.is_moving(site);
   attempt.job.placement.move_to_memory(site, reason);
   for (std::uint32_t mark = open_mark; mark != kNone;
        mark = attempt.storage.marks[mark].enclosing) {
     attempt.job.placement.move_to_memory(attempt.storage.marks[mark].site, {});
   }
+  const std::uint64_t search = attempt.job.allowances.search_after_move;
+  if (search == 0) throw Restart{};
+  if (is_new) attempt.storage.restart_at = search * attempt.speculation.now.ticks;
+  return Partial::hole(site.type, make_local(attempt, {.type = site.type, .cause = Cause::Memory}));
+}
+
+Partial evict(Attempt& attempt, const HeapArray& array, std::string_view reason) {
+  return evict(attempt, array.site, array.open_mark, reason);
+}
+
+void escape(Attempt& attempt, const Site& site, std::uint32_t open_mark, std::string_view reason) {
+  evict(attempt, site, open_mark, reason);
   throw Restart{};
 }
 
@@ -119,11 +133,14 @@ Operand materialize(Attempt& attempt, const Path& path, const Partial& value, Or
     case Partial::Kind::Aggregate: return build_aggregate(attempt, path, value, origin);
     case Partial::Kind::Table: return constant_operand(attempt, value);
     case Partial::Kind::Slot:
-      escape(attempt, array_at(*path.heap, value), "the array itself is needed at run time");
+      return Operand::local(
+          evict(attempt, array_at(*path.heap, value), "the array itself is needed at run time")
+              .local());
     case Partial::Kind::Mark: {
       const ArenaMark& mark = attempt.storage.marks[value.bits];
-      if (mark.residual == kNo<LocalId>) escape(attempt, mark.site, mark.enclosing, {});
-      return Operand::local(mark.residual);
+      return Operand::local(mark.residual != kNo<LocalId>
+                                ? mark.residual
+                                : evict(attempt, mark.site, mark.enclosing, {}).local());
     }
     case Partial::Kind::Hole:
     case Partial::Kind::Known: break;

@@ -19,6 +19,9 @@ LocalId first_hole(const Store& store, Partial value);
 [[noreturn]] void escape(Attempt& attempt, const Site& site, std::uint32_t open_mark,
                          std::string_view reason);
 [[noreturn]] void escape(Attempt& attempt, const HeapArray& array, std::string_view reason);
+/// The same, but the attempt may first go on for a while to find more. Gives a stand-in till then.
+Partial evict(Attempt& attempt, const Site& site, std::uint32_t open_mark, std::string_view reason);
+Partial evict(Attempt& attempt, const HeapArray& array, std::string_view reason);
 
 /// An operand that holds the value at run time. Aggregates are built in the path's block.
 Operand materialize(Attempt& attempt, const Path& path, const Partial& value, OriginId origin);

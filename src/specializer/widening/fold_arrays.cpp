@@ -13,9 +13,14 @@ constexpr std::string_view kDynamicIndex = "it is indexed by a value known only 
 Site site_of(const Step& step) {
   const LocalId result = step.instruction.result;
   const Local& local = step.frame.plan.function.locals[result];
+  const bool is_needed =
+      step.frame.relevance.masks[result] != 0 || step.attempt.speculation.static_depth > 0;
   return {Trail{index_of(step.frame.plan.source)}.then(index_of(result)),
-          step.frame.call_path.then(index_of(result)), local.type, local.name,
-          step.instruction.origin};
+          step.frame.call_path.then(index_of(result)),
+          local.type,
+          local.name,
+          step.instruction.origin,
+          is_needed && step.attempt.job.allowances.spares_needed_arrays != 0};
 }
 
 bool is_in_memory(const Attempt& attempt, const Site& site) {
@@ -52,10 +57,14 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
   }
   const HeapArray& array = array_at(heap, value);
   const std::uint32_t length = array.elements.length();
+  const Allowances& allowances = attempt.job.allowances;
   const bool is_blank = array.elements.is_untouched() && is_large(attempt, length);
-  if (array.elements.has_holes() || array.is_state || is_blank ||
-      length > attempt.job.allowances.snapshot_length || !may_freeze(value.type)) {
-    escape(attempt, array, reason);
+  const bool is_sparse =
+      !array.site.is_needed && length > (array.writes + 1) * allowances.snapshot_elements_per_write;
+  if (array.elements.has_holes() || array.is_state || is_blank || is_sparse ||
+      length > allowances.snapshot_length || !may_freeze(value.type) ||
+      attempt.job.placement.is_moving(array.site)) {
+    return {evict(attempt, array, reason).bits, value.type, Partial::Kind::Hole, true};
   }
   std::optional<Partial> table = array.snapshot;
   if (!table) {
@@ -65,6 +74,8 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
       is_nested |= attempt.store.has_slots(array.elements.get(at));
       parts.push_back(freeze(attempt, heap, array.elements.get(at), reason, may_freeze, depth + 1));
     }
+    if (is_nested && attempt.job.placement.has_changed())
+      throw Restart{};  // A part may be a stand-in.
     table = attempt.store.table(value.type, std::move(parts));
     if (!is_nested) array.snapshot = table;
   }
@@ -82,11 +93,11 @@ Folded read_at_run_time(const Step& step, std::string_view reason) {
   return {};
 }
 
-Folded allocate(const Step& step, const Site& site, Elements elements) {
+Folded allocate(const Step& step, const Site& site, Elements elements, std::uint64_t writes) {
   Heap& heap = unshare(step.path.heap);
   heap.may_have_holes |= elements.has_holes();
   heap.arrays.push_back(
-      {site, std::move(elements), step.path.open_mark, step.attempt.storage.epoch});
+      {site, std::move(elements), step.path.open_mark, step.attempt.storage.epoch, writes});
   return Folded::done({heap.arrays.size() - 1, site.type, Partial::Kind::Slot});
 }
 
@@ -105,7 +116,7 @@ Folded new_array(const Step& step) {
     step.attempt.count_bookkeeping(length.bits);
     for (std::uint32_t at = 0; at < length.bits; ++at) elements.set(at, fill);
   }
-  return allocate(step, site, std::move(elements));
+  return allocate(step, site, std::move(elements), 0);
 }
 
 Folded copy_array(const Step& step) {
@@ -115,13 +126,14 @@ Folded copy_array(const Step& step) {
     return read_at_run_time(step, "it is copied to an array that lives in memory");
   }
   if (array.kind == Partial::Kind::Slot) {
-    return allocate(step, site, array_at(*step.path.heap, array).elements);
+    const HeapArray& original = array_at(*step.path.heap, array);
+    return allocate(step, site, original.elements, original.writes);
   }
   const std::uint32_t length = length_of(step, array);
   step.attempt.charge(Counter::PartialValueNodes, length);
   Elements elements(length, Partial::unset());
   for (std::uint32_t at = 0; at < length; ++at) elements.set(at, element_of(step, array, at));
-  return allocate(step, site, std::move(elements));
+  return allocate(step, site, std::move(elements), length);
 }
 
 /// Whether `width` elements from the second operand lie within the first.
@@ -156,22 +168,27 @@ Folded write(const Step& step) {
   if (array.is_hole()) return {};
   if (array.kind == Partial::Kind::Table) refuse_write_to_static(attempt, step.instruction.origin);
   const HeapArray& before = array_at(*step.path.heap, array);
-  if (index.is_hole()) escape(attempt, before, kDynamicIndex);
+  const auto write_at_run_time = [&](std::string_view reason) {
+    step.operands[0] = evict(attempt, before, reason);
+    return Folded{};
+  };
+  if (index.is_hole()) return write_at_run_time(kDynamicIndex);
   const Op op = step.instruction.op;
   const unsigned width = op == Op::ArraySet ? 1 : byte_width(value.type);
   if (!is_in_bounds(step, width)) return Folded::raised(ErrorTag::Bounds);
   const bool is_state = before.epoch != attempt.storage.epoch;
   if ((is_state || value.has_holes) && is_large(attempt, before.elements.length())) {
-    escape(attempt, before, "it is too large to hold in variables");
+    return write_at_run_time("it is too large to hold in variables");
   }
   if (op != Op::ArraySet && value.is_hole()) {
-    escape(attempt, before, "a dynamic number is stored in it as bytes");
+    return write_at_run_time("a dynamic number is stored in it as bytes");
   }
 
   Heap& heap = unshare(step.path.heap);
   heap.may_have_holes |= value.has_holes;
   HeapArray& target = heap.arrays[array.bits];
   target.is_state |= is_state;
+  target.writes = target.snapshot ? 1 : target.writes + 1;
   target.snapshot.reset();
   const auto first = static_cast<std::uint32_t>(index.bits);
   if (op == Op::ArraySet) {
@@ -215,6 +232,11 @@ Folded release(const Step& step) {
 }
 
 Folded fold_array_op(const Step& step) {
+  if (Partial& array = step.operands[0];
+      array.kind == Partial::Kind::Slot && step.attempt.job.placement.has_changed()) {
+    const HeapArray& held = array_at(*step.path.heap, array);
+    if (step.attempt.job.placement.is_moving(held.site)) array = evict(step.attempt, held, {});
+  }
   switch (step.instruction.op) {
     case Op::ArrayNew: return new_array(step);
     case Op::ArrayCopy: return copy_array(step);

@@ -52,6 +52,19 @@ Key Keys::of_version(const Plan& plan, const Edge& edge) {
   return intern(scratch_);
 }
 
+Key Keys::of_pinned_call(const Plan& callee, std::span<const Partial> arguments) {
+  scratch_.clear();
+  write_word(scratch_, Tag::Open, index_of(callee.source));
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const Partial& value = arguments[at];
+    const bool is_pinned = callee.pinning[callee.function.parameters()[at]] != Pinning::None;
+    write(scratch_, value,
+          is_pinned ? facts_.all_leaves(value.type) : facts_.key_leaves(value.type));
+    scratch_ += value.is_hole() ? 'd' : 's';
+  }
+  return intern(scratch_);
+}
+
 std::string Keys::of_call(std::uint32_t callee, std::span<const Partial> arguments) {
   std::string text;
   write_word(text, Tag::Constructor, callee);

@@ -22,6 +22,8 @@ class Keys {
   Key of_join(const Relevance& relevance, const Edge& edge, std::size_t first = 0);
   /// The edge's target, and what is known of the pinned values on it.
   Key of_version(const Plan& plan, const Edge& edge);
+  /// The callee, what is known of its pinned arguments, and which others are dynamic.
+  Key of_pinned_call(const Plan& callee, std::span<const Partial> arguments);
   /// All that is known of a call. Static work makes too many to keep, so the caller owns it.
   std::string of_call(std::uint32_t callee, std::span<const Partial> arguments);
 

@@ -7,6 +7,7 @@
 #include <queue>
 #include <utility>
 
+#include "specializer/widening/computed_jumps.h"
 #include "specializer/widening/deep_stack.h"
 #include "specializer/widening/guest_place.h"
 #include "specializer/widening/merge.h"
@@ -27,7 +28,8 @@ class LoopSpecializer {
         outer_context_(entries_.front().path.context),
         context_(outer_context_.then(frame.call_path).then(loop)),
         passes_invariants_(entries_.size() > 1 || !plan_.loops[loop].has_one_header),
-        walk_(attempt, frame, loop, passes_invariants_) {}
+        walk_(attempt, frame, loop, passes_invariants_),
+        shapes_(attempt, plan_, attempt.job.allowances.loop_variables != 0) {}
 
   std::vector<Edge> run() {
     check_stack();
@@ -46,7 +48,9 @@ class LoopSpecializer {
   struct Version {
     Edge shape;
     Key key;
+    std::uint32_t walks = 0;
     bool is_queued = false;
+    bool is_computed_jump = false;
   };
 
   /// With one way in, values from outside the loop dominate all of it and need not be passed round.
@@ -162,7 +166,7 @@ class LoopSpecializer {
   }
 
   void build_versions() {
-    for (const Edge& entry : entries_) arrive(entry);
+    for (const Edge& entry : entries_) arrive(entry, nullptr);
     std::map<std::uint32_t, std::vector<Edge>> exits;
     while (!queue_.empty()) {
       const std::uint32_t id = queue_.top().second;
@@ -170,7 +174,7 @@ class LoopSpecializer {
       versions_[id].is_queued = false;
       const Scoped<std::uint64_t> epoch(attempt_.storage.epoch, ++attempt_.storage.epochs);
       std::vector<Edge> left;
-      for (const Edge& edge : make_trip(versions_[id].shape, left)) arrive(edge);
+      walk_version(id, left);
       exits.erase(id);
       if (!left.empty()) exits.emplace(id, std::move(left));
     }
@@ -178,7 +182,24 @@ class LoopSpecializer {
     attempt_.speculation.given_up_loops[context_] = versions_.front().shape;
   }
 
-  void arrive(const Edge& edge) {
+  void walk_version(std::uint32_t id, std::vector<Edge>& exits) {
+    ++versions_[id].walks;
+    const Edge shape = versions_[id].shape;
+    attempt_.draft.wide_split = kNo<BlockId>;
+    std::vector<Edge>& back = make_trip(shape, exits);
+    if (attempt_.draft.wide_split != kNo<BlockId> &&
+        back.size() > attempt_.job.allowances.fast_jump_targets) {
+      versions_[id].is_computed_jump = true;
+      back = compile_computed_jump(
+          {attempt_, plan_, shapes_, shape,
+           [&](Edge start) { return std::move(make_trip(std::move(start), exits)); }},
+          std::move(back));
+    }
+    for (const Edge& edge : back) arrive(edge, &shape);
+  }
+
+  /// `before` is the shape of the version that the edge comes from, if there is one.
+  void arrive(const Edge& edge, const Edge* before) {
     const Key key = attempt_.keys.of_version(plan_, edge);
     const auto fresh = static_cast<std::uint32_t>(versions_.size());
     const std::uint32_t id =
@@ -190,22 +211,26 @@ class LoopSpecializer {
       }
       const bool use_hint = fresh == 0 && hint_ && same_layout(edge, *hint_) &&
                             attempt_.keys.of_version(plan_, *hint_) == key;
-      versions_.push_back({widen_version(attempt_, plan_, edge, use_hint ? *hint_ : edge), key});
+      versions_.push_back({shapes_.open(edge, before, use_hint ? &*hint_ : nullptr), key});
       versions_.back().shape.path.context = context_.then(key);
-      jump_to_version(attempt_, versions_.back().shape, edge);
+      shapes_.jump(versions_.back().shape, edge);
       schedule(id);
       return;
     }
     Edge& shape = versions_[id].shape;
-    if (covers(attempt_, shape, edge)) {
-      jump_to_version(attempt_, shape, edge);
+    if (shapes_.covers(shape, edge)) {
+      shapes_.jump(shape, edge);
       return;
     }
     // The jumps to the old head stay as they are, and it passes on what it no longer assumes.
-    const Edge old = std::exchange(shape, widen_version(attempt_, plan_, shape, edge));
-    jump_to_version(attempt_, shape, edge);
+    const bool forgets = versions_[id].walks >= attempt_.job.allowances.walks_before_forgetting;
+    const Edge old = std::exchange(
+        shape,
+        shapes_.widen(shape,
+                      forgets ? without_details(attempt_, frame_.relevance, shape, edge) : edge));
+    shapes_.jump(shape, edge);
     attempt_.draft.rewind(old.path.block, kNone);
-    jump_to_version(attempt_, shape, old);
+    shapes_.jump(shape, old);
     attempt_.draft.blocks[old.path.block].is_superseded = true;
     schedule(id);
   }
@@ -222,7 +247,8 @@ class LoopSpecializer {
     if (std::exchange(version.is_queued, true)) return;
     Bits priority = pins.empty() ? index_of(version.shape.target) : 0;
     for (const PinnedValue& pin : pins) priority += pin.bits;
-    queue_.emplace(static_cast<std::int64_t>(priority), id);
+    // A computed jump is dear to rebuild, so it waits for all that may widen it.
+    queue_.emplace(version.is_computed_jump ? INT64_MAX : static_cast<std::int64_t>(priority), id);
   }
 
   using Queued = std::pair<std::int64_t, std::uint32_t>;
@@ -236,6 +262,7 @@ class LoopSpecializer {
   Trail context_;
   bool passes_invariants_;
   Walk walk_;
+  Shapes shapes_;
   std::vector<Partial> invariants_;
   std::optional<Edge> hint_;  ///< A state that is known to reach the first version.
   std::vector<Edge> exits_;

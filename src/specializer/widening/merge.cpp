@@ -19,22 +19,24 @@ bool same_constructor(const Store& store, const Partial& left, const Partial& ri
 }
 
 /// Visits the pairs of values, of a shape and an edge with the same layout, that may not be equal.
+/// Without `with_holes`, it skips elements that are the same hole in both.
 template <class Visit>
-void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, const Visit& visit) {
+void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, bool with_holes,
+                   const Visit& visit) {
   attempt.count_bookkeeping(shape.values.size());
   for (std::size_t at = 0; at < shape.values.size(); ++at) visit(shape.values[at], edge.values[at]);
   const Heap& ours = *shape.path.heap;
   const Heap& theirs = *edge.path.heap;
-  if (&ours == &theirs && !ours.may_have_holes) return;
+  if (&ours == &theirs && !(with_holes && ours.may_have_holes)) return;
   const Elements::Visit element = [&](std::uint32_t, const Partial& left, const Partial& right) {
     attempt.count_bookkeeping(1);
     visit(left, right);
   };
   for (std::size_t at = 0; at < ours.arrays.size(); ++at) {
-    ours.arrays[at].elements.compare(theirs.arrays[at].elements, element);
+    ours.arrays[at].elements.compare(theirs.arrays[at].elements, with_holes, element);
   }
   for (std::size_t at = 0; at < ours.cells.size(); ++at) {
-    ours.cells[at].compare(theirs.cells[at], element);
+    ours.cells[at].compare(theirs.cells[at], with_holes, element);
   }
 }
 
@@ -49,82 +51,104 @@ bool covers_value(const Store& store, const Partial& shape, const Partial& value
   return true;
 }
 
-/// Collects the parts of `value` that stand where `shape` has a hole from `first_parameter` on.
-void collect_arguments(const Store& store, const Partial& shape, const Partial& value,
-                       LocalId first_parameter, std::vector<Partial>& arguments) {
+/// Collects the parts of `value` that stand where `shape` has a hole from `first` on.
+void collect_bindings(const Store& store, const Partial& shape, const Partial& value, LocalId first,
+                      std::vector<Binding>& bindings) {
   if (!shape.has_holes) return;
   if (shape.is_hole()) {
-    if (shape.local() >= first_parameter) arguments.push_back(value);
+    if (shape.local() >= first) bindings.push_back({shape.local(), value});
     return;
   }
   for (std::uint32_t at = 0; at < store.count(shape); ++at) {
-    collect_arguments(store, store.field(shape, at), store.field(value, at), first_parameter,
-                      arguments);
+    collect_bindings(store, store.field(shape, at), store.field(value, at), first, bindings);
   }
 }
 
-std::vector<Partial> arguments_for(Attempt& attempt, const Edge& shape, const Edge& edge,
-                                   LocalId first_parameter) {
-  std::vector<Partial> arguments;
-  for_each_pair(attempt, shape, edge, [&](const Partial& ours, const Partial& theirs) {
-    collect_arguments(attempt.store, ours, theirs, first_parameter, arguments);
+std::vector<Binding> bindings_for(Attempt& attempt, const Edge& shape, const Edge& edge,
+                                  bool with_holes, LocalId first = {}) {
+  std::vector<Binding> bindings;
+  for_each_pair(attempt, shape, edge, with_holes, [&](const Partial& ours, const Partial& theirs) {
+    collect_bindings(attempt.store, ours, theirs, first, bindings);
   });
-  return arguments;
+  return bindings;
 }
 
-void jump(Attempt& attempt, const Edge& shape, const Edge& edge, LocalId first_parameter) {
-  const std::vector<Operand> operands =
-      materialize(attempt, edge.path, arguments_for(attempt, shape, edge, first_parameter), {});
-  attempt.draft.terminate(edge.path.block, Exit::Jump, {}, operands, {&shape.path.block, 1});
+std::vector<Operand> operands_for(Attempt& attempt, const Path& path,
+                                  std::span<const Binding> bindings) {
+  std::vector<Operand> operands;
+  operands.reserve(bindings.size());
+  for (const Binding& each : bindings)
+    operands.push_back(materialize(attempt, path, each.value, {}));
+  return operands;
+}
+
+void pass_and_jump(Attempt& attempt, const Path& path, std::span<const Binding> bindings,
+                   BlockId target) {
+  attempt.draft.terminate(path.block, Exit::Jump, {}, operands_for(attempt, path, bindings),
+                          {&target, 1});
+}
+
+void open_block(Attempt& attempt, Edge& shape, std::span<const Binding> holes) {
+  std::vector<LocalId> parameters;
+  for (const Binding& each : holes) parameters.push_back(each.hole);
+  attempt.charge(Counter::Variants);
+  attempt.charge(Counter::DynamicParameters, parameters.size());
+  shape.path.block = attempt.draft.add_block(parameters);
+  shape.path.is_certain = false;
+}
+
+bool same_kind(const HeapArray& one, const HeapArray& other) {
+  return one.site.type == other.site.type && one.elements.same_extent(other.elements);
 }
 
 /// Generalizes a shape until it covers other edges too.
 class Widener {
  public:
-  /// With Cause::Widened, every hole becomes a parameter.
-  Widener(Attempt& attempt, const Plan& plan, Cause cause)
+  using Variables = std::map<std::pair<Trail, TypeId>, LocalId>;
+
+  /// With Cause::Widened, every hole becomes a parameter or, if there are any, one of `variables`.
+  Widener(Attempt& attempt, const Plan& plan, Cause cause, Variables* variables, bool with_holes)
       : attempt_(attempt),
         plan_(plan),
         cause_(cause),
+        variables_(variables),
+        with_holes_(with_holes),
         first_parameter_(id_at<LocalId>(attempt.draft.locals.size())) {}
 
   LocalId first_parameter() const { return first_parameter_; }
 
-  void widen(Edge& shape, const Edge& edge) {
+  /// With `before`, the shape is a copy of the edge, and takes over the elements that it shares.
+  void widen(Edge& shape, const Edge& edge, const Heap* before = nullptr) {
     const std::vector<LocalId>& live = plan_.blocks[shape.target].live;
     for (std::size_t at = 0; at < shape.values.size(); ++at) {
       const Local& local = plan_.function.locals[live[at]];
-      shape.values[at] = widen(shape.values[at], edge.values[at], local.name, local.origin);
+      shape.values[at] = widen(shape.values[at], edge.values[at], {index_of(live[at]), 0},
+                               local.name, local.origin);
     }
-    if (shape.path.heap != edge.path.heap || shape.path.heap->may_have_holes) {
-      shape.path.heap = std::make_shared<Heap>(widen(*shape.path.heap, *edge.path.heap));
+    const Heap& ours = *shape.path.heap;
+    if (&ours != edge.path.heap.get() ||
+        ((with_holes_ || before != nullptr) && ours.may_have_holes && &ours != before)) {
+      shape.path.heap = std::make_shared<Heap>(widen(ours, *edge.path.heap, before));
     }
-  }
-
-  /// Gives the shape a block of its own.
-  void open_block(Edge& shape) {
-    std::vector<LocalId> parameters;
-    for (const Partial& hole : arguments_for(attempt_, shape, shape, first_parameter_)) {
-      parameters.push_back(hole.local());
-    }
-    attempt_.charge(Counter::Variants);
-    attempt_.charge(Counter::DynamicParameters, parameters.size());
-    shape.path.block = attempt_.draft.add_block(parameters);
-    shape.path.is_certain = false;
   }
 
  private:
-  Partial widen(const Partial& ours, const Partial& theirs, NameId name, OriginId origin) {
+  Partial widen(const Partial& ours, const Partial& theirs, const Trail& place, NameId name,
+                OriginId origin) {
     const Store& store = attempt_.store;
     if (same(ours, theirs) && (!ours.has_holes || cause_ == Cause::Merged)) return ours;
-    if (ours.is_hole() && ours.local() >= first_parameter_) return ours;
+    if (variables_ == nullptr && ours.is_hole() && ours.local() >= first_parameter_) return ours;
     if (same_constructor(store, ours, theirs)) {
       check_stack();
+      const std::uint32_t constructor = store.constructor(ours);
       std::vector<Partial> fields;
+      bool is_same = variables_ != nullptr;
       for (std::uint32_t at = 0; at < store.count(ours); ++at) {
-        fields.push_back(widen(store.field(ours, at), store.field(theirs, at), name, origin));
+        fields.push_back(widen(store.field(ours, at), store.field(theirs, at),
+                               place.then(Trail{constructor, at}), name, origin));
+        is_same = is_same && same(fields.back(), store.field(ours, at));
       }
-      return make_aggregate(attempt_, ours.type, store.constructor(ours), fields);
+      return is_same ? ours : make_aggregate(attempt_, ours.type, constructor, fields);
     }
     if (ours.is_known() && ours.type == kCell) escape(attempt_, kCellSite, kNone, kCellsDiffer);
     if (attempt_.types.holds_tree(ours.type)) {
@@ -136,10 +160,14 @@ class Widener {
       local.source = dynamic.local();
     }
     if (ours.is_hole() && theirs.is_hole()) local.cause = Cause::Carried;
-    return Partial::hole(ours.type, make_local(attempt_, local));
+    if (variables_ == nullptr) return Partial::hole(ours.type, make_local(attempt_, local));
+    local.is_variable = true;
+    const auto [variable, is_new] = variables_->try_emplace({place, ours.type});
+    if (is_new) variable->second = make_local(attempt_, local);
+    return Partial::hole(ours.type, variable->second);
   }
 
-  Heap widen(const Heap& ours, const Heap& theirs) {
+  Heap widen(const Heap& ours, const Heap& theirs, const Heap* before) {
     const std::size_t shared = std::min(ours.arrays.size(), theirs.arrays.size());
     if (ours.arrays.size() != theirs.arrays.size()) {
       escape(attempt_, (ours.arrays.size() > shared ? ours : theirs).arrays.back(), kPathsDiffer);
@@ -149,84 +177,178 @@ class Widener {
     for (std::size_t at = 0; at < shared; ++at) {
       HeapArray& array = heap.arrays[at];
       const HeapArray& other = theirs.arrays[at];
-      if (array.site.type != other.site.type || !array.elements.same_extent(other.elements)) {
-        escape(attempt_, array, kPathsDiffer);
-      }
+      if (!same_kind(array, other)) escape(attempt_, array, kPathsDiffer);
       array.is_state |= other.is_state;
-      array.elements = widen(ours.arrays[at].elements, other.elements, array.site, array.open_mark);
+      const bool is_shared =
+          before != nullptr && at < before->arrays.size() && same_kind(array, before->arrays[at]);
+      array.elements = is_shared
+                           ? follow(before->arrays[at].elements, array, 2 * at + 1)
+                           : widen(array.elements, other.elements, with_holes_ || before != nullptr,
+                                   array.site, array.open_mark, 2 * at + 1);
       heap.may_have_holes |= array.elements.has_holes();
     }
     for (std::size_t at = 0; at < heap.cells.size(); ++at) {
-      heap.cells[at] = widen(ours.cells[at], theirs.cells[at], kCellSite, kNone);
+      heap.cells[at] = widen(ours.cells[at], theirs.cells[at], with_holes_ || before != nullptr,
+                             kCellSite, kNone, 2 * at + 2);
       heap.may_have_holes |= heap.cells[at].has_holes();
     }
     return heap;
   }
 
-  Elements widen(const Elements& ours, const Elements& theirs, const Site& site,
-                 std::uint32_t open_mark) {
+  Elements widen(const Elements& ours, const Elements& theirs, bool with_holes, const Site& site,
+                 std::uint32_t open_mark, std::uint64_t number) {
     Elements elements = ours;
-    ours.compare(theirs, [&](std::uint32_t index, const Partial& left, const Partial& right) {
-      if (ours.length() > attempt_.job.allowances.register_array_length) {
-        escape(attempt_, site, open_mark, "it is too large to hold in variables");
-      }
-      elements.set(index, widen(left, right, site.name, site.origin));
-    });
+    ours.compare(theirs, with_holes,
+                 [&](std::uint32_t index, const Partial& left, const Partial& right) {
+                   if (ours.length() > attempt_.job.allowances.register_array_length) {
+                     escape(attempt_, site, open_mark, "it is too large to hold in variables");
+                   }
+                   elements.set(index, widen(left, right, {index, number}, site.name, site.origin));
+                 });
+    return elements;
+  }
+
+  /// The array's elements with variables for holes, as changes to those of an earlier shape.
+  Elements follow(const Elements& before, const HeapArray& array, std::uint64_t number) {
+    Elements elements = before;
+    before.compare(
+        array.elements, false, [&](std::uint32_t index, const Partial&, const Partial& now) {
+          elements.set(index, widen(now, now, {index, number}, array.site.name, array.site.origin));
+        });
     return elements;
   }
 
   Attempt& attempt_;
   const Plan& plan_;
   Cause cause_;
+  Variables* variables_;
+  bool with_holes_;
   LocalId first_parameter_;
 };
+
+Partial blurred(Attempt& attempt, const Partial& value) {
+  if (value.is_known() && is_scalar(value.type)) {
+    return Partial::hole(value.type,
+                         make_local(attempt, {.type = value.type, .cause = Cause::Widened}));
+  }
+  if (value.kind != Partial::Kind::Aggregate || attempt.types.holds_tree(value.type)) return value;
+  std::vector<Partial> fields;
+  for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
+    fields.push_back(blurred(attempt, attempt.store.field(value, at)));
+  }
+  return make_aggregate(attempt, value.type, attempt.store.constructor(value), fields);
+}
 
 }  // namespace
 
 Edge merge_paths(Attempt& attempt, const Plan& plan, std::span<Edge> edges) {
   if (edges.size() == 1) return std::move(edges.front());
-  Widener widener(attempt, plan, Cause::Merged);
+  // Only the clock of a released policy needs to see the holes that all paths share.
+  const bool with_holes = attempt.job.allowances.bookkeeping_ticks != 0;
+  Widener widener(attempt, plan, Cause::Merged, nullptr, with_holes);
   Edge shape = edges.front();
   for (const Edge& edge : edges.subspan(1)) widener.widen(shape, edge);
-  widener.open_block(shape);
-  for (const Edge& edge : edges) jump(attempt, shape, edge, widener.first_parameter());
+  const auto bindings = [&](const Edge& edge) {
+    return bindings_for(attempt, shape, edge, with_holes, widener.first_parameter());
+  };
+  open_block(attempt, shape, bindings(with_holes ? shape : edges.front()));
+  for (const Edge& edge : edges)
+    pass_and_jump(attempt, edge.path, bindings(edge), shape.path.block);
   return shape;
-}
-
-Edge widen_version(Attempt& attempt, const Plan& plan, const Edge& shape, const Edge& edge) {
-  Widener widener(attempt, plan, Cause::Widened);
-  Edge wider = shape;
-  widener.widen(wider, edge);
-  widener.open_block(wider);
-  return wider;
 }
 
 bool same_layout(const Edge& left, const Edge& right) {
   const Heap& ours = *left.path.heap;
   const Heap& theirs = *right.path.heap;
-  const auto same_array = [](const HeapArray& one, const HeapArray& other) {
-    return one.site.type == other.site.type && one.elements.same_extent(other.elements);
-  };
   return left.target == right.target && left.values.size() == right.values.size() &&
          (&ours == &theirs || (ours.cells.size() == theirs.cells.size() &&
-                               std::ranges::equal(ours.arrays, theirs.arrays, same_array)));
+                               std::ranges::equal(ours.arrays, theirs.arrays, same_kind)));
 }
 
-bool covers(Attempt& attempt, const Edge& shape, const Edge& edge) {
+Edge Shapes::of(const Edge& edge, const Edge* before) {
+  static const Heap nothing;
+  Edge shape = edge;
+  Widener(attempt_, plan_, Cause::Widened, &variables_, false)
+      .widen(shape, edge, before != nullptr ? before->path.heap.get() : &nothing);
+  return shape;
+}
+
+Edge Shapes::widen(const Edge& shape, const Edge& edge) {
+  Edge wider = shape;
+  Widener(attempt_, plan_, Cause::Widened, has_variables_ ? &variables_ : nullptr, !has_variables_)
+      .widen(wider, edge);
+  open_block(attempt_, wider, has_variables_ ? std::vector<Binding>{} : bindings(wider, wider));
+  return wider;
+}
+
+Edge Shapes::open(const Edge& edge, const Edge* before, const Edge* hint) {
+  if (!has_variables_) return widen(edge, hint != nullptr ? *hint : edge);
+  Edge shape = of(edge, before);
+  if (hint != nullptr) return widen(shape, *hint);
+  open_block(attempt_, shape, {});
+  return shape;
+}
+
+bool Shapes::covers(const Edge& shape, const Edge& edge) const {
   if (!same_layout(shape, edge)) return false;
   bool is_covered = true;
-  for_each_pair(attempt, shape, edge, [&](const Partial& ours, const Partial& theirs) {
-    is_covered = is_covered && covers_value(attempt.store, ours, theirs);
-  });
+  for_each_pair(attempt_, shape, edge, !has_variables_,
+                [&](const Partial& ours, const Partial& theirs) {
+                  is_covered = is_covered && covers_value(attempt_.store, ours, theirs);
+                });
   return is_covered;
 }
 
-std::vector<Partial> version_arguments(Attempt& attempt, const Edge& shape, const Edge& edge) {
-  return arguments_for(attempt, shape, edge, LocalId{0});
+std::vector<Binding> Shapes::bindings(const Edge& shape, const Edge& edge) const {
+  std::vector<Binding> found = bindings_for(attempt_, shape, edge, !has_variables_);
+  std::erase_if(found, [&](const Binding& each) {
+    return has_variables_ && each.value.is_hole() &&
+           materialize(attempt_, edge.path, each.value, {}).local_id() == each.hole;
+  });
+  return found;
 }
 
-void jump_to_version(Attempt& attempt, const Edge& shape, const Edge& edge) {
-  jump(attempt, shape, edge, LocalId{0});
+void Shapes::jump(const Edge& shape, const Edge& edge) const {
+  (has_variables_ ? assign_and_jump : pass_and_jump)(attempt_, edge.path, bindings(shape, edge),
+                                                     shape.path.block);
+}
+
+void assign_and_jump(Attempt& attempt, const Path& path, std::span<const Binding> bindings,
+                     BlockId target) {
+  Draft& draft = attempt.draft;
+  attempt.charge(Counter::DynamicParameters, bindings.size());
+  const std::vector<Operand> operands = operands_for(attempt, path, bindings);
+  for (std::size_t at = 0; at < bindings.size(); ++at) {
+    draft.append(path.block, {.is_removable = true,
+                              .result = bindings[at].hole,
+                              .index = at + 1 == bindings.size() ? 1U : 0U,
+                              .operands = draft.operands.add({&operands[at], 1})});
+  }
+  draft.terminate(path.block, Exit::Jump, {}, {}, {&target, 1});
+}
+
+Edge without_details(Attempt& attempt, const Relevance& relevance, const Edge& shape, Edge edge) {
+  if (!same_layout(shape, edge)) return edge;
+  const std::vector<LocalId>& parameters = relevance.plan->function.blocks[edge.target].parameters;
+  for (std::size_t at = 0; at < parameters.size(); ++at) {
+    if (relevance.masks[parameters[at]] == 0) edge.values[at] = blurred(attempt, edge.values[at]);
+  }
+  Heap& heap = unshare(edge.path.heap);
+  for (std::size_t at = 0; at < heap.arrays.size(); ++at) {
+    Elements& elements = heap.arrays[at].elements;
+    bool is_forgotten = false;
+    shape.path.heap->arrays[at].elements.compare(
+        elements, false, [&](std::uint32_t, const Partial& ours, const Partial& theirs) {
+          is_forgotten |= !covers_value(attempt.store, ours, theirs);
+        });
+    if (!is_forgotten || heap.arrays[at].site.is_needed ||
+        elements.length() > attempt.job.allowances.register_array_length)
+      continue;
+    for (std::uint32_t index = 0; index < elements.length(); ++index) {
+      elements.set(index, blurred(attempt, elements.get(index)));
+    }
+  }
+  return edge;
 }
 
 }  // namespace stagecraft::widening

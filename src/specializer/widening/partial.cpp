@@ -119,6 +119,16 @@ Value Store::to_value(const Partial& value) const {
   return Value::array(types_, value.type, std::move(parts));
 }
 
+void Store::for_each_input_number(const std::function<void(Bits)>& visit) const {
+  for (const Table& table : std::span(tables_).first(input_tables_)) {
+    if (!is_integer(table.element)) continue;
+    const TypeId type = byte_width(table.element) == 1 ? kU32 : table.element;
+    for (std::size_t end = byte_width(type); end <= table.packed.size(); end += byte_width(type)) {
+      visit(load_scalar(type, &table.packed[end - byte_width(type)], false));
+    }
+  }
+}
+
 std::size_t Store::total_size() const {
   std::size_t total = size();
   for (const Table& table : tables_) total += table.length;

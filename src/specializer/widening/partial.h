@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -79,6 +80,11 @@ class Store {
   std::uint64_t open_size(const Partial& value) const {
     return value.has_holes && !value.is_hole() ? nodes_[value.bits].open_size : 1;
   }
+  /// The tables made so far are the static input.
+  void end_input() { input_tables_ = tables_.size(); }
+  /// Each integer in those, where bytes count as aligned little-endian words of 32 bits.
+  void for_each_input_number(const std::function<void(Bits)>& visit) const;
+
   /// The nodes and fields that it holds.
   std::size_t size() const { return nodes_.size() + fields_.size(); }
   /// The same, with the elements of its tables.
@@ -108,6 +114,7 @@ class Store {
   std::vector<Node> nodes_;
   std::vector<Partial> fields_;
   std::vector<Table> tables_;
+  std::size_t input_tables_ = 0;
   HashIndex node_index_;
   HashIndex table_index_;
 };

@@ -17,6 +17,7 @@ struct HeapArray {
   Elements elements;
   std::uint32_t open_mark = kNone;  ///< As on the path that made it.
   std::uint64_t epoch = 0;          ///< The version that made it.
+  std::uint64_t writes = 0;         ///< Since it last became a constant.
   bool is_state = false;            ///< Some later version writes to it.
   bool pins_variants = false;       ///< The constructors of its elements are part of every key.
   mutable std::optional<Partial> snapshot{};

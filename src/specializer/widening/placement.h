@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/types.h"
@@ -21,6 +22,7 @@ struct Site {
   TypeId type{};
   NameId name{};
   OriginId origin{};
+  bool is_needed = false;  ///< By a pin or by static work. Set only with `spares_needed_arrays`.
 };
 
 inline constexpr Site kCellSite{.type = kCell};
@@ -40,17 +42,28 @@ class Placement {
   /// Each attempt costs a whole run, so later ones decide more coarsely. `must_be_static` exempts
   /// the site from the last resort of putting everything in memory.
   bool is_in_memory(const Site& site, bool must_be_static) const {
-    if (attempts_ > allowances_.attempts_by_instruction && !must_be_static) return true;
-    return attempts_ > allowances_.attempts_by_call_path ? instructions_.contains(site.instruction)
-                                                         : call_paths_.contains(site.call_path);
+    if (site.is_needed || attempts_ <= allowances_.attempts_by_call_path) {
+      return call_paths_.contains(site.call_path);
+    }
+    return (attempts_ > allowances_.attempts_by_instruction && !must_be_static) ||
+           instructions_.contains(site.instruction);
   }
 
+  /// From the next attempt on.
   void move_to_memory(const Site& site, std::string_view reason) {
-    call_paths_.insert(site.call_path);
-    if (instructions_.insert(site.instruction).second) moves_.push_back({site, reason});
+    if (moving_.insert(site.call_path).second) next_moves_.push_back({site, reason});
   }
+  bool is_moving(const Site& site) const { return moving_.contains(site.call_path); }
+  bool has_changed() const { return !moving_.empty(); }
 
-  void begin_attempt() { ++attempts_; }
+  void begin_attempt() {
+    ++attempts_;
+    for (const Move& move : std::exchange(next_moves_, {})) {
+      call_paths_.insert(move.site.call_path);
+      if (instructions_.insert(move.site.instruction).second) moves_.push_back(move);
+    }
+    moving_.clear();
+  }
   const std::vector<Move>& moves() const { return moves_; }
 
  private:
@@ -58,6 +71,8 @@ class Placement {
   std::set<Trail> call_paths_;
   std::set<Trail> instructions_;
   std::vector<Move> moves_;
+  std::set<Trail> moving_;
+  std::vector<Move> next_moves_;
   unsigned attempts_ = 0;
 };
 

@@ -7,11 +7,12 @@
 
 namespace stagecraft::widening {
 
-Pruning::Pruning(Draft& draft)
-    : draft_(draft), locals_(draft.locals.size()), blocks_(draft.blocks.size()) {}
+Pruning::Pruning(Draft& draft) : draft_(draft), variables_(draft), blocks_(draft.blocks.size()) {}
 
 std::vector<BlockId> Pruning::run(BlockId entry, std::uint64_t sweeps) {
   std::vector<BlockId> order = find_blocks(entry);
+  variables_.run(order);
+  locals_.resize(draft_.locals.size());
   index(order);
   bool changed = true;
   for (unsigned sweep = 0; changed && sweep < sweeps; ++sweep) {
@@ -63,10 +64,10 @@ void Pruning::bypass_superseded(BlockId id) {
       DraftInstruction copy = draft_.instructions[at];
       copy.operands = draft_.operands.add(substituted(copy.operands));
       copy.next = kNone;
-      const LocalId original =
-          std::exchange(copy.result, draft_.locals.add(draft_.locals[copy.result]));
-      locals_.add({});
-      arguments.emplace(original, Operand::local(copy.result));
+      if (const LocalId original = copy.result; !draft_.locals[original].is_variable) {
+        copy.result = draft_.locals.add(draft_.locals[original]);
+        arguments.emplace(original, Operand::local(copy.result));
+      }
       draft_.append(id, copy);
     }
     const BlockId target = draft_.targets[old.targets][0];
@@ -106,7 +107,10 @@ void Pruning::index(const std::vector<BlockId>& order) {
       locals_[parameter].position = position++;
     }
     for (std::uint32_t at = block.first; at != kNone; at = draft_.instructions[at].next) {
-      locals_[draft_.instructions[at].result].position = at;
+      const DraftInstruction& instruction = draft_.instructions[at];
+      locals_[instruction.result].position = at;
+      if (instruction.op == Op::Use)
+        replace(instruction.result, draft_.operands[instruction.operands][0]);
     }
   }
   for (const BlockId id : order) {
@@ -122,13 +126,22 @@ void Pruning::index(const std::vector<BlockId>& order) {
   }
 }
 
+void Pruning::replace(LocalId local, Operand value) {
+  locals_[local].replacement = value;
+  locals_[local].is_replaced = true;
+  // A temporary that is assigned to a variable reads best under the variable's name.
+  if (value.is_local() && draft_.locals[value.local_id()].name == NameId{}) {
+    draft_.locals[value.local_id()].name = draft_.locals[local].name;
+  }
+}
+
 /// Replaces each parameter that is only ever given one other value.
 bool Pruning::replace_parameters(BlockId id) {
   const std::span<const BlockId> sources =
       std::span(jumps_).subspan(blocks_[id].jumps.first, blocks_[id].jumps.count);
   bool changed = false;
   for (const LocalId parameter : draft_.parameters[draft_.blocks[id].parameters]) {
-    LocalState& state = locals_[parameter];
+    const LocalState& state = locals_[parameter];
     if (state.is_replaced) continue;
     std::optional<Operand> only;
     const auto agrees = [&](BlockId source) {
@@ -139,12 +152,8 @@ bool Pruning::replace_parameters(BlockId id) {
       return argument == *only;
     };
     if (std::ranges::all_of(sources, agrees) && only) {
-      state.replacement = *only;
-      state.is_replaced = changed = true;
-      // A temporary that is assigned to a variable reads best under the variable's name.
-      if (only->is_local() && draft_.locals[only->local_id()].name == NameId{}) {
-        draft_.locals[only->local_id()].name = draft_.locals[parameter].name;
-      }
+      replace(parameter, *only);
+      changed = true;
     }
   }
   return changed;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "specializer/widening/draft.h"
+#include "specializer/widening/variable_removal.h"
 
 namespace stagecraft::widening {
 
@@ -42,10 +42,12 @@ class Pruning {
   void bypass_superseded(BlockId id);
   std::vector<BlockId> find_blocks(BlockId entry);
   void index(const std::vector<BlockId>& order);
+  void replace(LocalId local, Operand value);
   bool replace_parameters(BlockId id);
   void mark_live(const std::vector<BlockId>& order);
 
   Draft& draft_;
+  VariableRemoval variables_;
   IdVector<LocalId, LocalState> locals_;
   IdVector<BlockId, BlockState> blocks_;
   std::vector<BlockId> jumps_;

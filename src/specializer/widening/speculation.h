@@ -19,6 +19,7 @@ namespace stagecraft::widening {
 struct Effort {
   std::uint64_t ticks = 0;    ///< Source instructions walked.
   std::uint64_t emitted = 0;  ///< Residual instructions and branches.
+  std::uint64_t forks = 0;    ///< Residual branches, even those that were given up.
 };
 
 /// Thrown to give up unfolding a recursive call.
@@ -27,7 +28,6 @@ struct Abandon {};
 struct Speculation {
   const Allowances& allowances;
   Effort now{};
-  std::uint64_t forks = 0;         ///< Residual branches.
   std::uint64_t wasted_ticks = 0;  ///< In speculation that was given up.
   std::uint32_t static_depth = 0;  ///< Calls in progress that the source marks as static.
 
@@ -35,6 +35,10 @@ struct Speculation {
   /// For the speculative calls in progress, `forks` at their start.
   std::unordered_map<std::string, std::uint64_t> calls{};
   std::set<std::string> given_up_calls{};
+  /// With `learns_from_recursions`: the speculative calls in progress on dynamic values, and those
+  /// not to try again, by function and pinned values.
+  std::vector<Key> dynamic_calls{};
+  std::set<Key> fruitless_calls{};
   /// The loops, by context, that did not finish. Each has what widened, so that a loop nest settles
   /// in few visits rather than exponentially many.
   std::map<Trail, Edge> given_up_loops{};
@@ -55,7 +59,10 @@ struct Speculation {
   }
 
   void check_outermost_call() const {
-    if (outermost_call && overdrawn(*outermost_call, allowances.static_work)) throw Abandon{};
+    if (!outermost_call) return;
+    const std::uint64_t most =
+        now.forks == outermost_call->forks ? UINT64_MAX : allowances.forked_call_work;
+    if (overdrawn(*outermost_call, std::min(most, allowances.static_work))) throw Abandon{};
   }
 
   void give_up(const Effort& start) {

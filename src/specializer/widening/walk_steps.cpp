@@ -98,7 +98,7 @@ std::vector<Path> Walk::fork(Exit exit, OriginId origin, std::span<const Operand
                              const std::vector<std::vector<LocalId>>& parameters) {
   attempt_.charge(Counter::ControlSplits, parameters.size() - 1);
   attempt_.speculation.now.emitted += parameters.size() - 1;
-  ++attempt_.speculation.forks;
+  ++attempt_.speculation.now.forks;
   path_.is_certain = false;
   std::vector<Path> paths(parameters.size(), path_);
   std::vector<BlockId> targets;
@@ -219,6 +219,8 @@ void Walk::fork_cases(const Block& block, const Partial& value,
   const TypeId type = plan_.function.locals[instruction.result].type;
   std::vector<Operand> operands{materialize(attempt_, path_, value, instruction.origin)};
   for (const SplitCase& each : cases) operands.push_back(Operand::literal(value.type, each.value));
+  if (cases.size() > attempt_.job.allowances.fast_jump_targets)
+    attempt_.draft.wide_split = path_.block;
   std::vector<Path> paths = fork(Exit::Switch, instruction.origin, operands,
                                  std::vector<std::vector<LocalId>>(cases.size() + 1));
   for (std::size_t at = 0; at < cases.size(); ++at) {

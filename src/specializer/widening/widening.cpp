@@ -56,6 +56,7 @@ void build_functions(Attempt& attempt, const Request& request) {
     attempt.source_constants.push_back(attempt.store.from_value(constant));
   }
   attempt.functions.unbuilt.push_back(entry_version(attempt, request));
+  attempt.store.end_input();
   job.version_limit = job.allowances.pinned_versions +
                       job.allowances.versions_per_static_node * attempt.store.total_size();
   for (; !attempt.functions.unbuilt.empty(); attempt.functions.unbuilt.pop_front()) {
@@ -71,7 +72,10 @@ std::optional<Specialization> make_attempt(Job& job, const Request& request, boo
     build_functions(attempt, request);
   } catch (const Restart&) {
     return std::nullopt;
+  } catch (const Refusal&) {
+    if (!job.placement.has_changed()) throw;
   }
+  if (job.placement.has_changed()) return std::nullopt;
   Finished finished = finish_draft(attempt);
   Specialization result{.residual = std::move(finished.program), .usage = job.meter.usage()};
   if (explain) result.remarks = make_remarks(attempt, finished.survey);
@@ -84,10 +88,16 @@ std::optional<Specialization> make_attempt(Job& job, const Request& request, boo
 Specialization specialize_by_widening(const Program& source, const Request& request,
                                       const Policy& policy, const SpecializeOptions& options) {
   std::optional<Specialization> result;
+  Program outlined = source;
+  std::vector<Pin> pins = request.pins;
+  widening::Dispatchers dispatchers;
+  if (policy.allowances.inline_call_targets < policy.allowances.split_cases) {
+    dispatchers = widening::outline_dispatchers(outlined, pins);
+  }
   widening::run_on_deep_stack([&] {
-    widening::Job job{source, policy.allowances,
+    widening::Job job{outlined, policy.allowances,
                       widening::Meter(policy, request.budgets.r1, options),
-                      widening::Analyses(source, request.pins, policy.allowances)};
+                      widening::Analyses(outlined, pins, policy.allowances), dispatchers};
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
   if (source.profile == Profile::P1V0 && policy.allowances.p1v0_residuals != 0) {

@@ -1,0 +1,215 @@
+#include "specializer/widening/computed_jumps.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "core/graph.h"
+#include "specializer/widening/emit.h"
+#include "specializer/widening/guest_place.h"
+
+namespace stagecraft::widening {
+namespace {
+
+class ColdCode {
+ public:
+  explicit ColdCode(const ComputedJump& jump)
+      : jump_(jump),
+        attempt_(jump.attempt),
+        draft_(jump.attempt.draft),
+        split_id_(draft_.wide_split),
+        split_(draft_.blocks[split_id_]) {}
+
+  std::vector<Edge> run(std::vector<Edge> edges) {
+    find_targets(std::move(edges));
+    if (targets_.empty()) return std::move(arrivals_);
+    head_ = draft_.add_block();
+    selector_ = make_local(
+        attempt_, {.type = targets_[0].value.type, .origin = split_.origin, .is_variable = true});
+    name_targets();
+    // Once the trip is in vain, it goes on only so far that the next one gets further.
+    std::size_t end = targets_.size();
+    for (std::uint32_t at = 0; at < end; ++at) {
+      const bool was_in_vain = !widenings_.empty();
+      for (Edge& edge : jump_.make_trip(targets_[at].shape)) go_on(at, std::move(edge));
+      if (!was_in_vain && !widenings_.empty())
+        end = std::min(end, 4 * (at + attempt_.job.allowances.fast_jump_targets));
+    }
+    if (!widenings_.empty()) return std::move(widenings_);
+    make_switches(find_likely());
+    return std::move(arrivals_);
+  }
+
+ private:
+  /// A case that goes round with no code of its own, so that cold code can enter it again.
+  struct Target {
+    Edge shape;
+    Partial value;
+    bool is_named = false;
+    bool follows_previous = false;
+  };
+
+  void find_targets(std::vector<Edge> edges) {
+    std::ranges::stable_sort(edges, {}, [](const Edge& edge) { return edge.path.block; });
+    const BlockId first = draft_.targets[split_.targets][0];
+    for (Edge& edge : edges) {
+      const std::uint32_t position = index_of(edge.path.block) - index_of(first);
+      if (position < split_.targets.count - 1 && draft_.blocks[edge.path.block].first == kNone) {
+        Edge shape = jump_.shapes.of(edge, &jump_.shape);
+        if (jump_.shapes.bindings(shape, edge).empty()) {
+          const Operand& value = draft_.operands[split_.operands][position + 1];
+          by_key_.emplace(attempt_.keys.of_version(jump_.plan, shape), targets_.size());
+          targets_.push_back({std::move(shape), Partial::known(value.type, value.bits)});
+          continue;
+        }
+      }
+      arrivals_.push_back(std::move(edge));
+    }
+  }
+
+  /// A target's name is the first pinned value in which targets differ, such as the guest's pc.
+  void name_targets() {
+    const auto pins = [&](const Target& target) {
+      return pinned_values(attempt_, jump_.plan, target.shape.target, target.shape.values);
+    };
+    const std::vector<PinnedValue> first = pins(targets_.front());
+    const std::size_t position = std::ranges::mismatch(first, pins(targets_.back()), {},
+                                                       &PinnedValue::bits, &PinnedValue::bits)
+                                     .in1 -
+                                 first.begin();
+    for (std::uint32_t at = 0; at < targets_.size(); ++at) {
+      const std::vector<PinnedValue> own = pins(targets_[at]);
+      if (position < own.size()) by_name_.emplace(own[position].bits, at);
+    }
+    attempt_.store.for_each_input_number([&](Bits number) { note_name(number); });
+  }
+
+  /// Gives the target that the number names, or kNone.
+  std::uint32_t note_name(Bits number) {
+    const auto found = by_name_.find(number);
+    if (found == by_name_.end()) return kNone;
+    targets_[found->second].is_named = true;
+    return found->second;
+  }
+
+  void go_on(std::uint32_t from, Edge edge) {
+    const auto found = by_key_.find(attempt_.keys.of_version(jump_.plan, edge));
+    if (found == by_key_.end()) return arrivals_.push_back(std::move(edge));
+    Target& target = targets_[found->second];
+    if (!jump_.shapes.covers(target.shape, edge)) return widen_or_leave(std::move(edge));
+    std::vector<Binding> bindings = jump_.shapes.bindings(target.shape, edge);
+    for (const Binding& each : bindings) {
+      // What saves the place after it is a call, and a function may be called through a pointer
+      // too.
+      target.is_named |= each.value.is_known() && note_name(each.value.bits) == from + 1;
+    }
+    target.follows_previous |= found->second == from + 1;
+    steps_.emplace_back(from, found->second);
+    bindings.push_back({selector_, target.value});
+    assign_and_jump(attempt_, edge.path, bindings, funnel(bindings));
+  }
+
+  void widen_or_leave(Edge edge) {
+    Edge again = edge;
+    const std::vector<LocalId>& live = jump_.plan.blocks[edge.target].live;
+    for (std::size_t at = 0; same_layout(jump_.shape, edge) && at < edge.values.size(); ++at) {
+      if (jump_.plan.pinning[live[at]] != Pinning::None ||
+          attempt_.job.analyses.types().key_leaves(edge.values[at].type) != 0) {
+        again.values[at] = jump_.shape.values[at];
+      }
+    }
+    const bool widens = attempt_.keys.of_version(jump_.plan, again) ==
+                            attempt_.keys.of_version(jump_.plan, jump_.shape) &&
+                        !jump_.shapes.covers(jump_.shape, again);
+    (widens ? widenings_ : arrivals_).push_back(std::move(widens ? again : edge));
+  }
+
+  /// Cases that assign the same variables meet first, or each would pass every variable to the
+  /// head.
+  BlockId funnel(const std::vector<Binding>& bindings) {
+    std::vector<LocalId> variables;
+    for (const Binding& each : bindings) variables.push_back(each.hole);
+    const auto [found, is_new] = funnels_.try_emplace(std::move(variables));
+    if (is_new)
+      draft_.terminate(found->second = draft_.add_block(), Exit::Jump, {}, {}, {&head_, 1});
+    return found->second;
+  }
+
+  /// A target is likely if code or data names it and it starts a run of instructions, or if there
+  /// is no other way to reach it.
+  std::vector<bool> find_likely() const {
+    const Digraph graph(targets_.size(), steps_);
+    std::vector<bool> is_likely(targets_.size());
+    std::vector<bool> is_reached(targets_.size());
+    const auto enter = [&](std::uint32_t entry) {
+      is_likely[entry] = true;
+      for (std::vector pending{entry}; !pending.empty();) {
+        const std::uint32_t at = pending.back();
+        pending.pop_back();
+        if (is_reached[at]) continue;
+        is_reached[at] = true;
+        for (const std::uint32_t next : graph.successors(at)) pending.push_back(next);
+      }
+    };
+    for (std::uint32_t at = 0; at < targets_.size(); ++at) {
+      if (targets_[at].is_named && !targets_[at].follows_previous) enter(at);
+    }
+    for (std::uint32_t at = 0; at < targets_.size(); ++at) {
+      if (!is_reached[at]) enter(at);
+    }
+    return is_likely;
+  }
+
+  /// The split keeps its likely cases and those that are no targets. Its default is the cold code.
+  void make_switches(const std::vector<bool>& is_likely) {
+    const Operand chosen = draft_.operands[split_.operands][0];
+    std::vector<Operand> hot_values{chosen};
+    std::vector<Operand> cold_values{Operand::local(selector_)};
+    std::vector<BlockId> hot;
+    std::vector<BlockId> cold;
+    for (std::uint32_t position = 0; position + 1 < split_.targets.count; ++position) {
+      const Operand value = draft_.operands[split_.operands][position + 1];
+      BlockId block = draft_.targets[split_.targets][position];
+      if (const std::size_t at = cold.size();
+          at < targets_.size() && targets_[at].shape.path.block == block) {
+        cold_values.push_back(value);
+        cold.push_back(block);
+        if (!is_likely[at]) continue;
+        arrivals_.push_back(std::move(targets_[at].shape));
+        block = arrivals_.back().path.block = draft_.add_block();
+      }
+      hot_values.push_back(value);
+      hot.push_back(block);
+    }
+    cold.push_back(draft_.targets[split_.targets].back());
+    hot.push_back(draft_.add_block());
+    const Binding entry{selector_, Partial::hole(targets_[0].value.type, chosen.local_id())};
+    assign_and_jump(attempt_, {.block = hot.back()}, {&entry, 1}, head_);
+    draft_.terminate(split_id_, Exit::Switch, split_.origin, hot_values, hot);
+    draft_.terminate(head_, Exit::Switch, split_.origin, cold_values, cold);
+  }
+
+  const ComputedJump& jump_;
+  Attempt& attempt_;
+  Draft& draft_;
+  BlockId split_id_;
+  DraftBlock split_;
+  BlockId head_{};
+  LocalId selector_{};
+  std::vector<Target> targets_;
+  std::unordered_map<Key, std::uint32_t> by_key_;
+  std::unordered_map<Bits, std::uint32_t> by_name_;
+  std::vector<Digraph::Edge> steps_;
+  std::map<std::vector<LocalId>, BlockId> funnels_;
+  std::vector<Edge> arrivals_;
+  std::vector<Edge> widenings_;
+};
+
+}  // namespace
+
+std::vector<Edge> compile_computed_jump(const ComputedJump& jump, std::vector<Edge> edges) {
+  return ColdCode(jump).run(std::move(edges));
+}
+
+}  // namespace stagecraft::widening
