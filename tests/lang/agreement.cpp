@@ -64,9 +64,9 @@ Program residual_of(const Unit& unit, Slots slots, const std::string& policy) {
 }
 
 ::testing::AssertionResult is_rejected_with(const Unit& unit, const Value& guest,
-                                            const std::string& error) {
+                                            const std::string& error, const std::string& policy) {
   try {
-    residual_of(unit, {guest});
+    residual_of(unit, {guest}, policy);
   } catch (const Refusal& refusal) {
     const bool names_error = std::string_view(refusal.what()).find(error) != std::string_view::npos;
     return ::testing::AssertionResult(refusal.code() == "GuestRejected" && names_error)

@@ -30,7 +30,8 @@ Value bytes_argument(const Unit& unit, std::size_t position, const std::string& 
 Program residual_of(const Unit& unit, Slots slots, const std::string& policy = "r1-s5");
 /// Whether the interpreter turns down the guest, its first parameter, with this error.
 ::testing::AssertionResult is_rejected_with(const Unit& unit, const Value& guest,
-                                            const std::string& error);
+                                            const std::string& error,
+                                            const std::string& policy = "r1-s5");
 
 class Agreement {
  public:

@@ -77,12 +77,12 @@ class Rv32Example : public ::testing::Test {
   }
 
   void expect_rejected(const std::string& elf, const std::string& error) {
-    EXPECT_TRUE(is_rejected_with(unit_, bytes_argument(unit_, 0, elf), error));
+    EXPECT_TRUE(is_rejected_with(unit_, bytes_argument(unit_, 0, elf), error, "r1-s6"));
   }
 
  private:
   Unit unit_ = compile_example("rv32");
-  Agreement agreement_{false};
+  Agreement agreement_{false, "r1-s6"};
 };
 
 /// By funct3: the base operations, those of the M extension, and then `sub` and `sra`.
