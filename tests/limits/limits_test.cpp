@@ -123,6 +123,22 @@ TEST_P(Limits, AreRefusedByName) {
   EXPECT_LT(result.errors.size(), 64U << 10);
 }
 
+TEST(AddressSpace, ASmallLimitShrinksTheStackAndIsNamedWhenItRunsOut) {
+  const ScratchFolder folder;
+  folder.write("in.stage",
+               "fn down(n: i64) -> i64 { if n == 0 { 0 } else { down(n - 1) + 1 } }"
+               "fn main(static n: i64) -> i64 { static down(n) }");
+  const auto run = [&](int depth) {
+    const std::string command =
+        fmt::format("ulimit -v 300000; specialize in.stage --static n={}", depth);
+    return run_process({.arguments = {"bash", "-c", command}, .directory = folder.path()});
+  };
+  EXPECT_EQ(run(1000).status, 0);
+  const ProcessResult deep = run(49'000);
+  EXPECT_EQ(deep.status, 1);
+  EXPECT_NE(deep.errors.find("ulimit -v"), std::string::npos) << deep.errors;
+}
+
 INSTANTIATE_TEST_SUITE_P(Source, Limits, ::testing::ValuesIn(source_limits()),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Values, Limits, ::testing::ValuesIn(value_limits()),

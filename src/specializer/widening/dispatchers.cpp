@@ -30,10 +30,16 @@ class Outliner {
 
   Dispatchers run() {
     for (const FunctionId id : program_.functions.ids()) {
-      uses_ = count_uses(program_.functions[id]);
-      for (Block& block : program_.functions[id].blocks) {
-        for (std::size_t at = 0; at < block.instructions.size(); ++at) {
-          if (block.instructions[at].op == Op::Split) outline(id, block, at);
+      Function& function = program_.functions[id];
+      uses_ = count_uses(function);
+      definitions_.assign(function.locals.size(), nullptr);
+      for (Block& block : function.blocks) {
+        for (Instruction& each : block.instructions) definitions_[each.result] = &each;
+      }
+      for (Instruction* call : definitions_) {
+        if (call != nullptr && call->op == Op::Call && !call->is_static &&
+            components_.of_node[call->index] == components_.of_node[index_of(id)]) {
+          outline(*call);
         }
       }
     }
@@ -47,25 +53,26 @@ class Outliner {
         pins_, Pin{function, program_.functions[function].parameters()[position]});
   }
 
-  void outline(FunctionId caller, Block& block, std::size_t at) {
-    Instruction& split = block.instructions[at];
-    Operand chosen = Operand::local(split.result);
-    // The split's error moves to the call, so nothing between them may have an effect.
-    for (Instruction& next : std::span(block.instructions).subspan(at + 1)) {
-      if (uses_[chosen.local_id()] != 1) return;
-      if (next.op == Op::Use && next.operands[0] == chosen) chosen = Operand::local(next.result);
-      if (is_removable(program_, program_.functions[caller], next)) continue;
-      const std::size_t position = std::ranges::find(next.operands, chosen) - next.operands.begin();
-      if (next.op != Op::Call || position == next.operands.size() || block.protects(next) ||
-          next.is_static ||
-          components_.of_node[next.index] != components_.of_node[index_of(caller)] ||
-          !is_pinned(id_at<FunctionId>(next.index), position)) {
-        return;
-      }
-      next.index = index_of(add_dispatcher(split, next, position));
-      next.is_kept = false;
-      next.operands.insert(next.operands.end(), split.operands.begin() + 1, split.operands.end());
-      split = {.result = split.result, .operands = {split.operands[0]}, .origin = split.origin};
+  /// The split that gives the operand and nothing else, if there is one.
+  Instruction* split_for(Operand operand) const {
+    while (operand.is_local() && uses_[operand.local_id()] == 1) {
+      Instruction* definition = definitions_[operand.local_id()];
+      if (definition == nullptr || definition->op == Op::Split) return definition;
+      if (definition->op != Op::Use) break;
+      operand = definition->operands[0];
+    }
+    return nullptr;
+  }
+
+  void outline(Instruction& call) {
+    for (std::size_t at = 0; at < call.operands.size(); ++at) {
+      Instruction* split = split_for(call.operands[at]);
+      if (split == nullptr || !is_pinned(id_at<FunctionId>(call.index), at)) continue;
+      call.index = index_of(add_dispatcher(*split, call, at));
+      call.is_kept = false;
+      call.operands.insert(call.operands.end(), split->operands.begin() + 1, split->operands.end());
+      // It still checks the range, so that its error comes at the same place.
+      split->is_kept = true;
       return;
     }
   }
@@ -105,6 +112,7 @@ class Outliner {
   std::vector<Pin>& pins_;
   Components components_;
   IdVector<LocalId, std::uint32_t> uses_;
+  IdVector<LocalId, Instruction*> definitions_;
   std::vector<Function> added_;
   Dispatchers dispatchers_;
 };

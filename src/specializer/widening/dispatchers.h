@@ -14,6 +14,7 @@ namespace stagecraft::widening {
 using Dispatchers = std::map<FunctionId, std::size_t>;
 
 /// Appends a dispatcher for each recursive call whose pinned argument is a split's only use.
+/// That split is marked as kept, and then makes no cases.
 Dispatchers outline_dispatchers(Program& program, std::vector<Pin>& pins);
 
 }  // namespace stagecraft::widening

@@ -36,8 +36,8 @@ Folded assign_part(const Step& step, Folded read) {
   return read;
 }
 
-/// Looks into arrays that are held as variables too. Those of a tree are checked where they are
-/// read.
+/// Looks into arrays that are held as variables too, but not within a tree, whose parts may be
+/// shared too often to walk.
 void require_static(const Step& step, const Partial& value) {
   Attempt& attempt = step.attempt;
   if (value.has_holes) refuse_not_static(attempt, value, step.instruction.origin, "this value");

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/effects.h"
@@ -171,6 +172,10 @@ Walk::Next Walk::split(const Block& block) {
   const Bits count = is_less(value.type, low.bits, high.bits) ? high.bits - low.bits : 0;
   if (value.is_known() && value.bits - low.bits < count) {
     frame_.values[instruction.result] = value;
+    return go(next, {}, instruction.origin);
+  }
+  if (value.is_hole() && instruction.is_kept) {
+    emit(block, instruction, std::array{value, low, high}, 0);
     return go(next, {}, instruction.origin);
   }
   if (value.is_hole() && count > 0) {
