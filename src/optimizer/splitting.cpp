@@ -75,15 +75,18 @@ void cut_switch(Function& function, BlockId block, std::size_t per_group) {
   flow::Builder builder(function);
   const ValueId key = builder.move_to(block).cast(type, wide.operands[0]);
   Terminator top{.kind = Exit::Switch, .operands = {builder.binary(Op::Shr, key, shift)}};
-  for (std::size_t i = 0; i < count;) {
-    top.cases.push_back(keys[i].first >> shift);
-    Terminator group{.kind = Exit::Switch, .operands = wide.operands};
-    do {
-      group.cases.push_back(wide.cases[keys[i].second]);
-      group.edges.push_back(std::move(wide.edges[keys[i].second]));
-    } while (++i < count && !starts_group(i));
-    group.edges.push_back({otherwise});
-    top.edges.push_back({function.blocks.add({.terminator = std::move(group)})});
+  for (std::size_t i = 0; i < count; ++i) {
+    if (starts_group(i)) {
+      top.cases.push_back(keys[i].first >> shift);
+      top.edges.push_back({builder.add_block()});
+      function.blocks.back().terminator = {.kind = Exit::Switch, .operands = wide.operands};
+    }
+    Terminator& group = function.blocks.back().terminator;
+    group.cases.push_back(wide.cases[keys[i].second]);
+    group.edges.push_back(std::move(wide.edges[keys[i].second]));
+  }
+  for (const Edge& edge : top.edges) {
+    function.blocks[edge.target].terminator.edges.push_back({otherwise});
   }
   top.edges.push_back({otherwise});
   builder.finish(std::move(top));
