@@ -8,6 +8,10 @@
 #include "driver/failure.h"
 #include "stagecraft/stagecraft.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace stagecraft::cli {
 namespace {
 
@@ -94,5 +98,9 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   // If this came ignored from the parent, no engine's exit status could be read.
   std::signal(SIGCHLD, SIG_DFL);
+#ifdef __GLIBC__
+  // The back end can then use again what the specializer's thread has freed.
+  mallopt(M_ARENA_MAX, 1);
+#endif
   return stagecraft::cli::run_program({argv + 1, argv + argc});
 }
