@@ -91,8 +91,8 @@ def compare(
     return rows
 
 
-def headings(quotient: str) -> list[str]:
-    return ["Engine", "Run time", quotient, "In calls 2 to 10", "Cold", f"Cold, {quotient.lower()}"]
+def headings(guest: str, quotient: str) -> list[str]:
+    return [guest, "Run time", quotient, "The same in calls 2 to 10", "Cold", "The same, cold"]
 
 
 def measure_ebpf(setup: Setup, found: Findings) -> dict[str, Build]:
@@ -107,7 +107,7 @@ def measure_ebpf(setup: Setup, found: Findings) -> dict[str, Build]:
     packet = array(random.Random(1).randbytes(PACKET_BYTES))
     ours = Contestant("ours", build.module, [packet])
     peer = Contestant("peer", emit(setup, "ebpf", EBPF), [array(program.read_bytes()), packet])
-    found.table(headings("eBPF interpreter ÷ ours"), compare(setup, ours, peer, False))
+    found.table(headings("eBPF on", "Interpreter ÷ ours"), compare(setup, ours, peer, False))
     return builds
 
 
@@ -124,7 +124,7 @@ def measure_forest(setup: Setup, found: Findings) -> dict[str, Build]:
     )
     if in_c:
         ours, peer = Contestant("ours", build.module, table), Contestant("peer", in_c.module, table)
-        found.table(headings("Forest, ours ÷ C"), compare(setup, ours, peer, True))
+        found.table(headings("Forest on", "Ours ÷ C"), compare(setup, ours, peer, True))
     return {f"Forest, {len(trees):,} trees": build}
 
 

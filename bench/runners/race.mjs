@@ -35,6 +35,8 @@ class Contestant {
   constructor(entry) {
     const env = {
       getchar: () => input[this.read++] ?? -1,
+      // The eBPF interpreter imports it, and no guest here calls it.
+      helper: () => 0n,
       putchar: (/** @type {number} */ byte) => void this.output.push(byte),
     };
     const start = performance.now();

@@ -22,6 +22,8 @@ class Contestant:
         byte = [ValType.i32()]
         linker.define_func("env", "getchar", FuncType([], byte), lambda: next(self.unread, -1))
         linker.define_func("env", "putchar", FuncType(byte, []), self.output.append)
+        helper = FuncType(byte + [ValType.i64()] * 5, [ValType.i64()])
+        linker.define_func("env", "helper", helper, lambda *_: 0)
         start = time.perf_counter()
         module = Module.from_file(engine, entry["module"])
         self.exports = linker.instantiate(self.store, module).exports(self.store)

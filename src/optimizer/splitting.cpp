@@ -203,6 +203,7 @@ class Splitter {
     std::vector<BlockId> blocks{};
     bool stays = false;  ///< In the function. Then it has at most one entry.
     std::vector<BlockId> entries{};
+    bool runs_into_entry = false;  ///< From inside, so that values would go through globals there.
   };
 
   struct Place {
@@ -261,6 +262,7 @@ class Splitter {
           return places_[edge.from].piece == places_[block].piece;
         };
         if (std::ranges::all_of(cfg_.predecessors(block), is_inside)) continue;
+        piece.runs_into_entry |= std::ranges::any_of(cfg_.predecessors(block), is_inside);
         places_[block].entry = piece.entries.size();
         piece.entries.push_back(block);
         entries.push_back(block);
@@ -305,7 +307,7 @@ class Splitter {
     std::vector<Edge> edges;
     for (const BlockId block : piece.entries) edges.push_back({copier(block)});
     callee.blocks[kEntry].terminator = dispatch_on(entry, std::move(edges));
-    if (piece.entries.size() > 1) hold_few_globals(module_, callee, first_global_);
+    if (piece.runs_into_entry) hold_few_globals(module_, callee, first_global_);
     return callee;
   }
 

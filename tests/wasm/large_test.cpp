@@ -131,24 +131,35 @@ constexpr std::string_view kJumpingMachine = R"(
     sum
   })";
 
-Program jumping_guest(int instructions) {
+const std::vector<EngineCall> kJumpingCalls{{{Value(kU32, 1)}}, {{Value(kU32, 0xdeadbeef)}}};
+
+/// A residual that does what the interpreter does.
+Program jumping_guest(int instructions, std::string_view policy = "r1-s5") {
   Random random(3);
   Bytes code(4 * static_cast<std::size_t>(instructions));
   for (std::uint8_t& byte : code) byte = random() & 255;
-  return residual_for(compile_stage({"jumps.stage", std::string(kJumpingMachine)}, Profile::Wide),
-                      code);
+  const Unit unit = compile_stage({"jumps.stage", std::string(kJumpingMachine)}, Profile::Wide);
+  Program residual = residual_for(unit, code, policy);
+  for (const EngineCall& call : kJumpingCalls) {
+    const std::vector<Value> all{bytes_for(unit.program, 0, code), call.arguments[0]};
+    EXPECT_TRUE(same_outcome(evaluate(unit.program, all), evaluate(residual, call.arguments)));
+  }
+  return residual;
 }
 
-const std::vector<EngineCall> kJumpingCalls{{{Value(kU32, 1)}}, {{Value(kU32, 0xdeadbeef)}}};
-
 TEST(LargeFunctions, ComputedJumpsToEveryInstruction) {
-  expect_right_and_linear(jumping_guest, 400, kJumpingCalls);
+  for (const char* policy : {"r1-s5", "r1-s6"}) {
+    SCOPED_TRACE(policy);
+    expect_right_and_linear([&](int size) { return jumping_guest(size, policy); }, 500,
+                            kJumpingCalls);
+  }
 }
 
 TEST(LargeFunctions, AHugeSwitchIsCutBeforeMostPasses) {
   Comparison comparison;
   for (const std::size_t piece_weight : {8, 32}) {
-    comparison.add_one("the guest", jumping_guest(300), kJumpingCalls,
+    comparison.add_one("the guest", jumping_guest(400, piece_weight == 8 ? "r1-s6" : "r1-s5"),
+                       kJumpingCalls,
                        {.verify_passes = piece_weight == 32, .piece_weight = piece_weight});
   }
   EXPECT_EQ(comparison.expect_agreement({Engine::Node}), 2 * kJumpingCalls.size());

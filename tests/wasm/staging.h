@@ -14,8 +14,8 @@ inline Value bytes_for(const Program& program, std::size_t position, const Bytes
 }
 
 /// The residual of an interpreter whose first parameter is the guest's bytes.
-inline Program residual_for(const Unit& unit, const Bytes& guest) {
-  const Policy& policy = policy_named("r1-s5");
+inline Program residual_for(const Unit& unit, const Bytes& guest, std::string_view name = "r1-s5") {
+  const Policy& policy = policy_named(name);
   Request request{.pins = unit.pins, .budgets = policy.defaults};
   request.slots.resize(unit.program.functions[unit.program.entry].parameters().size());
   request.slots[0] = bytes_for(unit.program, 0, guest);
