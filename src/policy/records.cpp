@@ -179,13 +179,16 @@ Policy r1_s6() {
   policy.admits.features.insert(
       policy.admits.features.end(),
       {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits});
-  policy.hashed_allowances = 35;
+  policy.hashed_allowances = 37;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;
   allowances.bookkeeping_ticks = 0;
   allowances.p1v0_residuals = 0;
   allowances.split_cases = 1 << 21;
-  allowances.paths_per_split_case = 1;
+  allowances.least_split_cases = 32'768;
+  allowances.refuses_multiplied_splits = 1;
+  allowances.pinned_versions = 131'072;
+  allowances.versions_per_static_node = 4;
   allowances.loop_variables = 1;
   allowances.walks_before_forgetting = 48;
   allowances.search_after_move = 2;

@@ -102,6 +102,15 @@ std::vector<PastLimit> work_limits() {
        [] { return main_giving("let pin mut pc = 0; while pc < x { pc += 1; } pc"); },
        "specialize in.stage --budget variants=10000"},
       {"SplitWidth", "SplitTooWide", [] { return main_giving("split(x, 0..1000000000)"); }},
+      {"SplitsThatMultiply", "SplitTooWide",
+       [] { return main_giving("assert_static(split(x, 0..4096) ^ split(x >> 12, 0..4096))"); },
+       "specialize in.stage --policy r1-s6"},
+      {"PinThatNeverRepeatsInALargeGuest", "VariantBudgetExceeded",
+       [] {
+         return "fn main(static code: bytes, x: i64) { let pin mut n = 0; while n < x { n += 1; } "
+                "}";
+       },
+       "truncate -s 20K guest; specialize in.stage --policy r1-s6 --static code=@guest"},
       {"TasksOfAScope", "ScopeTooLarge", [] { return ""; },
        "specialize tasks explore examples/tasks/bakery.stage --static n=1000000000"},
   };

@@ -100,6 +100,9 @@ struct Attempt {
   Functions functions{};
   Storage storage{};
   std::map<OriginId, NotFolded> not_folded{};
+  std::uint64_t widest_split = job.allowances.least_split_cases;
+
+  std::uint64_t most_paths() const { return job.allowances.paths_per_split_case * widest_split; }
 
   void charge(Counter counter, std::uint64_t amount = 1) {
     if (!job.meter.charge(counter, amount)) refuse_over_budget(*this, job.meter.excess(counter));

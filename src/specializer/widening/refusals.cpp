@@ -238,10 +238,24 @@ void refuse_guest(const Attempt& attempt, ErrorTag tag, std::span<const Partial>
 }
 
 void refuse_wide_split(const Attempt& attempt, std::uint64_t cases, OriginId origin) {
-  throw Refusal(diagnostic_at(attempt, "SplitTooWide",
-                              fmt::format("this split has {} cases, and the most is {}", cases,
-                                          attempt.job.allowances.split_cases),
-                              origin, "split an index into a table of the values that can occur"));
+  const auto roomy = std::ranges::find_if(
+      policies(), [&](const Policy& policy) { return policy.allowances.split_cases >= cases; });
+  throw Refusal(
+      diagnostic_at(attempt, "SplitTooWide",
+                    fmt::format("this split has {} cases, and the most is {}", cases,
+                                attempt.job.allowances.split_cases),
+                    origin,
+                    roomy != policies().end()
+                        ? fmt::format("the first policy that takes so many is {}", roomy->name)
+                        : "split only over the values that can occur, as in `split(x, targets)`"));
+}
+
+void refuse_multiplied_split(const Attempt& attempt, OriginId origin) {
+  throw Refusal(
+      diagnostic_at(attempt, "SplitTooWide",
+                    fmt::format("with the cases that lead to it, this split has more than {}",
+                                attempt.most_paths()),
+                    origin, "split fewer values, or use one split's result up before the next"));
 }
 
 void refuse_write_to_static(const Attempt& attempt, OriginId origin) {

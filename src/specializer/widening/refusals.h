@@ -28,6 +28,7 @@ inline void check_pins(const Attempt& attempt, const Plan& plan, BlockId block,
 [[noreturn]] void refuse_guest(const Attempt& attempt, ErrorTag tag,
                                std::span<const Partial> payload, OriginId origin);
 [[noreturn]] void refuse_wide_split(const Attempt& attempt, std::uint64_t cases, OriginId origin);
+[[noreturn]] void refuse_multiplied_split(const Attempt& attempt, OriginId origin);
 [[noreturn]] void refuse_write_to_static(const Attempt& attempt, OriginId origin);
 [[noreturn]] void refuse_large_value(const Attempt& attempt, TypeId type);
 

@@ -73,9 +73,7 @@ std::vector<Edge> Walk::take_pending(BlockId end) {
 
 void Walk::settle(std::vector<Edge> edges) {
   // Relevant values that multiply without end are merged, and the pin that they feed is refused.
-  const Allowances& allowances = attempt_.job.allowances;
-  const bool is_one_group =
-      edges.size() == 1 || edges.size() > allowances.paths_per_split_case * allowances.split_cases;
+  const bool is_one_group = edges.size() == 1 || edges.size() > attempt_.most_paths();
   auto groups = group_edges(std::move(edges), [&](const Edge& edge) {
     return is_one_group ? Key{} : attempt_.keys.of_join(frame_.relevance, edge);
   });

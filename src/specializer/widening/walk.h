@@ -52,6 +52,7 @@ class Walk {
   Next call(BlockId id);
   Next split(const Block& block);
   Next among(const Block& block);
+  void admit_cases(std::uint64_t count, OriginId origin);
   /// Queues a path for each case, and leaves the current path on the default.
   void fork_cases(const Block& block, const Partial& value, const std::vector<SplitCase>& cases);
   Next terminate(const Terminator& exit);

@@ -179,8 +179,7 @@ Walk::Next Walk::split(const Block& block) {
     return go(next, {}, instruction.origin);
   }
   if (value.is_hole() && count > 0) {
-    if (count > attempt_.job.allowances.split_cases)
-      refuse_wide_split(attempt_, count, instruction.origin);
+    admit_cases(count, instruction.origin);
     std::vector<SplitCase> cases;
     for (Bits at = 0; at < count; ++at) cases.push_back({low.bits + at, low.bits + at});
     fork_cases(block, value, cases);
@@ -208,14 +207,22 @@ Walk::Next Walk::among(const Block& block) {
       cases, {}, [&](const SplitCase& each) { return number_of(value.type, each.value); });
   cases.erase(std::ranges::unique(cases, {}, &SplitCase::value).begin(), cases.end());
   if (value.is_hole() && !cases.empty()) {
-    if (cases.size() > attempt_.job.allowances.split_cases) {
-      refuse_wide_split(attempt_, cases.size(), instruction.origin);
-    }
+    admit_cases(cases.size(), instruction.origin);
     fork_cases(block, value, std::exchange(cases, {}));
   }
   frame_.values[instruction.result] =
       Partial::known(kI64, cases.empty() ? ~Bits{0} : cases[0].result);
   return go(block.terminator.targets[0], {}, instruction.origin);
+}
+
+void Walk::admit_cases(std::uint64_t count, OriginId origin) {
+  const Allowances& allowances = attempt_.job.allowances;
+  if (count > allowances.split_cases) refuse_wide_split(attempt_, count, origin);
+  attempt_.widest_split = std::max(attempt_.widest_split, count);
+  if (allowances.refuses_multiplied_splits != 0 &&
+      pending_.size() + count > attempt_.most_paths()) {
+    refuse_multiplied_split(attempt_, origin);
+  }
 }
 
 void Walk::fork_cases(const Block& block, const Partial& value,
