@@ -49,19 +49,28 @@ Case unfolded_helper(Size size, Size copies, Size padding) {
                                      times(padding, " ^ {0}") + " }");
 }
 
+Case paths_at_a_join(Size n) {
+  return main_of(
+      fmt::format("let a = split(x, 0..512); let b = split(x >> 9, 0..{}); "
+                  "if x > 0 {{ note(x); }} assert_static(a ^ b); x",
+                  n));
+}
+
 std::vector<Boundary> work_boundaries() {
   return {
       {"static_work", "r1-s5", 99, [](Size n) { return main_of(padded_loop("", 99'990, n)); }},
-      {"plain_count", "r1-s5", 142'857,
+      {"bookkeeping_ticks", "r1-s5", 142'857,
        [](Size n) {
          return main_of(fmt::format("let mut s = 0; for i in 0..{} {{ s +%= i; }} s", n));
-       }},
+       },
+       Moves::Inversely},
       {"pinned_loop_work", "r1-s5", 99,
        [](Size n) { return main_of(padded_loop("pin", 4'990, n)); }},
       {"full_allowances", "r1-s5", 31,
        [](Size n) { return main_of(wasted_loops(n) + padded_loop("", 1000, 0)); }},
       {"allowance_reduction", "r1-s5", 55,
-       [](Size n) { return main_of(wasted_loops(32) + padded_loop("", 385, n)); }, true},
+       [](Size n) { return main_of(wasted_loops(32) + padded_loop("", 385, n)); },
+       Moves::Inversely},
       {"unrolled_instructions", "r1-s5", 512,
        [](Size n) { return main_of(fmt::format("for i in 0..{} {{ note(i); }} x", n)); }},
       {"trips_with_dynamic_exit", "r1-s5", 63,
@@ -124,13 +133,8 @@ std::vector<Boundary> control_boundaries() {
   return {
       {"split_cases", "r1-s5", 65'536,
        [](Size n) { return main_of(fmt::format("split(x, 0..{})", n)); }},
-      {"paths_per_split_case", "r1-s5", 256,
-       [](Size n) {
-         return main_of(
-             fmt::format("let a = split(x, 0..512); let b = split(x >> 9, 0..{}); "
-                         "if x > 0 {{ note(x); }} assert_static(a ^ b); x",
-                         n));
-       }},
+      {"paths_per_split_case", "r1-s5", 256, paths_at_a_join},
+      {"least_split_cases", "r1-s5", 256, paths_at_a_join, Moves::OnlyDown},
       {"loop_nesting", "r1-s5", 23,
        [](Size n) {
          return main_of(times(n, "for i{0} in 0..x {{") + "for k in 0..3 { note(k); }" +
@@ -153,7 +157,8 @@ std::vector<Boundary> control_boundaries() {
              fmt::format("let s = if x > 0 {{ ({0} 1, 2) }} else {{ ({0} 1, 3) }}; "
                          "note(s.{1}); assert_static(s.{2})",
                          times(n, "0, "), n + 1, n));
-       }},
+       },
+       Moves::OnlyDown},
       {"p1v0_table_length", "r1-s4", 65'536,
        [](Size n) {
          return Case{

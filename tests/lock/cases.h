@@ -28,13 +28,20 @@ struct Family {
 
 std::vector<Family> families();
 
+/// What `last` does when the threshold moves by one.
+enum class Moves : std::uint8_t {
+  Alike,
+  Inversely,
+  OnlyDown,  ///< The threshold cannot rise, or one more is less than a step of the program.
+};
+
 /// A program that grows with `size`. Up to `last` it stays within a threshold, and then passes it.
 struct Boundary {
   std::string threshold;
   std::string policy;
   std::uint64_t last;
   std::function<Case(std::uint64_t size)> program;
-  bool is_divisor = false;  ///< Raising it lowers `last`.
+  Moves moves = Moves::Alike;
 };
 
 std::vector<Boundary> boundaries();

@@ -59,8 +59,8 @@ TEST_P(LockedBoundary, HoldsBothSidesAndFailsIfItsThresholdMoves) {
     EXPECT_EQ(result_of(program, policy), expected) << "side " << side;
     if (field == kAllowanceFields.end()) continue;
     Policy moved = policy;
-    moved.allowances.*field->member += (side == 0) == boundary.is_divisor ? 1 : -1;
-    if (boundary.threshold == "leaves_told_apart" && side == 1) continue;  // A mask has 64 bits.
+    moved.allowances.*field->member += (side == 0) == (boundary.moves == Moves::Inversely) ? 1 : -1;
+    if (boundary.moves == Moves::OnlyDown && side == 1) continue;
     EXPECT_NE(residual_part(result_of(program, moved)), residual_part(expected)) << "side " << side;
   }
 }
