@@ -27,6 +27,14 @@ std::string random_bytes(std::uint64_t seed, std::size_t length) {
   return bytes;
 }
 
+std::vector<std::size_t> switch_sizes(const Staged& staged) {
+  std::vector<std::size_t> sizes;
+  for (const Block& block : entry_of(staged.residual()).blocks) {
+    if (block.terminator.kind == Exit::Switch) sizes.push_back(block.terminator.targets.size() - 1);
+  }
+  return sizes;
+}
+
 void expect_linear(const std::function<Staged(int)>& make, int size, std::int64_t argument) {
   const Staged small = make(size);
   const Staged large = make(4 * size);
@@ -112,16 +120,46 @@ fn main(static code: bytes, x: i64) -> i64 {
 
 TEST(LargeGuests, OnlyLikelyTargetsStartFastPaths) {
   const Staged staged = latest(kLinkingMachine, "++r" + times(10, "+++++++++c") + "h");
-  std::vector<std::size_t> cases;
-  for (const Block& block : entry_of(staged.residual()).blocks) {
-    if (block.terminator.kind == Exit::Switch) cases.push_back(block.terminator.targets.size() - 1);
-  }
-  // The function, the code after it and ten return addresses; then every instruction.
-  EXPECT_EQ(cases, (std::vector<std::size_t>{12, 104}));
+  // The function, the code after it and ten return addresses; then all that cold code may reach.
+  EXPECT_EQ(switch_sizes(staged), (std::vector<std::size_t>{12, 93}));
   EXPECT_TRUE(staged.is_erased());
   for (std::int64_t start = 3; start <= 104; ++start) {
     EXPECT_FALSE(staged.outcome(start).inconclusive());
   }
+}
+
+// The same, with an operand after '+' and 'c', and with return addresses in memory.
+constexpr const char* kStackingMachine = R"(
+fn main(static code: bytes, x: i64) -> i64 {
+    let (mut sum, mut stack, mut height) = (x, [x; 8], 1 + (x >> 20));
+    let pin mut pc = -1;
+    loop {
+        if pc < 0 { pc = split(stack[height], 0..len(code)); continue; }
+        match code[pc] {
+            '+' => { sum = sum *% 3 +% code[pc + 1] as i64; pc += 2; }
+            'c' => { stack[height] = pc + 2; pc = (code[pc + 1] % 2) as i64; }
+            'r' => pc = RETURN,
+            'h' => return sum,
+            _ => pc += 1,
+        }
+    }
+})";
+
+TEST(LargeGuests, TheMiddleOfAnInstructionIsNotLikely) {
+  const std::string guest = "+1r" + times(10, "+1+2+3+4c0") + "h";
+  const Staged staged = latest(std::string("const RETURN: i64 = -1;") + kStackingMachine, guest);
+  EXPECT_EQ(switch_sizes(staged).front(), 12U);
+  for (std::int64_t start = 3; start <= 104; ++start) {
+    EXPECT_FALSE(staged.outcome(start).inconclusive());
+  }
+}
+
+TEST(LargeGuests, ASplitAtEachReturnGetsNoColdCopies) {
+  std::string machine = kStackingMachine;
+  machine.replace(machine.find("RETURN"), 6, "split(stack[height], 0..len(code))");
+  const Staged staged = latest(machine, "+1r" + times(10, "+1+2+3+4c0") + "h+1r");
+  EXPECT_EQ(switch_sizes(staged), std::vector<std::size_t>(3, 107));
+  EXPECT_FALSE(staged.outcome(3).inconclusive());
 }
 
 TEST(LargeGuests, ASplitMayHaveOver65536Cases) {

@@ -71,6 +71,19 @@ struct Functions {
   std::deque<FunctionVersion> unbuilt{};
 };
 
+/// The first run of known elements that was read: in a trip, the guest's instruction.
+struct Fetch {
+  std::optional<Partial> array{};
+  std::uint64_t first = 0;
+  std::uint64_t end = 0;
+
+  void note(const Partial& from, std::uint64_t index, std::uint64_t width) {
+    if (!array) *this = {from, index, index};
+    // Operands need not be read in order, so a gap of one read is bridged.
+    if (same(*array, from) && index <= end + width) end = std::max(end, index + width);
+  }
+};
+
 /// What all paths share of arrays and cells. fold_arrays.cpp and fold_cells.cpp own it.
 struct Storage {
   std::vector<ArenaMark> marks{};
@@ -79,6 +92,7 @@ struct Storage {
   std::uint64_t epochs = 0;
   /// Counts the rollbacks of all paths. No program can see a generation, so any fresh one will do.
   std::uint32_t cell_generation = 1;
+  Fetch fetch{};
   std::uint64_t restart_at = UINT64_MAX;  ///< The tick at which the search for more moves ends.
 };
 

@@ -28,17 +28,20 @@ class ColdCode {
     selector_ = make_local(
         attempt_, {.type = targets_[0].value.type, .origin = split_.origin, .is_variable = true});
     name_targets();
+    draft_.wide_split = kNo<BlockId>;
     // Once the trip is in vain, it goes on only so far that the next one gets further.
     std::size_t end = targets_.size();
     for (std::uint32_t at = 0; at < end; ++at) {
       const bool was_in_vain = !widenings_.empty();
-      for (Edge& edge : jump_.make_trip(targets_[at].shape)) go_on(at, std::move(edge));
-      if (!was_in_vain && !widenings_.empty())
+      compile(at);
+      // Each jump has a split of its own, and a copy of the guest for each would be far too much.
+      if (draft_.wide_split != kNo<BlockId>)
+        return make_switches(std::vector(targets_.size(), true));
+      if (!was_in_vain && !widenings_.empty()) {
         end = std::min(end, 4 * (at + attempt_.job.allowances.fast_jump_targets));
+      }
     }
-    if (!widenings_.empty()) return std::move(widenings_);
-    make_switches(find_likely());
-    return std::move(arrivals_);
+    return widenings_.empty() ? make_switches(find_likely()) : std::move(widenings_);
   }
 
  private:
@@ -46,8 +49,9 @@ class ColdCode {
   struct Target {
     Edge shape;
     Partial value;
+    std::uint64_t first = 0;  ///< The extent of its instruction.
+    std::uint64_t end = 0;
     bool is_named = false;
-    bool follows_previous = false;
   };
 
   void find_targets(std::vector<Edge> edges) {
@@ -93,24 +97,34 @@ class ColdCode {
     return found->second;
   }
 
+  void compile(std::uint32_t at) {
+    const std::size_t first_instruction = draft_.instructions.size();
+    attempt_.storage.fetch = {};
+    for (Edge& edge : jump_.make_trip(targets_[at].shape)) go_on(at, std::move(edge));
+    targets_[at].first = attempt_.storage.fetch.first;
+    targets_[at].end = attempt_.storage.fetch.end;
+    for (const DraftInstruction& each : std::span(draft_.instructions).subspan(first_instruction)) {
+      if (each.result == selector_ || (each.op != Op::Use && !has_trait(each.op, OpTrait::Writes)))
+        continue;
+      const Operand& saved = draft_.operands[each.operands].back();
+      const std::uint32_t named =
+          saved.kind == Operand::Kind::Literal ? note_name(saved.bits) : kNone;
+      if (named != kNone) saves_.emplace_back(at, named);
+    }
+  }
+
   void go_on(std::uint32_t from, Edge edge) {
     const auto found = by_key_.find(attempt_.keys.of_version(jump_.plan, edge));
-    if (found == by_key_.end()) return arrivals_.push_back(std::move(edge));
+    if (found == by_key_.end()) return leaving_.push_back({from, std::move(edge)});
     Target& target = targets_[found->second];
-    if (!jump_.shapes.covers(target.shape, edge)) return widen_or_leave(std::move(edge));
+    if (!jump_.shapes.covers(target.shape, edge)) return widen_or_leave(from, std::move(edge));
     std::vector<Binding> bindings = jump_.shapes.bindings(target.shape, edge);
-    for (const Binding& each : bindings) {
-      // What saves the place after it is a call, and a function may be called through a pointer
-      // too.
-      target.is_named |= each.value.is_known() && note_name(each.value.bits) == from + 1;
-    }
-    target.follows_previous |= found->second == from + 1;
     steps_.emplace_back(from, found->second);
     bindings.push_back({selector_, target.value});
     assign_and_jump(attempt_, edge.path, bindings, funnel(bindings));
   }
 
-  void widen_or_leave(Edge edge) {
+  void widen_or_leave(std::uint32_t from, Edge edge) {
     Edge again = edge;
     const std::vector<LocalId>& live = jump_.plan.blocks[edge.target].live;
     for (std::size_t at = 0; same_layout(jump_.shape, edge) && at < edge.values.size(); ++at) {
@@ -122,7 +136,8 @@ class ColdCode {
     const bool widens = attempt_.keys.of_version(jump_.plan, again) ==
                             attempt_.keys.of_version(jump_.plan, jump_.shape) &&
                         !jump_.shapes.covers(jump_.shape, again);
-    (widens ? widenings_ : arrivals_).push_back(std::move(widens ? again : edge));
+    if (widens) return widenings_.push_back(std::move(again));
+    leaving_.push_back({from, std::move(edge)});
   }
 
   /// Cases that assign the same variables meet first, or each would pass every variable to the
@@ -136,45 +151,78 @@ class ColdCode {
     return found->second;
   }
 
-  /// A target is likely if code or data names it and it starts a run of instructions, or if there
-  /// is no other way to reach it.
+  /// Marks all that the entry leads to.
+  static void reach(const Digraph& steps, std::uint32_t entry, std::vector<bool>& is_reached) {
+    for (std::vector pending{entry}; !pending.empty();) {
+      const std::uint32_t at = pending.back();
+      pending.pop_back();
+      if (is_reached[at]) continue;
+      is_reached[at] = true;
+      for (const std::uint32_t next : steps.successors(at)) pending.push_back(next);
+    }
+  }
+
+  /// Reads the guest in order, as a disassembler does. A target is likely if nothing reaches it, or
+  /// if code or data names it and no instruction runs into it; but not in the middle of one.
   std::vector<bool> find_likely() const {
-    const Digraph graph(targets_.size(), steps_);
+    const Digraph steps(targets_.size(), steps_);
+    const Digraph saves(targets_.size(), saves_);
     std::vector<bool> is_likely(targets_.size());
     std::vector<bool> is_reached(targets_.size());
+    std::vector<bool> is_run_into(targets_.size());
     const auto enter = [&](std::uint32_t entry) {
       is_likely[entry] = true;
-      for (std::vector pending{entry}; !pending.empty();) {
-        const std::uint32_t at = pending.back();
-        pending.pop_back();
-        if (is_reached[at]) continue;
-        is_reached[at] = true;
-        for (const std::uint32_t next : graph.successors(at)) pending.push_back(next);
-      }
+      reach(steps, entry, is_reached);
     };
+    const Target* last = nullptr;
     for (std::uint32_t at = 0; at < targets_.size(); ++at) {
-      if (targets_[at].is_named && !targets_[at].follows_previous) enter(at);
-    }
-    for (std::uint32_t at = 0; at < targets_.size(); ++at) {
-      if (!is_reached[at]) enter(at);
+      const Target& target = targets_[at];
+      const bool is_inside =
+          last != nullptr && last->first < target.first && target.first < last->end;
+      if (!is_inside && (!is_reached[at] || (target.is_named && !is_run_into[at]))) enter(at);
+      if (!is_reached[at]) continue;
+      last = &target;
+      const auto is_next = [&](std::uint32_t other) {
+        return other == at + 1 || (other > at && target.first < targets_[other].first &&
+                                   targets_[other].first <= target.end);
+      };
+      const std::span<const std::uint32_t> successors = steps.successors(at);
+      for (const std::uint32_t next : successors)
+        is_run_into[next] = is_run_into[next] || is_next(next);
+      // What saves the place after it is a call, and its callee may be called through a pointer
+      // too.
+      for (const std::uint32_t saved : saves.successors(at)) {
+        if (!is_next(saved) || is_run_into[saved]) continue;
+        enter(saved);
+        std::ranges::for_each(successors, enter);
+      }
     }
     return is_likely;
   }
 
-  /// The split keeps its likely cases and those that are no targets. Its default is the cold code.
-  void make_switches(const std::vector<bool>& is_likely) {
+  /// The split keeps its likely cases and those that are no targets. Its default is the cold code,
+  /// which has the unlikely targets and all that they lead to. Gives what arrives at versions.
+  std::vector<Edge> make_switches(const std::vector<bool>& is_likely) {
+    const Digraph steps(targets_.size(), steps_);
+    std::vector<bool> is_cold(targets_.size());
+    for (std::uint32_t at = 0; at < targets_.size(); ++at) {
+      if (!is_likely[at]) reach(steps, at, is_cold);
+    }
     const Operand chosen = draft_.operands[split_.operands][0];
     std::vector<Operand> hot_values{chosen};
     std::vector<Operand> cold_values{Operand::local(selector_)};
     std::vector<BlockId> hot;
     std::vector<BlockId> cold;
+    std::size_t next = 0;
     for (std::uint32_t position = 0; position + 1 < split_.targets.count; ++position) {
       const Operand value = draft_.operands[split_.operands][position + 1];
       BlockId block = draft_.targets[split_.targets][position];
-      if (const std::size_t at = cold.size();
-          at < targets_.size() && targets_[at].shape.path.block == block) {
-        cold_values.push_back(value);
-        cold.push_back(block);
+      if (next < targets_.size() && targets_[next].shape.path.block == block) {
+        const std::size_t at = next++;
+        if (is_cold[at]) {
+          cold_values.push_back(value);
+          cold.push_back(block);
+        }
         if (!is_likely[at]) continue;
         arrivals_.push_back(std::move(targets_[at].shape));
         block = arrivals_.back().path.block = draft_.add_block();
@@ -182,12 +230,18 @@ class ColdCode {
       hot_values.push_back(value);
       hot.push_back(block);
     }
-    cold.push_back(draft_.targets[split_.targets].back());
-    hot.push_back(draft_.add_block());
-    const Binding entry{selector_, Partial::hole(targets_[0].value.type, chosen.local_id())};
-    assign_and_jump(attempt_, {.block = hot.back()}, {&entry, 1}, head_);
+    hot.push_back(draft_.targets[split_.targets].back());
+    if (!cold.empty()) {
+      cold.push_back(std::exchange(hot.back(), draft_.add_block()));
+      const Binding entry{selector_, Partial::hole(targets_[0].value.type, chosen.local_id())};
+      assign_and_jump(attempt_, {.block = hot.back()}, {&entry, 1}, head_);
+      draft_.terminate(head_, Exit::Switch, split_.origin, cold_values, cold);
+    }
     draft_.terminate(split_id_, Exit::Switch, split_.origin, hot_values, hot);
-    draft_.terminate(head_, Exit::Switch, split_.origin, cold_values, cold);
+    for (auto& [from, edge] : leaving_) {
+      if (is_cold[from]) arrivals_.push_back(std::move(edge));
+    }
+    return std::move(arrivals_);
   }
 
   const ComputedJump& jump_;
@@ -200,7 +254,9 @@ class ColdCode {
   std::vector<Target> targets_;
   std::unordered_map<Key, std::uint32_t> by_key_;
   std::unordered_map<Bits, std::uint32_t> by_name_;
-  std::vector<Digraph::Edge> steps_;
+  std::vector<Digraph::Edge> steps_;  ///< From each target to those that it goes on to.
+  std::vector<Digraph::Edge> saves_;  ///< From each target to those whose names it saves.
+  std::vector<std::pair<std::uint32_t, Edge>> leaving_;  ///< The cold code of a target.
   std::map<std::vector<LocalId>, BlockId> funnels_;
   std::vector<Edge> arrivals_;
   std::vector<Edge> widenings_;

@@ -150,6 +150,7 @@ Folded read(const Step& step) {
   const TypeId type = step.result_type();
   const unsigned width = op == Op::ArrayGet ? 1 : byte_width(type);
   if (!is_in_bounds(step, width)) return Folded::raised(ErrorTag::Bounds);
+  step.attempt.storage.fetch.note(array, index.bits, width);
   if (op == Op::ArrayGet) return Folded::done(element_of(step, array, index.bits));
   std::array<std::uint8_t, 8> bytes{};
   for (unsigned at = 0; at < width; ++at) {
