@@ -258,11 +258,12 @@ std::optional<std::vector<std::string>> listed_numbers(std::string_view text) {
   std::vector<std::string> words;
   boost::split(words, inside, boost::is_any_of(", \t\r\n"));
   std::erase(words, "");
-  // A number that is no byte is a slip in a list, unless it is one like 0123456789.
-  const auto is_number = [](const std::string& word) {
+  // A number that is no byte is a slip in a list, unless it stands alone or is like 0123456789.
+  const auto is_number = [&](const std::string& word) {
     const bool is_padded = word.starts_with('0') && !word.starts_with("0x");
-    return parse_integer(word, is_padded ? kU8 : kI64).has_value();
+    return parse_integer(word, is_padded || words.size() == 1 ? kU8 : kI64).has_value();
   };
+  if (words.size() > 1 && inside.find(',') == inside.npos) return std::nullopt;
   if (words.empty() ? !inside.empty() : !std::ranges::all_of(words, is_number)) return std::nullopt;
   return words;
 }

@@ -19,7 +19,7 @@ namespace {
 
 class Auditor : Chain {
  public:
-  explicit Auditor(const AuditSettings& given) : Chain{given} {}
+  Auditor(const AuditSettings& given, std::uint32_t front_end) : Chain{given, front_end} {}
 
   AuditReport run(ByteSpan file) {
     const WarningLog unheard;  // The build has given them.
@@ -193,9 +193,10 @@ class Auditor : Chain {
   void check_module(const Bundle& bundle, const Derivation& derivation) {
     enter("module");
     report.module_rederived = false;
+    emitted_.clear();
     const auto emit_again = [&] {
-      compare_bytes("emitting again gives another module", bundle.module,
-                    emit_residual(derivation, bundle.options));
+      emitted_ = emit_residual(derivation, bundle.options);
+      compare_bytes("emitting again gives another module", bundle.module, emitted_);
       report.module_rederived = true;
     };
     if (!is_earlier("emitter", bundle.emitter_version, kEmitterVersion)) return emit_again();
@@ -212,8 +213,10 @@ class Auditor : Chain {
   void check_deployed(const Bundle& bundle) {
     enter("deployed module");
     const std::string& path = settings.module_file;
-    compare_bytes(printable(path) + " is not this bundle's module", bundle.module,
-                  read_input_file(path));
+    const Bytes deployed = read_input_file(path);
+    // A build that was upgraded makes the module that this release emits for the bundle.
+    if (!emitted_.empty() && deployed == emitted_) return;
+    compare_bytes(printable(path) + " is not this bundle's module", bundle.module, deployed);
   }
 
   void require_all_checked() {
@@ -231,12 +234,15 @@ class Auditor : Chain {
     }
     return claimed < current;
   }
+
+  Bytes emitted_;  ///< For the latest stage.
 };
 
 }  // namespace
 
-AuditReport audit_contents(ByteSpan file, const AuditSettings& settings) {
-  return Auditor(settings).run(file);
+AuditReport audit_contents(ByteSpan file, const AuditSettings& settings,
+                           std::uint32_t front_end_version) {
+  return Auditor(settings, front_end_version).run(file);
 }
 
 }  // namespace stagecraft

@@ -5,11 +5,14 @@
 #include <vector>
 
 #include "hashing/digest.h"
+#include "lang/compile.h"
 #include "stagecraft/stagecraft.h"
 
 namespace stagecraft {
 
-AuditReport audit_contents(ByteSpan file, const AuditSettings& settings);
+/// With a higher `front_end_version`, it audits as a later release would.
+AuditReport audit_contents(ByteSpan file, const AuditSettings& settings,
+                           std::uint32_t front_end_version = kFrontEndVersion);
 
 struct AuditedFile {
   std::string path{};

@@ -34,6 +34,12 @@ std::vector<std::string> auditable_files(const std::string& folder) {
   std::erase_if(files, [&](const auto& file) {
     return !extensions.contains(extension_of(file)) && ::access(file.c_str(), R_OK) == 0;
   });
+  for (const std::string& file : files) {
+    // Reading a pipe might never end.
+    if (!is_regular_file(file) && ::access(file.c_str(), R_OK) == 0) {
+      refuse("CannotRead", "this is named like a bundle, but is no regular file", {.file = file});
+    }
+  }
   if (files.empty()) refuse("NothingToAudit", "the folder holds no bundle", {.file = folder});
   return files;
 }

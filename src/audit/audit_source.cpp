@@ -98,9 +98,9 @@ Finding compare_program(const Bundle& first, const std::string& name, const Inpu
   }
   if (Finding found = compare_texts(first, name, input)) return found;
   Finding compiled = compare_compiled(first, name, input);
-  const bool is_from_earlier_front_end = first.front_end_version < kFrontEndVersion &&
-                                         !first.files.empty() &&
-                                         first.files.size() == input.files.size();
+  const bool is_from_earlier_front_end =
+      first.front_end_version != 0 && first.front_end_version < chain.front_end_version &&
+      !first.files.empty() && first.files.size() == input.files.size();
   if (compiled && !is_from_earlier_front_end) return compiled;
   if (Finding found = compare_open_parameters(first, name, input)) return found;
   return compiled ? compare_behaviour(first, name, input, chain) : std::nullopt;

@@ -16,6 +16,7 @@ using Finding = std::optional<BrokenLink>;
 /// A link that does not hold ends the audit with a refusal. `link` then says where that was.
 struct Chain {
   const AuditSettings& settings;
+  std::uint32_t front_end_version;  ///< Of the release that audits.
   AuditReport report{};
   BrokenLink link{};
   std::string stage_prefix{};

@@ -10,7 +10,7 @@
 namespace stagecraft {
 
 /// Changes whenever some source lowers to other Core than before.
-inline constexpr std::uint32_t kFrontEndVersion = 2;
+inline constexpr std::uint32_t kFrontEndVersion = 1;
 
 /// Gives the text of the file at a path, or refuses.
 using ReadSource = std::function<std::string(const std::string& path)>;

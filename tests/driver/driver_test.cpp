@@ -142,12 +142,15 @@ TEST(Audit, OtherCoreFromAnEarlierFrontEndMustComputeTheSame) {
     Bundle forged = decode_bundle(file);
     forged.files = decode_bundle(honest).files;
     EXPECT_EQ(broken_link(forged, settings), "source file");
-    forged.front_end_version = 1;
+    const AuditReport later = audit_contents(encode_bundle(forged), settings, kFrontEndVersion + 1);
     if (body == "x") {
-      EXPECT_EQ(broken_link(forged, settings), "source file");
+      EXPECT_EQ(later.broken.value_or(BrokenLink{}).link, "source file");
     } else {
-      EXPECT_EQ(unchecked_in(forged, settings), std::vector<std::string>{"front end"});
+      ASSERT_TRUE(later.passed() && later.unchecked.size() == 1);
+      EXPECT_EQ(later.unchecked[0].link, "front end");
     }
+    forged.front_end_version = 0;
+    EXPECT_EQ(broken_link(forged, settings), "source file");
   }
 }
 
