@@ -179,7 +179,7 @@ Policy r1_s6() {
   policy.admits.features.insert(
       policy.admits.features.end(),
       {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits});
-  policy.hashed_allowances = 37;
+  policy.hashed_allowances = 38;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;
   allowances.bookkeeping_ticks = 0;
@@ -190,6 +190,7 @@ Policy r1_s6() {
   allowances.pinned_versions = 131'072;
   allowances.versions_per_static_node = 4;
   allowances.loop_variables = 1;
+  allowances.drops_dead_arrays = 1;
   allowances.walks_before_forgetting = 48;
   allowances.search_after_move = 2;
   allowances.spares_needed_arrays = 1;

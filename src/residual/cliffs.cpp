@@ -65,8 +65,9 @@ void warn_of_multiplied_code(const Program& residual, std::uint64_t elements) {
         fmt::format("this makes {} cases in {} cop{}, for static values of {} elements",
                     branch->cases, branch->count, branch->count == 1 ? "y" : "ies", elements),
         place(branch),
-        "split only over the values that can occur, as in `split(x, targets) else { ... }`, and in "
-        "one place that all guest instructions share");
+        "use policy r1-s6; split a jump's target in one place that all guest instructions share, "
+        "and "
+        "a call's in its argument, as in `dynamic run(split(f, 0..n))`");
   }
   const auto most = std::ranges::max_element(copies, {}, &Copies::count);
   if (most->count < many) return;

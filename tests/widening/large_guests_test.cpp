@@ -154,6 +154,14 @@ TEST(LargeGuests, TheMiddleOfAnInstructionIsNotLikely) {
   }
 }
 
+TEST(LargeGuests, AJumpTableMakesTargetsLikelyThoughTheyAreRunInto) {
+  const std::string table{20, 0, 0, 0, 30, 0, 0, 0, 40, 0, 0, 0};
+  const Staged staged = latest(kLinkingMachine, std::string(99, '+') + "h" + table);
+  // The start and the three, and the table's own bytes, which nothing reaches.
+  EXPECT_EQ(switch_sizes(staged).front(), 4 + table.size());
+  EXPECT_NE(staged.remarks().find("run in slow code"), std::string::npos);
+}
+
 TEST(LargeGuests, ASplitAtEachReturnGetsNoColdCopies) {
   std::string machine = kStackingMachine;
   machine.replace(machine.find("RETURN"), 6, "split(stack[height], 0..len(code))");
@@ -167,22 +175,53 @@ TEST(LargeGuests, ASplitMayHaveOver65536Cases) {
   EXPECT_EQ(staged.run(69'999), 3 * 69'999 + 1);
 }
 
-// Each byte is a function, which calls the one that its argument chooses.
-constexpr const char* kCallingMachine = R"(
-fn run(code: bytes, pin function: i64, x: i64) -> i64 {
-    let step = code[function] as i64;
-    if x < 8 { return x + step; }
-    step +% 3 *% run(code, split((x + step) % (len(code) + 1), 0..len(code)), x / 2)
+/// Each byte is a function, which calls the one that its argument chooses.
+Staged calling_machine(std::string_view callee, std::size_t functions) {
+  return latest(fmt::format(R"(
+    static fn evens(count: i64) -> [i64] {{
+      let mut all = [0; count / 2];
+      for i in 0..len(all) {{ all[i] = 2 * i; }}
+      all
+    }}
+    fn run(code: bytes, ids: [i64], pin function: i64, x: i64) -> i64 {{
+      let step = code[function] as i64;
+      if x < 8 {{ return x + step; }}
+      let next = (x + step) % (len(code) + 1) & -2;
+      step +% 3 *% run(code, ids, {}, x / 2)
+    }}
+    fn main(static code: bytes, x: i64) -> i64 {{
+      try {{ run(code, evens(len(code)), 0, x) }} catch Bounds {{ -1 }}
+    }})",
+                            callee),
+                random_bytes(functions, functions));
 }
-fn main(static code: bytes, x: i64) -> i64 { try { run(code, 0, x) } catch Bounds { -1 } })";
 
 TEST(LargeGuests, DynamicCallsShareADispatcher) {
-  expect_linear([](int size) { return latest(kCallingMachine, random_bytes(1, size)); }, 40,
-                1'000'000);
-  for (const std::size_t functions : {3, 8, 9, 20}) {
-    const Staged staged = latest(kCallingMachine, random_bytes(functions, functions));
-    for (std::int64_t x = 0; x < 3000; x += 97) EXPECT_FALSE(staged.outcome(x).inconclusive());
+  for (const char* callee :
+       {"split(next, 0..len(code))", "split(next, ids)", "ids[split(next / 2, 0..len(ids))]",
+        "split(next as u8, 0..len(code) as u8) as i64 ^ 1"}) {
+    SCOPED_TRACE(callee);
+    expect_linear([&](int size) { return calling_machine(callee, size); }, 40, 1'000'000);
+    for (const std::size_t functions : {4, 8, 10, 20}) {
+      const Staged staged = calling_machine(callee, functions);
+      for (std::int64_t x = 0; x < 3000; x += 97) EXPECT_FALSE(staged.outcome(x).inconclusive());
+    }
   }
+}
+
+TEST(LargeGuests, ArraysThatAnErrorLeavesBehindStayKnown) {
+  const Staged staged = latest(R"(
+    fn go(count: i64, x: i64) -> i64 {
+      let mut jumps = [0; count];
+      for i in 0..count { jumps[i] = i + 1; }
+      let mut a = x;
+      let pin mut pc = 0;
+      while pc < count { a += 1; pc = jumps[pc]; }
+      a
+    }
+    fn main(n: i64) -> i64 { try { go(3, n * 37) + go(5, n) } catch { -1 } })");
+  EXPECT_EQ(staged.run(2), 84);
+  EXPECT_EQ(staged.run(INT64_MAX), -1);
 }
 
 TEST(LargeGuests, ARecursionThatDoesNotPayIsGivenUpOnce) {

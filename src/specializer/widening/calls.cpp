@@ -98,14 +98,17 @@ bool descends(Attempt& attempt, const CallSite& site, const Frame& outer, const 
 }
 
 /// Why the call stays a call whatever unfolding it would give, if it does.
-std::optional<std::string_view> reason_to_keep(const Attempt& attempt, const CallSite& site) {
+std::optional<std::string_view> reason_to_keep(const Attempt& attempt, const CallSite& site,
+                                               const Heap& heap) {
   if (site.instruction.is_kept) return "it is marked dynamic";
   const Dispatchers& dispatchers = attempt.job.dispatchers;
   bool is_shared = attempt.nesting.depth == 1 && dispatchers.contains(site.caller.plan.source);
   if (const auto found = dispatchers.find(callee_of(site)); found != dispatchers.end()) {
-    const std::span<const Partial> range = site.arguments.last(2);
-    is_shared = site.arguments[found->second].is_hole() &&
-                range[1].bits - range[0].bits > attempt.job.allowances.inline_call_targets;
+    const std::span<const Partial> split = site.arguments;
+    const Bits cases = found->second == Op::Split ? split[2].bits - split[1].bits
+                       : split[1].is_hole()       ? 0
+                                                  : part_count(attempt.store, heap, split[1]);
+    is_shared = split[0].is_hole() && cases > attempt.job.allowances.inline_call_targets;
   }
   if (is_shared) return "it has many targets, so it goes through a shared dispatcher";
   return std::nullopt;
@@ -185,7 +188,7 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
 }  // namespace
 
 std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path) {
-  if (reason_to_keep(attempt, site)) return std::nullopt;
+  if (reason_to_keep(attempt, site, *path.heap)) return std::nullopt;
   const Scoped<std::uint32_t> static_depth(
       attempt.speculation.static_depth,
       attempt.speculation.static_depth + (site.instruction.is_static ? 1 : 0));
@@ -212,7 +215,7 @@ ResidualCall request_function(Attempt& attempt, const CallSite& site, const Path
                                       : "unfolding it would multiply code";
   attempt.not_folded.emplace(
       site.instruction.origin,
-      NotFolded{"this call", reason_to_keep(attempt, site).value_or(reason)});
+      NotFolded{"this call", reason_to_keep(attempt, site, *path.heap).value_or(reason)});
   const Plan& plan = *attempt.job.analyses.relevance(callee).plan;
   Edge call{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>()}};
   for (const Partial& argument : site.arguments) {

@@ -1,6 +1,7 @@
 #include "specializer/widening/computed_jumps.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -52,6 +53,7 @@ class ColdCode {
     std::uint64_t first = 0;  ///< The extent of its instruction.
     std::uint64_t end = 0;
     bool is_named = false;
+    bool is_in_table = false;
   };
 
   void find_targets(std::vector<Edge> edges) {
@@ -86,7 +88,13 @@ class ColdCode {
       const std::vector<PinnedValue> own = pins(targets_[at]);
       if (position < own.size()) by_name_.emplace(own[position].bits, at);
     }
-    attempt_.store.for_each_input_number([&](Bits number) { note_name(number); });
+    // Three names in a row are taken for a jump table.
+    std::array<std::uint32_t, 3> latest{kNone, kNone, kNone};
+    attempt_.store.for_each_input_number([&](Bits number) {
+      latest = {latest[1], latest[2], note_name(number)};
+      if (std::ranges::count(latest, kNone) != 0) return;
+      for (const std::uint32_t at : latest) targets_[at].is_in_table = true;
+    });
   }
 
   /// Gives the target that the number names, or kNone.
@@ -162,8 +170,8 @@ class ColdCode {
     }
   }
 
-  /// Reads the guest in order, as a disassembler does. A target is likely if nothing reaches it, or
-  /// if code or data names it and no instruction runs into it; but not in the middle of one.
+  /// Reads the guest in order, as a disassembler does. A target is likely if nothing reaches it, if
+  /// it is in a jump table, or if it is named and no instruction runs into it; but not within one.
   std::vector<bool> find_likely() const {
     const Digraph steps(targets_.size(), steps_);
     const Digraph saves(targets_.size(), saves_);
@@ -179,7 +187,9 @@ class ColdCode {
       const Target& target = targets_[at];
       const bool is_inside =
           last != nullptr && last->first < target.first && target.first < last->end;
-      if (!is_inside && (!is_reached[at] || (target.is_named && !is_run_into[at]))) enter(at);
+      if (!is_inside &&
+          (!is_reached[at] || target.is_in_table || (target.is_named && !is_run_into[at])))
+        enter(at);
       if (!is_reached[at]) continue;
       last = &target;
       const auto is_next = [&](std::uint32_t other) {
@@ -232,6 +242,10 @@ class ColdCode {
     }
     hot.push_back(draft_.targets[split_.targets].back());
     if (!cold.empty()) {
+      attempt_.not_folded.emplace(split_.origin,
+                                  NotFolded{"this jump",
+                                            "targets that the guest does not name run in slow code "
+                                            "until its next computed jump"});
       cold.push_back(std::exchange(hot.back(), draft_.add_block()));
       const Binding entry{selector_, Partial::hole(targets_[0].value.type, chosen.local_id())};
       assign_and_jump(attempt_, {.block = hot.back()}, {&entry, 1}, head_);

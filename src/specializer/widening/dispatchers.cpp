@@ -5,10 +5,19 @@
 
 #include "core/analysis.h"
 #include "core/effects.h"
+#include "specializer/widening/deep_stack.h"
+#include "specializer/widening/plan.h"
 
 namespace stagecraft::widening {
 namespace {
 
+/// An instruction on the way from a split to a call, and its operand that comes that way.
+struct Link {
+  Instruction* instruction = nullptr;
+  std::size_t position = 0;
+};
+
+/// Comparisons do not count, since they need no known value.
 IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
   IdVector<LocalId, std::uint32_t> uses(function.locals.size(), 0);
   const auto count = [&](const std::vector<Operand>& operands) {
@@ -17,7 +26,9 @@ IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
     }
   };
   for (const Block& block : function.blocks) {
-    for (const Instruction& instruction : block.instructions) count(instruction.operands);
+    for (const Instruction& each : block.instructions) {
+      if (!is_comparison(each.op)) count(each.operands);
+    }
     count(block.terminator.operands);
   }
   return uses;
@@ -39,7 +50,7 @@ class Outliner {
       for (Instruction* call : definitions_) {
         if (call != nullptr && call->op == Op::Call && !call->is_static &&
             components_.of_node[call->index] == components_.of_node[index_of(id)]) {
-          outline(*call);
+          outline(function, *call);
         }
       }
     }
@@ -53,59 +64,75 @@ class Outliner {
         pins_, Pin{function, program_.functions[function].parameters()[position]});
   }
 
-  /// The split that gives the operand and nothing else, if there is one.
-  Instruction* split_for(Operand operand) const {
-    while (operand.is_local() && uses_[operand.local_id()] == 1) {
-      Instruction* definition = definitions_[operand.local_id()];
-      if (definition == nullptr || definition->op == Op::Split) return definition;
-      if (definition->op != Op::Use) break;
-      operand = definition->operands[0];
+  /// The instructions from a split to the operand, if they compute nothing else.
+  std::vector<Link> links_to(const Operand& operand) const {
+    if (!operand.is_local() || uses_[operand.local_id()] != 1) return {};
+    Instruction* definition = definitions_[operand.local_id()];
+    if (definition == nullptr) return {};
+    const Op op = definition->op;
+    if (is_split(op)) return {{definition, 0}};
+    if (op != Op::Use && op != Op::ArrayGet && op != Op::Project && !is_scalar_op(op)) return {};
+    check_stack();
+    for (std::size_t at = 0; at < definition->operands.size(); ++at) {
+      std::vector<Link> links = links_to(definition->operands[at]);
+      if (links.empty()) continue;
+      links.push_back({definition, at});
+      return links;
     }
-    return nullptr;
+    return {};
   }
 
-  void outline(Instruction& call) {
+  void outline(const Function& caller, Instruction& call) {
     for (std::size_t at = 0; at < call.operands.size(); ++at) {
-      Instruction* split = split_for(call.operands[at]);
-      if (split == nullptr || !is_pinned(id_at<FunctionId>(call.index), at)) continue;
-      call.index = index_of(add_dispatcher(*split, call, at));
-      call.is_kept = false;
-      call.operands.insert(call.operands.end(), split->operands.begin() + 1, split->operands.end());
-      // It still checks the range, so that its error comes at the same place.
-      split->is_kept = true;
+      if (!is_pinned(id_at<FunctionId>(call.index), at)) continue;
+      std::vector<Link> links = links_to(call.operands[at]);
+      if (links.empty()) continue;
+      links.push_back({&call, at});
+      call = add_dispatcher(caller, links);
+      // The links stay where they are too, so that their errors come at the same place.
+      links.front().instruction->is_kept = true;
       return;
     }
   }
 
-  FunctionId add_dispatcher(Instruction split, Instruction call, std::size_t position) {
+  /// Makes a function of the links, and gives the call of it.
+  Instruction add_dispatcher(const Function& caller, const std::vector<Link>& links) {
     const auto id = id_at<FunctionId>(program_.functions.size() + added_.size());
+    const Instruction& call = *links.back().instruction;
     const Function& callee = program_.functions[id_at<FunctionId>(call.index)];
+    Instruction shared{
+        .op = Op::Call, .result = call.result, .index = index_of(id), .origin = call.origin};
     Function function{.result = callee.result, .origin = call.origin};
     function.name = program_.debug.names.add(program_.debug.names[callee.name] + ".dispatch");
     Block body;
-    const auto add_parameter = [&](const Local& like, bool pins) {
-      body.parameters.push_back(function.add_local(like.type, like.name, like.origin));
-      if (pins) pins_.push_back({id, body.parameters.back()});
-      return Operand::local(body.parameters.back());
-    };
-    for (std::size_t at = 0; at < call.operands.size(); ++at) {
-      call.operands[at] =
-          add_parameter(callee.locals[callee.parameters()[at]],
-                        at != position && is_pinned(id_at<FunctionId>(call.index), at));
+    Operand last;
+    for (const auto& [original, position] : links) {
+      Instruction copy = *original;
+      for (std::size_t at = 0; at < copy.operands.size(); ++at) {
+        Operand& operand = copy.operands[at];
+        if (at == position && !body.instructions.empty()) {
+          operand = last;
+          continue;
+        }
+        const bool is_argument = original == &call;
+        const Local like =
+            is_argument ? callee.locals[callee.parameters()[at]]
+                        : Local{.type = type_of(program_, caller, operand), .origin = copy.origin};
+        body.parameters.push_back(function.add_local(like.type, like.name, like.origin));
+        if (is_argument ? is_pinned(id_at<FunctionId>(call.index), at) : at != position) {
+          pins_.push_back({id, body.parameters.back()});
+        }
+        shared.operands.push_back(std::exchange(operand, Operand::local(body.parameters.back())));
+      }
+      copy.result = function.add_local(caller.locals[copy.result].type, {}, copy.origin);
+      last = Operand::local(copy.result);
+      body.instructions.push_back(std::move(copy));
     }
-    const Local bound{.type = callee.locals[callee.parameters()[position]].type,
-                      .origin = split.origin};
-    split.operands = {call.operands[position], add_parameter(bound, true),
-                      add_parameter(bound, true)};
-    split.result = function.add_local(bound.type);
-    call.operands[position] = Operand::local(split.result);
-    call.result = function.add_local(function.result);
-    body.terminator = {.kind = Exit::Return, .operands = {Operand::local(call.result)}};
-    body.instructions = {std::move(split), std::move(call)};
+    body.terminator = {.kind = Exit::Return, .operands = {last}};
     function.blocks.add(std::move(body));
     added_.push_back(std::move(function));
-    dispatchers_.emplace(id, position);
-    return id;
+    dispatchers_.emplace(id, links.front().instruction->op);
+    return shared;
   }
 
   Program& program_;

@@ -2,7 +2,6 @@
 // is quadratic, so the split and the call become a function that all those calls can share.
 #pragma once
 
-#include <cstddef>
 #include <map>
 #include <vector>
 
@@ -10,11 +9,11 @@
 
 namespace stagecraft::widening {
 
-/// Each takes its callee's arguments and then the range, and splits the one at this position.
-using Dispatchers = std::map<FunctionId, std::size_t>;
+/// With the operation that each starts with, whose operands are its first parameters.
+using Dispatchers = std::map<FunctionId, Op>;
 
-/// Appends a dispatcher for each recursive call whose pinned argument is a split's only use.
-/// That split is marked as kept, and then makes no cases.
+/// Appends a dispatcher for each recursive call whose pinned argument is all that is made of a
+/// split. That split is marked as kept, and then makes no cases.
 Dispatchers outline_dispatchers(Program& program, std::vector<Pin>& pins);
 
 }  // namespace stagecraft::widening

@@ -90,9 +90,9 @@ Folded fold(const Step& step) {
       return assign_part(
           step, Folded::done(step.attempt.store.field(step.operands[0], instruction.index)));
     case Op::HostCall: return {};
-    case Op::Call:
-    case Op::Split:
-    case Op::Among: break;
+    case Op::Split: return {};
+    case Op::Among: return read_at_run_time(step, 1, "it is the set of a split");
+    case Op::Call: break;
   }
   misrouted(instruction.op);
 }

@@ -31,9 +31,11 @@ struct Step {
   TypeId result_type() const { return frame.plan.function.locals[instruction.result].type; }
 };
 
-/// Any instruction but those that fork: Call, Split and Among.
+/// Any instruction but a Call, or a split that makes cases.
 Folded fold(const Step& step);
 Folded fold_array_op(const Step& step);
+/// Leaves a read of the array at `position` to the residual.
+Folded read_at_run_time(const Step& step, std::size_t position, std::string_view reason);
 Folded take_mark(const Step& step);
 Folded release(const Step& step);
 Folded fold_cell_op(const Step& step);

@@ -83,16 +83,6 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
   return *table;
 }
 
-/// Leaves a read of the first operand to the residual.
-Folded read_at_run_time(const Step& step, std::string_view reason) {
-  // For a tree, the refusal about the element says more than one about the array would.
-  if (!step.attempt.types.holds_tree(step.result_type())) {
-    step.operands[0] = freeze(step.attempt, *step.path.heap, step.operands[0], reason,
-                              [](TypeId) { return true; });
-  }
-  return {};
-}
-
 Folded allocate(const Step& step, const Site& site, Elements elements, std::uint64_t writes) {
   Heap& heap = unshare(step.path.heap);
   heap.may_have_holes |= elements.has_holes();
@@ -123,7 +113,7 @@ Folded copy_array(const Step& step) {
   const Partial& array = step.operands[0];
   const Site site = site_of(step);
   if (array.is_hole() || is_in_memory(step.attempt, site)) {
-    return read_at_run_time(step, "it is copied to an array that lives in memory");
+    return read_at_run_time(step, 0, "it is copied to an array that lives in memory");
   }
   if (array.kind == Partial::Kind::Slot) {
     const HeapArray& original = array_at(*step.path.heap, array);
@@ -145,7 +135,7 @@ bool is_in_bounds(const Step& step, std::uint32_t width) {
 Folded read(const Step& step) {
   const Partial& array = step.operands[0];
   const Partial& index = step.operands[1];
-  if (array.is_hole() || index.is_hole()) return read_at_run_time(step, kDynamicIndex);
+  if (array.is_hole() || index.is_hole()) return read_at_run_time(step, 0, kDynamicIndex);
   const Op op = step.instruction.op;
   const TypeId type = step.result_type();
   const unsigned width = op == Op::ArrayGet ? 1 : byte_width(type);
@@ -155,7 +145,8 @@ Folded read(const Step& step) {
   std::array<std::uint8_t, 8> bytes{};
   for (unsigned at = 0; at < width; ++at) {
     const Partial byte = element_of(step, array, index.bits + at);
-    if (byte.is_hole()) return read_at_run_time(step, "dynamic bytes of it are loaded as a number");
+    if (byte.is_hole())
+      return read_at_run_time(step, 0, "dynamic bytes of it are loaded as a number");
     bytes[at] = static_cast<std::uint8_t>(byte.bits);
   }
   return Folded::done(Partial::known(type, load_scalar(type, bytes.data(), op == Op::LoadBe)));
@@ -204,6 +195,15 @@ Folded write(const Step& step) {
 }
 
 }  // namespace
+
+Folded read_at_run_time(const Step& step, std::size_t position, std::string_view reason) {
+  // For a tree, the refusal about the element says more than one about the array would.
+  if (!step.attempt.types.holds_tree(step.result_type())) {
+    step.operands[position] = freeze(step.attempt, *step.path.heap, step.operands[position], reason,
+                                     [](TypeId) { return true; });
+  }
+  return {};
+}
 
 Folded take_mark(const Step& step) {
   Attempt& attempt = step.attempt;

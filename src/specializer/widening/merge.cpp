@@ -239,10 +239,47 @@ Partial blurred(Attempt& attempt, const Partial& value) {
   return make_aggregate(attempt, value.type, attempt.store.constructor(value), fields);
 }
 
+/// Whether the value may hold an array from `first` on. A tree is not searched.
+bool refers_from(const Attempt& attempt, const Partial& value, std::size_t first) {
+  if (!attempt.store.has_slots(value)) return false;
+  if (attempt.types.holds_tree(value.type)) return true;
+  if (value.kind == Partial::Kind::Slot) return value.bits >= first;
+  for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
+    if (refers_from(attempt, attempt.store.field(value, at), first)) return true;
+  }
+  return false;
+}
+
+/// An error leaves behind the arrays of the calls that it ends. Those that a caller holds were made
+/// before the paths parted, and so are among the first, on which all agree.
+void drop_dead_arrays(const Attempt& attempt, std::span<Edge> edges) {
+  const std::vector<HeapArray>& first = edges.front().path.heap->arrays;
+  std::size_t shared = first.size();
+  for (const Edge& edge : edges.subspan(1)) {
+    const auto end = std::ranges::mismatch(first, edge.path.heap->arrays, same_kind).in1;
+    shared = std::min<std::size_t>(shared, end - first.begin());
+  }
+  const auto has_more = [&](const Edge& edge) { return edge.path.heap->arrays.size() > shared; };
+  const auto needs_more = [&](const Edge& edge) {
+    return std::ranges::any_of(
+               edge.values,
+               [&](const Partial& value) { return refers_from(attempt, value, shared); }) ||
+           std::ranges::any_of(edge.path.heap->arrays, [&](const HeapArray& array) {
+             return attempt.types.holds_tree(array.site.type);
+           });
+  };
+  for (Edge& edge : edges) {
+    if (!has_more(edge) || needs_more(edge)) continue;
+    std::vector<HeapArray>& arrays = unshare(edge.path.heap).arrays;
+    arrays.erase(arrays.begin() + static_cast<std::ptrdiff_t>(shared), arrays.end());
+  }
+}
+
 }  // namespace
 
 Edge merge_paths(Attempt& attempt, const Plan& plan, std::span<Edge> edges) {
   if (edges.size() == 1) return std::move(edges.front());
+  if (attempt.job.allowances.drops_dead_arrays != 0) drop_dead_arrays(attempt, edges);
   // Only the clock of a released policy needs to see the holes that all paths share.
   const bool with_holes = attempt.job.allowances.bookkeeping_ticks != 0;
   Widener widener(attempt, plan, Cause::Merged, nullptr, with_holes);

@@ -119,8 +119,16 @@ Value Store::to_value(const Partial& value) const {
   return Value::array(types_, value.type, std::move(parts));
 }
 
+Partial Store::from_input(const Value& value) {
+  std::size_t table = tables_.size();
+  const Partial made = from_value(value);
+  while (table < tables_.size()) input_tables_.push_back(table++);
+  return made;
+}
+
 void Store::for_each_input_number(const std::function<void(Bits)>& visit) const {
-  for (const Table& table : std::span(tables_).first(input_tables_)) {
+  for (const std::size_t at : input_tables_) {
+    const Table& table = tables_[at];
     if (!is_integer(table.element)) continue;
     const TypeId type = byte_width(table.element) == 1 ? kU32 : table.element;
     for (std::size_t end = byte_width(type); end <= table.packed.size(); end += byte_width(type)) {

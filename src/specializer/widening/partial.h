@@ -80,9 +80,9 @@ class Store {
   std::uint64_t open_size(const Partial& value) const {
     return value.has_holes && !value.is_hole() ? nodes_[value.bits].open_size : 1;
   }
-  /// The tables made so far are the static input.
-  void end_input() { input_tables_ = tables_.size(); }
-  /// Each integer in those, where bytes count as aligned little-endian words of 32 bits.
+  /// A value that the request gives, whose tables are the guest's code and data.
+  Partial from_input(const Value& value);
+  /// Each integer in those tables, where bytes count as aligned little-endian words of 32 bits.
   void for_each_input_number(const std::function<void(Bits)>& visit) const;
 
   /// The nodes and fields that it holds.
@@ -114,7 +114,7 @@ class Store {
   std::vector<Node> nodes_;
   std::vector<Partial> fields_;
   std::vector<Table> tables_;
-  std::size_t input_tables_ = 0;
+  std::vector<std::size_t> input_tables_;
   HashIndex node_index_;
   HashIndex table_index_;
 };

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/effects.h"
@@ -57,9 +56,10 @@ Walk::Next Walk::execute(BlockId id) {
   attempt_.count_instructions(block.instructions.size() + 1);
   for (const Instruction& instruction : block.instructions) {
     if (instruction.op == Op::Call) return call(id);
-    if (instruction.op == Op::Split) return split(block);
-    if (instruction.op == Op::Among) return among(block);
     const std::span<Partial> operands = values_of(instruction.operands);
+    if (is_split(instruction.op) && !(instruction.is_kept && operands[0].is_hole())) {
+      return instruction.op == Op::Split ? split(block) : among(block);
+    }
     const Folded folded = fold({attempt_, frame_, path_, instruction, operands});
     if (folded.kind == Folded::Kind::Done) {
       frame_.values[instruction.result] = folded.value;
@@ -172,10 +172,6 @@ Walk::Next Walk::split(const Block& block) {
   const Bits count = is_less(value.type, low.bits, high.bits) ? high.bits - low.bits : 0;
   if (value.is_known() && value.bits - low.bits < count) {
     frame_.values[instruction.result] = value;
-    return go(next, {}, instruction.origin);
-  }
-  if (value.is_hole() && instruction.is_kept) {
-    emit(block, instruction, std::array{value, low, high}, 0);
     return go(next, {}, instruction.origin);
   }
   if (value.is_hole() && count > 0) {

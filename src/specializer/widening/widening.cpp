@@ -27,7 +27,7 @@ FunctionVersion entry_version(Attempt& attempt, const Request& request) {
   std::vector<LocalId> parameters;
   for (std::size_t at = 0; at < request.slots.size(); ++at) {
     if (request.slots[at]) {
-      shape.values.push_back(attempt.store.from_value(*request.slots[at]));
+      shape.values.push_back(attempt.store.from_input(*request.slots[at]));
       continue;
     }
     const Local& local = entry.locals[entry.parameters()[at]];
@@ -56,7 +56,6 @@ void build_functions(Attempt& attempt, const Request& request) {
     attempt.source_constants.push_back(attempt.store.from_value(constant));
   }
   attempt.functions.unbuilt.push_back(entry_version(attempt, request));
-  attempt.store.end_input();
   job.version_limit = job.allowances.pinned_versions +
                       job.allowances.versions_per_static_node * attempt.store.total_size();
   for (; !attempt.functions.unbuilt.empty(); attempt.functions.unbuilt.pop_front()) {
@@ -91,10 +90,10 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
   Program outlined = source;
   std::vector<Pin> pins = request.pins;
   widening::Dispatchers dispatchers;
-  if (policy.allowances.inline_call_targets < policy.allowances.split_cases) {
-    dispatchers = widening::outline_dispatchers(outlined, pins);
-  }
   widening::run_on_deep_stack([&] {
+    if (policy.allowances.inline_call_targets < policy.allowances.split_cases) {
+      dispatchers = widening::outline_dispatchers(outlined, pins);
+    }
     widening::Job job{outlined, policy.allowances,
                       widening::Meter(policy, request.budgets.r1, options),
                       widening::Analyses(outlined, pins, policy.allowances), dispatchers};
