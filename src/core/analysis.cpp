@@ -12,6 +12,20 @@ Digraph block_graph(const Function& function) {
   return {function.blocks.size(), edges};
 }
 
+IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
+  IdVector<LocalId, std::uint32_t> uses(function.locals.size(), 0);
+  const auto count = [&](const std::vector<Operand>& operands) {
+    for (const Operand& operand : operands) {
+      if (operand.is_local()) ++uses[operand.local_id()];
+    }
+  };
+  for (const Block& block : function.blocks) {
+    for (const Instruction& instruction : block.instructions) count(instruction.operands);
+    count(block.terminator.operands);
+  }
+  return uses;
+}
+
 Digraph call_graph(const Program& program) {
   std::vector<Digraph::Edge> edges;
   for (const FunctionId id : program.functions.ids()) {

@@ -179,7 +179,7 @@ Policy r1_s6() {
   policy.admits.features.insert(
       policy.admits.features.end(),
       {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits});
-  policy.hashed_allowances = 38;
+  policy.hashed_allowances = 40;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;
   allowances.bookkeeping_ticks = 0;

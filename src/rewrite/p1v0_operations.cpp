@@ -18,20 +18,6 @@ constexpr std::size_t kMaxTableLength = 65'536;
 Operand i64_literal(std::int64_t value) { return Operand::literal(kI64, static_cast<Bits>(value)); }
 Operand bool_literal(bool value) { return Operand::literal(kBool, value ? 1 : 0); }
 
-IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
-  IdVector<LocalId, std::uint32_t> uses(function.locals.size(), 0);
-  const auto count = [&](const std::vector<Operand>& operands) {
-    for (const Operand& operand : operands) {
-      if (operand.is_local()) ++uses[operand.local_id()];
-    }
-  };
-  for (const Block& block : function.blocks) {
-    for (const Instruction& instruction : block.instructions) count(instruction.operands);
-    count(block.terminator.operands);
-  }
-  return uses;
-}
-
 /// The keys from `first` up to the next range's go to `target`, with the element if there is one.
 struct KeyRange {
   std::int64_t first;

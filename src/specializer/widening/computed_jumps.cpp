@@ -1,7 +1,6 @@
 #include "specializer/widening/computed_jumps.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -18,6 +17,7 @@ class ColdCode {
   explicit ColdCode(const ComputedJump& jump)
       : jump_(jump),
         attempt_(jump.attempt),
+        allowances_(jump.attempt.job.allowances),
         draft_(jump.attempt.draft),
         split_id_(draft_.wide_split),
         split_(draft_.blocks[split_id_]) {}
@@ -39,7 +39,8 @@ class ColdCode {
       if (draft_.wide_split != kNo<BlockId>)
         return make_switches(std::vector(targets_.size(), true));
       if (!was_in_vain && !widenings_.empty()) {
-        end = std::min(end, 4 * (at + attempt_.job.allowances.fast_jump_targets));
+        end =
+            std::min(end, allowances_.search_after_widening * (at + allowances_.fast_jump_targets));
       }
     }
     return widenings_.empty() ? make_switches(find_likely()) : std::move(widenings_);
@@ -88,12 +89,13 @@ class ColdCode {
       const std::vector<PinnedValue> own = pins(targets_[at]);
       if (position < own.size()) by_name_.emplace(own[position].bits, at);
     }
-    // Three names in a row are taken for a jump table.
-    std::array<std::uint32_t, 3> latest{kNone, kNone, kNone};
+    std::vector<std::uint32_t> row;
     attempt_.store.for_each_input_number([&](Bits number) {
-      latest = {latest[1], latest[2], note_name(number)};
-      if (std::ranges::count(latest, kNone) != 0) return;
-      for (const std::uint32_t at : latest) targets_[at].is_in_table = true;
+      row.push_back(note_name(number));
+      if (row.back() == kNone) row.clear();
+      if (row.size() < allowances_.jump_table_length) return;
+      for (const std::uint32_t at : row) targets_[at].is_in_table = true;
+      row.erase(row.begin());
     });
   }
 
@@ -260,6 +262,7 @@ class ColdCode {
 
   const ComputedJump& jump_;
   Attempt& attempt_;
+  const Allowances& allowances_;
   Draft& draft_;
   BlockId split_id_;
   DraftBlock split_;

@@ -17,23 +17,6 @@ struct Link {
   std::size_t position = 0;
 };
 
-/// Comparisons do not count, since they need no known value.
-IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
-  IdVector<LocalId, std::uint32_t> uses(function.locals.size(), 0);
-  const auto count = [&](const std::vector<Operand>& operands) {
-    for (const Operand& operand : operands) {
-      if (operand.is_local()) ++uses[operand.local_id()];
-    }
-  };
-  for (const Block& block : function.blocks) {
-    for (const Instruction& each : block.instructions) {
-      if (!is_comparison(each.op)) count(each.operands);
-    }
-    count(block.terminator.operands);
-  }
-  return uses;
-}
-
 class Outliner {
  public:
   Outliner(Program& program, std::vector<Pin>& pins)
@@ -45,7 +28,13 @@ class Outliner {
       uses_ = count_uses(function);
       definitions_.assign(function.locals.size(), nullptr);
       for (Block& block : function.blocks) {
-        for (Instruction& each : block.instructions) definitions_[each.result] = &each;
+        for (Instruction& each : block.instructions) {
+          definitions_[each.result] = &each;
+          // A comparison needs no known value.
+          for (const Operand& operand : each.operands) {
+            if (is_comparison(each.op) && operand.is_local()) --uses_[operand.local_id()];
+          }
+        }
       }
       for (Instruction* call : definitions_) {
         if (call != nullptr && call->op == Op::Call && !call->is_static &&
