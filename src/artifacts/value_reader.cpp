@@ -12,18 +12,11 @@
 #include "core/codec.h"
 #include "core/ops.h"
 #include "core/printer.h"
+#include "core/text.h"
 #include "core/warnings.h"
 
 namespace stagecraft {
 namespace {
-
-template <class Number, class... Format>
-std::optional<Number> parse_whole(std::string_view text, Format... format) {
-  Number number{};
-  const char* const end = text.end();
-  const std::from_chars_result result = std::from_chars(text.begin(), end, number, format...);
-  return result.ec == std::errc{} && result.ptr == end ? std::optional(number) : std::nullopt;
-}
 
 std::optional<Bits> parse_integer(std::string_view text, TypeId type) {
   const bool negative = text.starts_with('-');
@@ -54,9 +47,8 @@ std::optional<Bits> parse_scalar(std::string_view text, TypeId type) {
 
 std::string describe_range(TypeId type) {
   if (!is_integer(type)) return "";
-  const Bits all = ~Bits{0} >> (64 - 8 * byte_width(type));
-  if (!is_signed(type)) return fmt::format(" (0 to {})", all);
-  return fmt::format(" (-{} to {})", all / 2 + 1, all / 2);
+  return fmt::format(" ({} to {})", static_cast<std::int64_t>(smallest_value(type)),
+                     largest_value(type));
 }
 
 /// How to mend a number that `parse_scalar` turns down for more than an integer's range.
@@ -74,13 +66,6 @@ std::string number_remedy(std::string_view text, TypeId type) {
     return "write an integer in digits, with no fraction and no exponent";
   }
   return "";
-}
-
-template <class Named>
-std::string list_names(const std::vector<Named>& items) {
-  std::vector<std::string_view> names;
-  for (const Named& item : items) names.push_back(item.name);
-  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 /// Builds a value from the leaves up, with its own stack since trees may be deep.
@@ -157,14 +142,11 @@ class JsonValueReader {
 
   Value scalar_array(Node node, TypeId type) const {
     const TypeId element = types_[type].element;
-    Bytes bytes;
-    for (const Node child : tree_.children(node)) {
-      const Bits bits = scalar(child, element);
-      for (unsigned i = 0; i < byte_width(element); ++i) {
-        bytes.push_back(static_cast<std::uint8_t>(bits >> (8 * i)));
-      }
-    }
-    return Value::packed_array(types_, type, std::move(bytes));
+    const std::vector<Node> children = tree_.children(node);
+    Value array = Value::packed_array(types_, type, Bytes(children.size() * byte_width(element)));
+    for (std::size_t i = 0; i < children.size(); ++i)
+      array.set_element(i, {element, scalar(children[i], element)});
+    return array;
   }
 
   /// `"Name"`, or `{"Name": fields}`.
@@ -177,7 +159,7 @@ class JsonValueReader {
     const std::vector<Constructor>& constructors = types_[type].constructors;
     const auto found = std::ranges::find(constructors, tree_.text(name), &Constructor::name);
     if (found == constructors.end()) {
-      mismatch(name, type, "its constructors are " + list_names(constructors));
+      mismatch(name, type, "its constructors are " + comma_list(constructors, &Constructor::name));
     }
     const auto index = static_cast<std::uint32_t>(found - constructors.begin());
     if (bare && found->fields.empty()) return {type, index, {}};
@@ -215,7 +197,8 @@ class JsonValueReader {
     for (const Node key : keys) {
       const auto field = std::ranges::find(fields, tree_.text(key), &Field::name);
       if (field == fields.end()) {
-        fail(key, "there is no field " + show(key), "the fields are " + list_names(fields));
+        fail(key, "there is no field " + show(key),
+             "the fields are " + comma_list(fields, &Field::name));
       }
       Node& slot = nodes[field - fields.begin()];
       if (slot != JsonTree::kRoot) fail(key, "the field " + show(key) + " is given twice");

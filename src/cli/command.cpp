@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
+#include "core/text.h"
 
 namespace stagecraft::cli {
 namespace {
@@ -53,14 +53,12 @@ Json diagnostics_json(const std::vector<Diagnostic>& diagnostics) {
 std::uint64_t parse_number(const std::string& text, const std::string& what, std::uint64_t most) {
   std::string digits = text;
   std::erase(digits, '_');
-  std::uint64_t number = 0;
-  const char* const end = digits.data() + digits.size();
-  const std::from_chars_result result = std::from_chars(digits.data(), end, number);
-  if (result.ec != std::errc{} || result.ptr != end || number > most) {
+  const auto number = parse_whole<std::uint64_t>(digits);
+  if (!number || *number > most) {
     wrong_usage(
         fmt::format("{} takes a whole number from 0 to {}, not {}", what, most, Json(text).text()));
   }
-  return number;
+  return *number;
 }
 
 }  // namespace stagecraft::cli

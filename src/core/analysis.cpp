@@ -14,29 +14,26 @@ Digraph block_graph(const Function& function) {
 
 IdVector<LocalId, std::uint32_t> count_uses(const Function& function) {
   IdVector<LocalId, std::uint32_t> uses(function.locals.size(), 0);
-  const auto count = [&](const std::vector<Operand>& operands) {
-    for (const Operand& operand : operands) {
-      if (operand.is_local()) ++uses[operand.local_id()];
-    }
-  };
   for (const Block& block : function.blocks) {
-    for (const Instruction& instruction : block.instructions) count(instruction.operands);
-    count(block.terminator.operands);
+    for_each_read(block, [&](const Operand& operand) {
+      if (operand.is_local()) ++uses[operand.local_id()];
+    });
   }
   return uses;
+}
+
+std::vector<BlockId> blocks_in_order(const Function& function) {
+  std::vector<BlockId> order;
+  for (const std::uint32_t node : reverse_postorder(block_graph(function)))
+    order.push_back(BlockId{node});
+  return order;
 }
 
 Digraph call_graph(const Program& program) {
   std::vector<Digraph::Edge> edges;
   for (const FunctionId id : program.functions.ids()) {
-    for (const Block& block : program.functions[id].blocks) {
-      for (const Instruction& instruction : block.instructions) {
-        if (instruction.op == Op::Call) edges.emplace_back(index_of(id), instruction.index);
-      }
-      if (block.terminator.kind == Exit::TailCall) {
-        edges.emplace_back(index_of(id), block.terminator.index);
-      }
-    }
+    for_each_callee(program.functions[id],
+                    [&](std::uint32_t callee) { edges.emplace_back(index_of(id), callee); });
   }
   return {program.functions.size(), edges};
 }
@@ -45,18 +42,11 @@ IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function) {
   std::vector<std::uint32_t> homes(function.locals.size(), kNoNode);
   std::vector<Digraph::Edge> reads;
   for (const BlockId id : function.blocks.ids()) {
-    const auto note = [&](const std::vector<Operand>& operands) {
-      for (const Operand& operand : operands) {
-        if (operand.is_local()) reads.emplace_back(index_of(operand.local_id()), index_of(id));
-      }
-    };
     const Block& block = function.blocks[id];
-    for (const LocalId parameter : block.parameters) homes[index_of(parameter)] = index_of(id);
-    for (const Instruction& instruction : block.instructions) {
-      homes[index_of(instruction.result)] = index_of(id);
-      note(instruction.operands);
-    }
-    note(block.terminator.operands);
+    for_each_binder(block, [&](LocalId local) { homes[index_of(local)] = index_of(id); });
+    for_each_read(block, [&](const Operand& operand) {
+      if (operand.is_local()) reads.emplace_back(index_of(operand.local_id()), index_of(id));
+    });
   }
   IdVector<BlockId, std::vector<LocalId>> live(function.blocks.size());
   for_each_live_range(block_graph(function), homes, reads, [&](std::uint32_t local, auto blocks) {
@@ -64,6 +54,20 @@ IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function) {
     return true;
   });
   return live;
+}
+
+std::vector<TypeId> entry_parameter_types(const Program& program) {
+  const Function& entry = entry_of(program);
+  std::vector<TypeId> types;
+  for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
+  return types;
+}
+
+Place place_in_function(const Program& program, FunctionId function, OriginId origin) {
+  Place place =
+      program.debug.place(origin == OriginId{} ? program.functions[function].origin : origin);
+  if (place.line == 0) place.description = "function " + function_name(program, function);
+  return place;
 }
 
 }  // namespace stagecraft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/graph.h"
@@ -7,8 +8,35 @@
 
 namespace stagecraft {
 
+/// Visits the block's parameters, then the results of its instructions.
+template <class AnyBlock>
+void for_each_binder(AnyBlock& block, const auto& visit) {
+  for (auto& parameter : block.parameters) visit(parameter);
+  for (auto& instruction : block.instructions) visit(instruction.result);
+}
+
+/// Visits the operands of the block's instructions, then those of its terminator.
+template <class AnyBlock>
+void for_each_read(AnyBlock& block, const auto& visit) {
+  for (auto& instruction : block.instructions) std::ranges::for_each(instruction.operands, visit);
+  std::ranges::for_each(block.terminator.operands, visit);
+}
+
+/// Visits the `index` of each Call and TailCall.
+template <class AnyFunction>
+void for_each_callee(AnyFunction& function, const auto& visit) {
+  for (auto& block : function.blocks) {
+    for (auto& instruction : block.instructions) {
+      if (instruction.op == Op::Call) visit(instruction.index);
+    }
+    if (block.terminator.kind == Exit::TailCall) visit(block.terminator.index);
+  }
+}
+
+/// The reachable blocks in reverse postorder, in which a local is bound before it is read.
+std::vector<BlockId> blocks_in_order(const Function& function);
+
 Digraph block_graph(const Function& function);
-/// An edge for each Call and TailCall.
 Digraph call_graph(const Program& program);
 
 IdVector<LocalId, std::uint32_t> count_uses(const Function& function);
@@ -16,5 +44,10 @@ IdVector<LocalId, std::uint32_t> count_uses(const Function& function);
 /// For each block, the locals of other blocks that it or a successor reads, increasing. A block's
 /// own parameters are not among them.
 IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function);
+
+std::vector<TypeId> entry_parameter_types(const Program& program);
+
+/// The source line of `origin` or else of the function, and failing those the function's name.
+Place place_in_function(const Program& program, FunctionId function, OriginId origin = {});
 
 }  // namespace stagecraft

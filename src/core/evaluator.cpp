@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "core/cell_heap.h"
-#include "core/live_host.h"
 #include "core/p1v0.h"
 #include "core/printer.h"
 #include "core/value_check.h"
@@ -423,11 +422,6 @@ void collect_unique_arrays(const TypeTable& types, const Value& value, std::vect
 Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits, const HostScript& host) {
   return evaluate(program, program.entry, arguments, limits, host);
-}
-
-Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
-                 const EvaluationLimits& limits, const HostScript& host) {
-  return evaluate(program, function, arguments, limits, host, {});
 }
 
 Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,

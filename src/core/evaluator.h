@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,14 @@ struct HostScript {
 struct HostEvent {
   std::string import{};
   std::vector<Value> arguments{};
+};
+
+/// The part of a host that acts while the program runs. Either function may be absent.
+struct LiveHost {
+  /// Asked whenever the script's replies are used up, until it gives none.
+  std::function<std::vector<std::int64_t>()> more_replies{};
+  /// Sees each call as it is made. One that it takes is left out of the outcome.
+  std::function<bool(const HostEvent&)> takes{};
 };
 
 struct Outcome {
@@ -55,8 +64,8 @@ struct EvaluationLimits {
 Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits = {}, const HostScript& host = {});
 Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
-                 const EvaluationLimits& limits = {}, const HostScript& host = {});
-
+                 const EvaluationLimits& limits = {}, const HostScript& host = {},
+                 const LiveHost& live = {});
 /// The first arrays of this length that such a run makes, as it leaves them, however it ends.
 std::vector<Value> arrays_made(const Program& program, FunctionId function,
                                const std::vector<Value>& arguments, std::size_t length,

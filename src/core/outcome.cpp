@@ -25,9 +25,7 @@ bool same_ending(const Outcome& left, const Outcome& right) {
 }
 
 std::string value_list(const TypeTable& types, const std::vector<Value>& values) {
-  std::vector<std::string> texts;
-  for (const Value& value : values) texts.push_back(print_value(types, value));
-  return fmt::to_string(fmt::join(texts, ", "));
+  return comma_list(values, [&](const Value& value) { return print_value(types, value); });
 }
 
 std::string ending_text(const Program& program, const Outcome& outcome) {

@@ -23,13 +23,6 @@ class UniqueNames {
   std::unordered_map<std::string, std::uint32_t> uses_;
 };
 
-template <class Items, class Show>
-std::string comma_list(const Items& items, Show show) {
-  std::string text;
-  for (const auto& item : items) text += (text.empty() ? "" : ", ") + show(item);
-  return text;
-}
-
 IdVector<FunctionId, std::string> unique_function_names(const Program& program) {
   UniqueNames names;
   IdVector<FunctionId, std::string> unique;

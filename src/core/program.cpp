@@ -15,10 +15,6 @@ namespace {
 constexpr std::array<std::string_view, index_of(ErrorTag::FirstUser)> kBuiltInErrors{
     "Overflow", "Bounds", "DivisionByZero", "StackExhausted", "StaleCell", "Host"};
 
-std::uint32_t count_characters(std::string_view text) {
-  return static_cast<std::uint32_t>(std::ranges::count_if(text, starts_character));
-}
-
 std::string name_or_number(const Program& program, NameId name, char prefix, std::uint32_t number) {
   const auto& names = program.debug.names;
   if (names.contains(name) && !names[name].empty()) return names[name];

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
-#include <charconv>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -48,10 +47,6 @@ bool take_sign(std::string_view& word) {
   return negative;
 }
 
-bool took_whole(std::string_view word, std::from_chars_result result) {
-  return result.ec == std::errc{} && result.ptr == word.data() + word.size();
-}
-
 /// Leaves out the lines that have no words.
 std::vector<AssemblyLine> split_assembly(std::string_view text) {
   text = without_byte_order_mark(text);
@@ -72,21 +67,18 @@ std::optional<std::int64_t> parse_i64(std::string_view word) {
   const bool negative = take_sign(word);
   const bool hexadecimal = word.starts_with("0x") || word.starts_with("0X");
   if (hexadecimal) word.remove_prefix(2);
-  std::uint64_t magnitude = 0;
-  const auto result =
-      std::from_chars(word.data(), word.data() + word.size(), magnitude, hexadecimal ? 16 : 10);
+  const auto magnitude = parse_whole<std::uint64_t>(word, hexadecimal ? 16 : 10);
   const std::uint64_t largest = std::uint64_t{INT64_MAX} + (negative ? 1 : 0);
-  if (!took_whole(word, result) || magnitude > largest) return std::nullopt;
-  return static_cast<std::int64_t>(negative ? 0 - magnitude : magnitude);
+  if (!magnitude || *magnitude > largest) return std::nullopt;
+  return static_cast<std::int64_t>(negative ? 0 - *magnitude : *magnitude);
 }
 
 /// Decimal, "inf" or "nan", with an optional sign.
 std::optional<double> parse_f64(std::string_view word) {
   const bool negative = take_sign(word);
-  double magnitude = 0;
-  const auto result = std::from_chars(word.data(), word.data() + word.size(), magnitude);
-  if (word.starts_with('-') || !took_whole(word, result)) return std::nullopt;
-  return negative ? -magnitude : magnitude;
+  const std::optional<double> magnitude = parse_whole<double>(word);
+  if (word.starts_with('-') || !magnitude) return std::nullopt;
+  return negative ? -*magnitude : *magnitude;
 }
 
 std::string folded_name(std::string_view word) {
@@ -153,11 +145,8 @@ class Assembler {
   }
 
   Place place_of(std::string_view word) const {
-    const auto characters = [](std::string_view text) {
-      return static_cast<std::uint32_t>(std::ranges::count_if(text, starts_character));
-    };
     const std::string_view before = line_->text.substr(0, word.data() - line_->text.data());
-    return {file_, line_->number, characters(before) + 1, characters(word),
+    return {file_, line_->number, count_characters(before) + 1, count_characters(word),
             std::string(line_->text)};
   }
 
@@ -213,13 +202,12 @@ class Assembler {
   }
 
   const OpcodeInfo& read_opcode(std::string_view word) const {
-    std::string names;
     for (const OpcodeInfo& opcode : opcodes()) {
       if (is_keyword(word, opcode.name)) return opcode;
-      names += fmt::format("{}, ", opcode.name);
     }
     fail("UnknownInstruction", word, fmt::format("{} is not an instruction", quoted_word(word)),
-         "write one of " + names + "or .args, .locals or .max_stack");
+         "write one of " + comma_list(opcodes(), &OpcodeInfo::name) +
+             ", or .args, .locals or .max_stack");
   }
 
   void read_instruction(Words words) {
@@ -285,14 +273,7 @@ class Assembler {
 };
 
 std::string declaration_line(std::string_view directive, const std::vector<VmType>& types) {
-  if (types.empty()) return {};
-  std::string line(directive);
-  const char* separator = " ";
-  for (const VmType type : types) {
-    line += fmt::format("{}{}", separator, type_name(type));
-    separator = ", ";
-  }
-  return line + "\n";
+  return types.empty() ? "" : fmt::format("{} {}\n", directive, comma_list(types, type_name));
 }
 
 std::string immediate_text(const VmInstruction& instruction) {

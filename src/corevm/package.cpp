@@ -5,7 +5,6 @@
 #include "core/codec.h"
 #include "corevm/image.h"
 #include "corevm/interpreter.h"
-#include "policy/domains.h"
 
 namespace stagecraft::corevm {
 namespace {

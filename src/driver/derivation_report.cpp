@@ -14,15 +14,10 @@ std::vector<BudgetValue> named_counters(const Policy& policy, const Counters& co
   return named;
 }
 
-std::vector<BudgetValue> named_budgets(const Policy& policy, const Budgets& budgets) {
-  std::vector<BudgetValue> named = named_counters(policy, budgets.r1);
-  if (policy.strategy != Strategy::Exact) return named;
-  for (const auto& field : kB0Fields) {
-    named.push_back({fmt::format("b0.{}", field.name), budgets.b0.*field.member});
-  }
-  for (const auto& field : kR0Fields) {
-    named.push_back({fmt::format("r0a.{}", field.name), budgets.r0a.*field.member});
-  }
+std::vector<BudgetValue> named_budgets(const Policy& policy, Budgets budgets) {
+  std::vector<BudgetValue> named;
+  for (const FieldOfBudgets& field : fields_of(policy, budgets))
+    named.push_back({field.name, *field.value});
   return named;
 }
 

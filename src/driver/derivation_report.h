@@ -12,7 +12,7 @@ namespace stagecraft {
 /// Under the names of the policy's budget fields.
 std::vector<BudgetValue> named_counters(const Policy& policy, const Counters& counters);
 /// The policy's own fields, then those of B0 and R0-A if it reads them.
-std::vector<BudgetValue> named_budgets(const Policy& policy, const Budgets& budgets);
+std::vector<BudgetValue> named_budgets(const Policy& policy, Budgets budgets);
 Json counters_json(const std::vector<BudgetValue>& counters);
 /// Whether the policy fixes the counter's value for ever. From R1-S4 on, effort may fall.
 bool is_locked(const Policy& policy, Counter counter);

@@ -6,9 +6,9 @@
 
 #include "artifacts/files.h"
 #include "artifacts/values.h"
+#include "core/analysis.h"
 #include "core/codec.h"
 #include "core/printer.h"
-#include "policy/admission.h"
 #include "policy/budgets.h"
 
 namespace stagecraft {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/live_host.h"
+#include "core/evaluator.h"
 #include "core/program.h"
 
 namespace stagecraft {

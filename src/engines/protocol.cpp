@@ -6,21 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/abi.h"
+#include "core/analysis.h"
 #include "hashing/digest.h"
 
 namespace stagecraft::engines {
 namespace {
 
 using Json = nlohmann::json;
-
-TypeId result_type(const Program& program) { return program.functions[program.entry].result; }
-
-std::vector<TypeId> parameter_types(const Program& program) {
-  const Function& entry = program.functions[program.entry];
-  std::vector<TypeId> types;
-  for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
-  return types;
-}
 
 Json wasm_types_json(const Program& program, const std::vector<TypeId>& types) {
   Json names = Json::array();
@@ -49,7 +41,8 @@ Json signatures_json(const Program& program) {
   for (const Import& import : program.imports) {
     imports.push_back(signature_json(program, import.name, import.parameters, import.result));
   }
-  return {{"main", signature_json(program, "main", parameter_types(program), result_type(program))},
+  return {{"main", signature_json(program, "main", entry_parameter_types(program),
+                                  entry_of(program).result)},
           {"imports", std::move(imports)}};
 }
 
@@ -96,7 +89,7 @@ class RemoteInstance {
   }
 
   Json pass_arguments(const std::vector<Value>& arguments) {
-    const std::vector<TypeId> types = parameter_types(program_);
+    const std::vector<TypeId> types = entry_parameter_types(program_);
     if (arguments.size() != types.size()) {
       refuse("WrongArgumentCount", fmt::format("the entry takes {} arguments, but {} were given",
                                                types.size(), arguments.size()));
@@ -149,7 +142,7 @@ class RemoteInstance {
 
   Outcome read_ending(const Json& answer) {
     if (answer.contains("results")) {
-      return {.value = read_values({result_type(program_)}, answer.at("results")).front()};
+      return {.value = read_values({entry_of(program_).result}, answer.at("results")).front()};
     }
     if (answer.contains("host_threw")) return raised(ErrorTag::Host);
     switch (static_cast<abi::ErrorCode>(answer.value("error", 0))) {

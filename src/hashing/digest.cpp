@@ -9,18 +9,38 @@
 #include <iterator>
 #include <stdexcept>
 
+#include "hashing/stream.h"
+
 namespace stagecraft {
+
+namespace {
+
+void require_hashed(int status) {
+  if (status != 1) throw std::runtime_error("OpenSSL could not compute a SHA-256");
+}
+
+}  // namespace
 
 // Unlike SHA256() and EVP, these calls read no configuration and load no provider. So the
 // environment cannot take the hash away, and a short run does not pay for OpenSSL's start-up.
-Digest sha256(ByteSpan bytes) {
-  SHA256_CTX context;
+Sha256Stream::Sha256Stream() : context_(std::make_shared<SHA256_CTX>()) {
+  require_hashed(SHA256_Init(context_.get()));
+}
+
+void Sha256Stream::update(ByteSpan bytes) {
+  require_hashed(SHA256_Update(context_.get(), bytes.data(), bytes.size()));
+}
+
+Digest Sha256Stream::finish() {
   Digest digest{};
-  if (SHA256_Init(&context) != 1 || SHA256_Update(&context, bytes.data(), bytes.size()) != 1 ||
-      SHA256_Final(digest.data(), &context) != 1) {
-    throw std::runtime_error("OpenSSL could not compute a SHA-256");
-  }
+  require_hashed(SHA256_Final(digest.data(), context_.get()));
   return digest;
+}
+
+Digest sha256(ByteSpan bytes) {
+  Sha256Stream stream;
+  stream.update(bytes);
+  return stream.finish();
 }
 
 std::uint64_t table_hash(ByteSpan bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }

@@ -41,12 +41,6 @@ std::string Reader::str() {
   return std::string(text);
 }
 
-Digest Reader::hash() {
-  Digest digest{};
-  std::ranges::copy(raw(digest.size()), digest.begin());
-  return digest;
-}
-
 bool Reader::accept(ByteSpan expected) {
   const bool found = as_text(bytes_.subspan(offset_)).starts_with(as_text(expected));
   if (found) offset_ += expected.size();

@@ -41,7 +41,6 @@ class Reader {
   ByteSpan blob() { return raw(count()); }
   std::string str();
   Version version() { return {u16(), u16(), u16()}; }
-  Digest hash();
 
   ByteSpan raw(std::size_t size) {
     if (size > remaining()) fail_short(size);

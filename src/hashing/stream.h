@@ -4,7 +4,7 @@
 
 #include "hashing/digest.h"
 
-struct evp_md_ctx_st;
+struct SHA256state_st;
 
 namespace stagecraft {
 
@@ -17,7 +17,7 @@ class Sha256Stream {
   Digest finish();
 
  private:
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+  std::shared_ptr<SHA256state_st> context_;
 };
 
 }  // namespace stagecraft

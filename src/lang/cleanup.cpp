@@ -19,8 +19,8 @@ class ErrorFlow {
   ErrorFlow(const Program& program, const Function& function, Tags& row)
       : program_(program), function_(function), row_(row), reached_(function.blocks.size()) {
     reached_[kEntryBlock] = true;
-    for (const std::uint32_t index : reverse_postorder(block_graph(function))) {
-      if (reached_[BlockId{index}]) visit(function.blocks[BlockId{index}]);
+    for (const BlockId id : blocks_in_order(function)) {
+      if (reached_[id]) visit(function.blocks[id]);
     }
   }
 
@@ -92,9 +92,9 @@ void drop_unread(Draft& draft) {
     return is_read[instruction.result] ||
            (instruction.op != Op::ArenaMark && !only_repackages(instruction.op));
   };
-  const std::vector<std::uint32_t> order = reverse_postorder(block_graph(function));
+  const std::vector<BlockId> order = blocks_in_order(function);
   for (auto index = order.rbegin(); index != order.rend(); ++index) {
-    Block& block = function.blocks[BlockId{*index}];
+    Block& block = function.blocks[*index];
     read(block.terminator.operands);
     for (auto each = block.instructions.rbegin(); each != block.instructions.rend(); ++each) {
       if (is_needed(*each)) read(each->operands);
@@ -144,10 +144,9 @@ void drop_scaffolding(Draft& draft) {
 }
 
 std::vector<LocalId> compact(Function& function, const std::set<LocalId>& pinned) {
-  const std::vector<std::uint32_t> order = reverse_postorder(block_graph(function));
+  const std::vector<BlockId> order = blocks_in_order(function);
   IdVector<BlockId, BlockId> block_numbers(function.blocks.size());
-  for (std::size_t i = 0; i < order.size(); ++i)
-    block_numbers[BlockId{order[i]}] = id_at<BlockId>(i);
+  for (std::size_t i = 0; i < order.size(); ++i) block_numbers[order[i]] = id_at<BlockId>(i);
 
   const IdVector<LocalId, Local> locals = std::exchange(function.locals, {});
   IdVector<BlockId, Block> blocks = std::exchange(function.blocks, {});
@@ -159,19 +158,12 @@ std::vector<LocalId> compact(Function& function, const std::set<LocalId>& pinned
     if (pinned.contains(local)) pins.push_back(numbers[local]);
     local = numbers[local];
   };
-  const auto renumber = [&](std::vector<Operand>& operands) {
-    for (Operand& operand : operands) {
+  for (const BlockId id : order) {
+    Block& block = blocks[id];
+    for_each_binder(block, define);
+    for_each_read(block, [&](Operand& operand) {
       if (operand.is_local()) operand = Operand::local(numbers[operand.local_id()]);
-    }
-  };
-  for (const std::uint32_t index : order) {
-    Block& block = blocks[BlockId{index}];
-    for (LocalId& parameter : block.parameters) define(parameter);
-    for (Instruction& instruction : block.instructions) {
-      renumber(instruction.operands);
-      define(instruction.result);
-    }
-    renumber(block.terminator.operands);
+    });
     for (BlockId& target : block.terminator.targets) target = block_numbers[target];
     function.blocks.add(std::move(block));
   }

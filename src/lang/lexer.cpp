@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <boost/locale/utf.hpp>
-#include <charconv>
 #include <optional>
+
+#include "core/text.h"
 
 namespace stagecraft::lang {
 namespace {
@@ -35,12 +36,6 @@ constexpr bool is_hex_digit(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F');
 }
 constexpr bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
-
-template <class Parsed, class... Base>
-bool parse_all(std::string_view digits, Parsed& number, Base... base) {
-  const auto result = std::from_chars(digits.begin(), digits.end(), number, base...);
-  return result.ec == std::errc{} && result.ptr == digits.end();
-}
 
 class Lexer {
  public:
@@ -171,13 +166,15 @@ class Lexer {
     const std::string_view suffix = take_while(is_word);
     Token token{.kind = TokenKind::Integer, .suffix = scalar_named(suffix)};
     if (base == 10 && (suffix == "f64" || (suffix.empty() && !tail.empty()))) {
-      double value = 0;
-      if (!parse_all(whole + tail, value)) error("this number is outside the range of f64");
-      return {.kind = TokenKind::Float, .bits = std::bit_cast<Bits>(value)};
+      const std::optional<double> value = parse_whole<double>(whole + tail);
+      if (!value) error("this number is outside the range of f64");
+      return {.kind = TokenKind::Float, .bits = std::bit_cast<Bits>(value.value_or(0))};
     }
     if (!tail.empty() || (!suffix.empty() && !is_integer(token.suffix))) {
       error(fmt::format("`{}` is not a suffix for this number", suffix));
-    } else if (!parse_all(whole, token.bits, base)) {
+    } else if (const std::optional<Bits> bits = parse_whole<Bits>(whole, base)) {
+      token.bits = *bits;
+    } else {
       error(fmt::format("this is not a base-{} number below 2^64", base));
     }
     return token;
@@ -230,10 +227,9 @@ class Lexer {
       at_ += 2;
       return kMeant[index];
     }
-    unsigned byte = 0;
-    if (peek(1) == 'x' && is_hex_digit(peek(3)) && parse_all(text_.substr(at_ + 2, 2), byte, 16)) {
+    if (peek(1) == 'x' && is_hex_digit(peek(2)) && is_hex_digit(peek(3))) {
       at_ += 4;
-      return static_cast<char>(byte);
+      return static_cast<char>(*parse_whole<unsigned>(text_.substr(at_ - 2, 2), 16));
     }
     sources_.error("SyntaxError", "unknown escape", {file_, static_cast<std::uint32_t>(at_), 2},
                    R"(the escapes are \n \r \t \0 \\ \' \" and \xHH)");

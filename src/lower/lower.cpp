@@ -5,18 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis.h"
 #include "lower/alias_classes.h"
 #include "lower/boundary.h"
 #include "lower/lower_group.h"
 
 namespace stagecraft::flow {
 namespace {
-
-Place place_in(const Program& program, FunctionId function, OriginId origin) {
-  Place place = program.debug.place(origin);
-  if (place.line == 0) place.description = "function " + function_name(program, function);
-  return place;
-}
 
 /// What the reachable code needs. Taking it refuses what no module can hold.
 class Survey {
@@ -49,7 +44,7 @@ class Survey {
       refuse(
           "ExceptionsRequired",
           "the program holds an error handler, and a module can have one only with --exceptions",
-          place_in(program_, id, exit.origin),
+          place_in_function(program_, id, exit.origin),
           "pass --exceptions; the module may then need an engine with Wasm 3.0 exception handling");
     }
   }
@@ -66,7 +61,7 @@ class Survey {
            fmt::format("a value of {} would exist at run time, but syntax trees must be static",
                        program_.types.is_recursive(type) ? "the recursive type " + name
                                                          : "a type that holds a recursive one"),
-           place_in(program_, id, origin),
+           place_in_function(program_, id, origin),
            "specialize the program with the tree given by --static, so that it folds away");
   }
 
@@ -76,14 +71,13 @@ class Survey {
 
 /// A mark from the host could move the arena anywhere, and a host's exception is no plain value.
 void require_plain_interface(const Program& program) {
-  const stagecraft::Function& entry = program.functions[program.entry];
-  std::vector<TypeId> types{entry.result};
-  for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
+  std::vector<TypeId> types = entry_parameter_types(program);
+  types.insert(types.begin(), entry_of(program).result);
   for (const TypeId type : types) {
     for (const TypeId leaf : abi::flatten(program.types, type)) {
       if (leaf != kMark && leaf != kHostError) continue;
       refuse("UnsupportedType", "the entry cannot take or return a caught error or an arena mark",
-             place_in(program, program.entry, entry.origin));
+             place_in_function(program, program.entry));
     }
   }
 }
@@ -160,12 +154,10 @@ Function lower_called_group(LoweringContext& context, std::uint32_t group) {
 
 /// Comes last, because it starts whatever run-time support the rest has asked for.
 Function lower_main(LoweringContext& context) {
-  const stagecraft::Function& entry = context.program.functions[context.program.entry];
   Function main = declare_function(context, context.program.entry);
   Builder builder(main);
   Values arguments;
-  for (const LocalId parameter : entry.parameters()) {
-    const TypeId type = entry.locals[parameter].type;
+  for (const TypeId type : entry_parameter_types(context.program)) {
     std::ranges::copy(accept_argument(builder, context.runtime, context.shapes, type),
                       std::back_inserter(arguments));
   }

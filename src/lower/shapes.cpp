@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis.h"
 #include "core/diagnostic.h"
 #include "core/type_shape.h"
 
@@ -43,10 +44,8 @@ Values Overlay::unpack(std::size_t list, std::span<const ValueId> all) const {
 }
 
 Shapes::Shapes(const Program& program) : types_(program.types) {
-  const stagecraft::Function& entry = program.functions[program.entry];
-  std::vector<TypeId> pending{entry.result, program.error_type};
-  for (const LocalId parameter : entry.parameters())
-    pending.push_back(entry.locals[parameter].type);
+  std::vector<TypeId> pending = entry_parameter_types(program);
+  pending.insert(pending.end(), {entry_of(program).result, program.error_type});
   while (!pending.empty()) {
     const TypeId type = pending.back();
     pending.pop_back();

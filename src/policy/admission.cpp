@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "core/analysis.h"
 #include "core/features.h"
 #include "core/printer.h"
-#include "policy/domains.h"
 
 namespace stagecraft {
 namespace {
@@ -21,7 +21,7 @@ CallStructure analyze_calls(const Program& program) {
   CallStructure calls;
   calls.is_recursive.resize(graph.size());
   std::vector<bool> function_seen(graph.size());
-  std::vector<bool> component_seen(components.is_cyclic.size());
+  std::set<std::uint32_t> cycles;
   std::vector<std::uint32_t> pending{index_of(program.entry)};
   while (!pending.empty()) {
     const std::uint32_t function = pending.back();
@@ -32,13 +32,11 @@ CallStructure analyze_calls(const Program& program) {
 
     const std::uint32_t component = components.of_node[function];
     calls.is_recursive[id_at<FunctionId>(function)] = components.is_cyclic[component];
-    if (components.is_cyclic[component] && !component_seen[component]) ++calls.recursive_components;
-    component_seen[component] = true;
+    if (components.is_cyclic[component]) cycles.insert(component);
+    calls.recursive_components = static_cast<std::uint32_t>(cycles.size());
 
     const auto successors = graph.successors(function);
-    std::vector<std::uint32_t> callees(successors.begin(), successors.end());
-    std::sort(callees.begin(), callees.end());
-    callees.erase(std::unique(callees.begin(), callees.end()), callees.end());
+    const std::set<std::uint32_t> callees(successors.begin(), successors.end());
     calls.distinct_edges += callees.size();
     pending.insert(pending.end(), callees.rbegin(), callees.rend());
   }
@@ -118,8 +116,8 @@ class Admission {
       return violation("UnsupportedType", id,
                        "returns " + print_type(source_.types, function.result));
     }
-    for (const std::uint32_t block : reverse_postorder(block_graph(function))) {
-      for (const Instruction& let : function.blocks[id_at<BlockId>(block)].instructions) {
+    for (const BlockId block : blocks_in_order(function)) {
+      for (const Instruction& let : function.blocks[block].instructions) {
         if (Violation found = check_local(id, let.result)) return found;
       }
     }
@@ -198,13 +196,6 @@ const Policy* first_policy_that_admits(const Program& source, const Request& req
     if (!Admission(source, calls, policy).check(request, {})) return &policy;
   }
   return nullptr;
-}
-
-Place place_in_function(const Program& program, FunctionId function, OriginId origin) {
-  Place place =
-      program.debug.place(origin == OriginId{} ? program.functions[function].origin : origin);
-  if (place.line == 0) place.description = "function " + function_name(program, function);
-  return place;
 }
 
 }  // namespace stagecraft

@@ -35,7 +35,4 @@ CallStructure admit(const Program& source, const Policy& policy, const Request& 
 const Policy* first_policy_that_admits(const Program& source, const Request& request,
                                        const Policy& from);
 
-/// The function's name and, if known, its source line.
-Place place_in_function(const Program& program, FunctionId function, OriginId origin = {});
-
 }  // namespace stagecraft

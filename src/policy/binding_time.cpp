@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "policy/admission.h"
+#include "core/analysis.h"
 #include "policy/budgets.h"
 
 namespace stagecraft::b0 {

@@ -5,16 +5,9 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <vector>
 
+#include "core/text.h"
+
 namespace stagecraft {
-namespace {
-
-struct FieldOfBudgets {
-  std::string name;
-  std::uint64_t* value;
-  std::uint64_t cap;
-};
-
-/// Every field that the policy reads, in the order in which they are checked.
 std::vector<FieldOfBudgets> fields_of(const Policy& policy, Budgets& budgets) {
   std::vector<FieldOfBudgets> fields;
   for (const BudgetField& field : policy.budget_fields) {
@@ -31,20 +24,17 @@ std::vector<FieldOfBudgets> fields_of(const Policy& policy, Budgets& budgets) {
   return fields;
 }
 
-}  // namespace
-
 void set_budget_field(const Policy& policy, Budgets& budgets, std::string_view field,
                       std::uint64_t value) {
-  std::string names;
-  for (const FieldOfBudgets& known : fields_of(policy, budgets)) {
+  const std::vector<FieldOfBudgets> fields = fields_of(policy, budgets);
+  for (const FieldOfBudgets& known : fields) {
     if (boost::iequals(known.name, field, std::locale::classic())) {
       *known.value = value;
       return;
     }
-    names += (names.empty() ? "" : ", ") + known.name;
   }
   refuse("UnknownBudgetField", fmt::format("{} has no budget field '{}'", policy.name, field), {},
-         "its fields are " + names);
+         "its fields are " + comma_list(fields, &FieldOfBudgets::name));
 }
 
 void check_budgets(const Policy& policy, const Budgets& budgets) {

@@ -31,6 +31,15 @@ inline constexpr std::array<UpstreamField<R0Budget>, 5> kR0Fields{{
     {"residual_bytes", &R0Budget::residual_bytes, 1'073'741'824},
 }};
 
+struct FieldOfBudgets {
+  std::string name;
+  std::uint64_t* value;
+  std::uint64_t cap;
+};
+
+/// Every field that the policy reads: its own, then those of B0 and R0-A.
+std::vector<FieldOfBudgets> fields_of(const Policy& policy, Budgets& budgets);
+
 /// Sets one of the policy's own fields, "b0.NAME" or "r0a.NAME". Refuses with UnknownBudgetField if
 /// the policy reads no such field. The value is left for `check_budgets`.
 void set_budget_field(const Policy& policy, Budgets& budgets, std::string_view field,

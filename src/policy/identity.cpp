@@ -8,7 +8,6 @@
 #include "hashing/stream.h"
 #include "policy/binding_time.h"
 #include "policy/budgets.h"
-#include "policy/domains.h"
 
 namespace stagecraft {
 namespace {
@@ -128,7 +127,7 @@ UpstreamChain certify(const Program& source, const Digest& artifact, const Reque
     stream_judgments(stream, source.functions[id], analysis.judgments[id]);
   }
   stream.update(tail.bytes());
-  return {b0_request, stream.finish(), analysis.usage};
+  return {b0_request, stream.finish()};
 }
 
 void charge_static(const UpstreamField<R0Budget>& field, const char* code, std::uint64_t amount,

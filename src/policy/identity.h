@@ -15,7 +15,6 @@ Digest r0_policy_hash();
 struct UpstreamChain {
   Digest b0_request{};
   Digest b0_certificate{};
-  B0Budget b0_usage{};
   Digest r0a_request{};
 };
 

@@ -6,7 +6,6 @@
 
 #include "core/codec.h"
 #include "core/features.h"
-#include "policy/domains.h"
 
 namespace stagecraft {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis.h"
 #include "core/printer.h"
 #include "core/value_check.h"
 #include "policy/admission.h"

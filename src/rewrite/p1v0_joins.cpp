@@ -14,8 +14,7 @@ namespace {
 /// Expansion strands the code after an operation that always fails.
 void empty_unreachable_blocks(Function& function) {
   IdVector<BlockId, bool> is_reachable(function.blocks.size(), false);
-  for (const std::uint32_t index : reverse_postorder(block_graph(function)))
-    is_reachable[id_at<BlockId>(index)] = true;
+  for (const BlockId id : blocks_in_order(function)) is_reachable[id] = true;
   for (const BlockId id : function.blocks.ids()) {
     if (!is_reachable[id]) function.blocks[id] = {};
   }

@@ -44,8 +44,7 @@ class Expander {
     if (borrows_array_) array_ = fresh(types_.array());
     for (const LocalId local : source_.locals.ids()) meaning_[local] = Operand::local(local);
     // Definitions come before uses in this order, so `meaning_` is ready when it is read.
-    for (const std::uint32_t index : reverse_postorder(block_graph(source_)))
-      expand_block(id_at<BlockId>(index));
+    for (const BlockId id : blocks_in_order(source_)) expand_block(id);
     if (borrows_array_) out_.blocks[kEntryBlock].parameters.push_back(array_);
     out_.result = types_.twin_of(source_.result, source_.origin);
     return std::move(out_);

@@ -3,6 +3,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/analysis.h"
+
 namespace stagecraft {
 namespace {
 
@@ -62,20 +64,13 @@ class TailCallJoiner {
     const auto shifted = [&](LocalId local) {
       return id_at<LocalId>(first_local + index_of(local));
     };
-    const auto shift = [&](std::vector<Operand>& operands) {
-      for (Operand& operand : operands) {
-        if (operand.is_local()) operand = Operand::local(shifted(operand.local_id()));
-      }
-    };
     for (const BlockId id : source.blocks.ids()) {
       Block block = source.blocks[id];
-      for (LocalId& parameter : block.parameters) parameter = shifted(parameter);
-      for (Instruction& instruction : block.instructions) {
-        instruction.result = shifted(instruction.result);
-        shift(instruction.operands);
-      }
+      for_each_binder(block, [&](LocalId& local) { local = shifted(local); });
+      for_each_read(block, [&](Operand& operand) {
+        if (operand.is_local()) operand = Operand::local(shifted(operand.local_id()));
+      });
       Terminator& exit = block.terminator;
-      shift(exit.operands);
       for (BlockId& target : exit.targets) target = id_at<BlockId>(first_block + index_of(target));
       if (exit.kind == Exit::TailCall) {
         exit.kind = Exit::Jump;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/analysis.h"
 #include "core/codec.h"
 #include "core/verifier.h"
 #include "policy/admission.h"

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <bit>
 #include <boost/algorithm/string.hpp>
-#include <charconv>
 #include <set>
 
+#include "core/text.h"
 #include "hashing/writer.h"
 #include "tasks/machine.h"
 
@@ -133,12 +133,12 @@ Words parse_words(std::string_view text, std::string_view what) {
   Words words;
   for (const std::string& item : items) {
     if (item.empty()) continue;
-    const char* end = item.data() + item.size();
-    const auto [stop, error] = std::from_chars(item.data(), end, words.emplace_back());
-    if (error != std::errc() || stop != end) {
+    const std::optional<Word> word = parse_whole<Word>(item);
+    if (!word) {
       refuse("InvalidNumber", fmt::format("item {} of {} is `{}`, which is not a whole number",
-                                          words.size(), what, item));
+                                          words.size() + 1, what, item));
     }
+    words.push_back(*word);
   }
   return words;
 }

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "hashing/hash_index.h"
+#include "hashing/key_table.h"
 #include "tasks/machine.h"
 #include "tasks/state_graph.h"
 
@@ -22,66 +22,33 @@ constexpr std::size_t kMaxStateBytes = std::size_t{1} << 30;
 /// Stands before a word that does not fit one byte.
 constexpr std::uint8_t kWideWord = 255;
 
-/// Exact states, numbered in the order of their arrival. Most words of a model are small, so each
-/// takes one byte if it can.
-class StateSet {
- public:
-  std::uint32_t size() const { return static_cast<std::uint32_t>(ends_.size() - 1); }
-  std::size_t bytes() const { return packed_.size(); }
-
-  /// The number of the state, which is added if it is new and `may_add`. States with equal words
-  /// and different tags are different.
-  std::optional<std::uint32_t> intern(std::span<const Word> words, std::uint8_t tag, bool may_add) {
-    const ByteSpan key = pack(words, tag);
-    const auto is_equal = [&](std::uint32_t state) {
-      return as_text(packed(state)) == as_text(key);
-    };
-    const std::uint32_t state =
-        index_.find_or_add(table_hash(key), may_add ? size() : HashIndex::kNone, is_equal);
-    if (state == HashIndex::kNone) return std::nullopt;
-    if (state == size()) {
-      packed_.insert(packed_.end(), key.begin(), key.end());
-      ends_.push_back(packed_.size());
-    }
-    return state;
-  }
-
-  void read(std::uint32_t state, std::span<Word> words) const {
-    const std::uint8_t* in = packed(state).data();
-    for (Word& word : words) {
-      word = *in++;
-      if (word != kWideWord) continue;
-      std::memcpy(&word, in, sizeof(Word));
-      in += sizeof(Word);
+/// Most words of a model are small, so each takes one byte if it can. States with equal words and
+/// different tags are different.
+std::string_view pack_state(std::span<const Word> words, std::uint8_t tag, Bytes& room) {
+  room.resize(words.size() * (1 + sizeof(Word)) + 1);
+  std::uint8_t* out = room.data();
+  for (const Word word : words) {
+    if (word >= 0 && word < kWideWord) {
+      *out++ = static_cast<std::uint8_t>(word);
+    } else {
+      *out++ = kWideWord;
+      std::memcpy(out, &word, sizeof(Word));
+      out += sizeof(Word);
     }
   }
+  *out++ = tag;
+  return as_text({room.data(), out});
+}
 
- private:
-  ByteSpan packed(std::uint32_t state) const {
-    return ByteSpan(packed_).subspan(ends_[state], ends_[state + 1] - ends_[state]);
+void unpack_state(std::string_view packed, std::span<Word> words) {
+  const std::uint8_t* in = as_bytes(packed).data();
+  for (Word& word : words) {
+    word = *in++;
+    if (word != kWideWord) continue;
+    std::memcpy(&word, in, sizeof(Word));
+    in += sizeof(Word);
   }
-
-  ByteSpan pack(std::span<const Word> words, std::uint8_t tag) {
-    scratch_.resize(words.size() * (1 + sizeof(Word)) + 1);
-    std::uint8_t* out = scratch_.data();
-    for (const Word word : words) {
-      if (word >= 0 && word < kWideWord) {
-        *out++ = static_cast<std::uint8_t>(word);
-      } else {
-        *out++ = kWideWord;
-        std::memcpy(out, &word, sizeof(Word));
-        out += sizeof(Word);
-      }
-    }
-    *out++ = tag;
-    return {scratch_.data(), out};
-  }
-
-  Bytes packed_;
-  std::vector<std::size_t> ends_{0};
-  BasicHashIndex<std::uint32_t> index_;
-  Bytes scratch_;
-};
+}
 
 /// Breadth first. Every event is reverted once its state is noted, so the witness and the logs stay
 /// empty and only the state tells one visit from another.
@@ -117,12 +84,14 @@ class Search {
     TaskId task = 0;
   };
 
-  std::optional<std::uint32_t> visit(Stop fault, Arrival arrival) {
+  /// Gives HashIndex::kNone for a new state that there is no room for.
+  std::uint32_t visit(Stop fault, Arrival arrival) {
     const std::size_t bytes = states_.bytes() + graph_.edges.size() * sizeof(StateGraph::Edge);
     const bool has_room =
         states_.size() < std::max(options_.max_states, 1U) && bytes < kMaxStateBytes;
-    const auto state = states_.intern(run_.state, static_cast<std::uint8_t>(fault), has_room);
-    result_.hit_state_budget |= !state.has_value();
+    const std::uint32_t state =
+        states_.number(pack_state(run_.state, static_cast<std::uint8_t>(fault), packed_), has_room);
+    result_.hit_state_budget |= state == HashIndex::kNone;
     if (state == graph_.kinds.size()) {
       result_.hit_loop_limit |= fault == Stop::LoopLimit;
       const Kind stopped = fault == Stop::LoopLimit ? Kind::Cut : Kind::Faulted;
@@ -133,7 +102,7 @@ class Search {
   }
 
   void expand(std::uint32_t state, std::uint32_t depth) {
-    states_.read(state, run_.state);
+    unpack_state(states_[state], run_.state);
     std::uint64_t enabled = stepper_.enabled();
     if (enabled == 0) {
       const bool finished = stepper_.natural_stop(enabled) == Stop::None;
@@ -148,9 +117,10 @@ class Search {
 
   void follow(std::uint32_t state, TaskId task) {
     const Event event = stepper_.step(task);
-    if (const std::optional<std::uint32_t> target = visit(event.fault, {state, task})) {
+    if (const std::uint32_t target = visit(event.fault, {state, task});
+        target != HashIndex::kNone) {
       const bool has_atomic = is_atomic(scope_.image().code[event.entry.site].opcode);
-      graph_.edges.push_back({*target,
+      graph_.edges.push_back({target,
                               has_atomic ? static_cast<std::uint16_t>(event.entry.object)
                                          : StateGraph::Edge::kNoAtomic,
                               static_cast<std::uint8_t>(task), event.wrote});
@@ -187,7 +157,8 @@ class Search {
   const ExploreOptions& options_;
   Run run_;
   Stepper stepper_;
-  StateSet states_;
+  KeyTable states_;
+  Bytes packed_;
   StateGraph graph_;
   std::vector<Arrival> arrivals_;  ///< How each state was first reached.
   Exploration result_;

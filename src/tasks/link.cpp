@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/analysis.h"
 #include "core/effects.h"
 
 namespace stagecraft::tasks {
@@ -168,40 +169,32 @@ void FunctionCopier::translate(Function& function) {
     forget_unless_kept(local.name);
     forget_unless_kept(local.origin);
   }
+  for_each_callee(function,
+                  [&](std::uint32_t& callee) { callee = index_of(reserve(FunctionId{callee})); });
   for (Block& block : function.blocks) {
+    for_each_read(block, [&](Operand& operand) { translate(operand); });
     for (Instruction& instruction : block.instructions) translate(instruction);
-    Terminator& exit = block.terminator;
-    translate(exit.operands);
-    if (exit.kind == Exit::TailCall) exit.index = index_of(reserve(id_at<FunctionId>(exit.index)));
-    forget_unless_kept(exit.origin);
+    forget_unless_kept(block.terminator.origin);
     forget_unless_kept(block.label);
   }
 }
 
 void FunctionCopier::translate(Instruction& instruction) {
-  translate(instruction.operands);
   forget_unless_kept(instruction.origin);
-  if (instruction.op == Op::Call) {
-    instruction.index = index_of(reserve(id_at<FunctionId>(instruction.index)));
-  } else if (instruction.op == Op::HostCall) {
-    const auto [entry, is_new] =
-        imports_.try_emplace(instruction.index, destination_.imports.size());
-    if (is_new) destination_.imports.push_back(source_.imports[instruction.index]);
-    instruction.index = static_cast<std::uint32_t>(entry->second);
-  }
+  if (instruction.op != Op::HostCall) return;
+  const auto [entry, is_new] = imports_.try_emplace(instruction.index, destination_.imports.size());
+  if (is_new) destination_.imports.push_back(source_.imports[instruction.index]);
+  instruction.index = static_cast<std::uint32_t>(entry->second);
 }
 
-void FunctionCopier::translate(std::vector<Operand>& operands) {
-  for (Operand& operand : operands) {
-    if (operand.kind != Operand::Kind::Constant) continue;
-    const auto [entry, is_new] =
-        constants_.try_emplace(operand.bits, destination_.constants.size());
-    if (is_new) {
-      const Value& value = source_.constants[operand.bits];
-      destination_.constants.push_back(retype(value, destination_.types, types_[value.type()]));
-    }
-    operand.bits = entry->second;
+void FunctionCopier::translate(Operand& operand) {
+  if (operand.kind != Operand::Kind::Constant) return;
+  const auto [entry, is_new] = constants_.try_emplace(operand.bits, destination_.constants.size());
+  if (is_new) {
+    const Value& value = source_.constants[operand.bits];
+    destination_.constants.push_back(retype(value, destination_.types, types_[value.type()]));
   }
+  operand.bits = entry->second;
 }
 
 void link_selector(const Image& image, Program& machine, FunctionId selector) {

@@ -22,7 +22,7 @@ class FunctionCopier {
   FunctionId reserve(FunctionId function);
   void translate(Function& function);
   void translate(Instruction& instruction);
-  void translate(std::vector<Operand>& operands);
+  void translate(Operand& operand);
   void forget_unless_kept(auto& debug_id) const {
     if (!keeps_debug_info_) debug_id = {};
   }

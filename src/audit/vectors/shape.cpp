@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "artifacts/json.h"
+#include "core/text.h"
 #include "driver/failure.h"
 
 namespace stagecraft::vectors {
@@ -16,10 +17,8 @@ void check_shape(const Document& object, std::initializer_list<KeyShape> shapes,
   for (const auto& item : object.items()) {
     const auto* shape = std::ranges::find(shapes, item.key(), &KeyShape::key);
     if (shape == shapes.end() && others == OtherKeys::Refused) {
-      std::vector<std::string_view> keys;
-      for (const KeyShape& each : shapes) keys.push_back(each.key);
       refuse("InvalidVectorFile", "unknown key " + Json(item.key()).text(), {},
-             fmt::format("the keys are {}", fmt::join(keys, ", ")));
+             "the keys are " + comma_list(shapes, &KeyShape::key));
     }
     if (shape != shapes.end() && item.value().type() != shape->type) {
       refuse("InvalidVectorFile",

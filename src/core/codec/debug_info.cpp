@@ -14,14 +14,9 @@ constexpr std::string_view kDebugDomain = "STAGECRAFT:debug-info:v1";
 
 /// The order of blocks in the program's own bytes, which survives decoding.
 std::vector<BlockId> encoded_block_order(const Program& program, const Function& function) {
+  if (program.profile == Profile::P1V0) return blocks_in_order(function);  // On a tree, preorder.
   std::vector<BlockId> order;
-  if (program.profile == Profile::Wide) {
-    for (const BlockId id : function.blocks.ids()) order.push_back(id);
-    return order;
-  }
-  // On a tree this is preorder.
-  for (const std::uint32_t id : reverse_postorder(block_graph(function)))
-    order.push_back(id_at<BlockId>(id));
+  for (const BlockId id : function.blocks.ids()) order.push_back(id);
   return order;
 }
 

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <map>
 
+#include "core/analysis.h"
 #include "core/codec/p1v0_format.h"
 #include "core/decoding.h"
 #include "core/p1v0.h"
@@ -332,14 +333,7 @@ class ProgramDecoder {
              place_of_byte(offset));
     }
     const auto link = [&](std::uint32_t& callee) { callee = index_of(function_ids_[callee]); };
-    for (Function& function : program_.functions) {
-      for (Block& block : function.blocks) {
-        for (Instruction& instruction : block.instructions) {
-          if (instruction.op == Op::Call) link(instruction.index);
-        }
-        if (block.terminator.kind == Exit::TailCall) link(block.terminator.index);
-      }
-    }
+    for (Function& function : program_.functions) for_each_callee(function, link);
   }
 
   Reader in_;

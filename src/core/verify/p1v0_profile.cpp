@@ -114,9 +114,9 @@ class ProfileCheck {
 
   void check_depth() {
     IdVector<BlockId, std::size_t> depths(function_->blocks.size(), 0);
-    for (const std::uint32_t index : reverse_postorder(block_graph(*function_))) {
-      const Block& block = function_->blocks[id_at<BlockId>(index)];
-      const std::size_t exit_depth = depths[id_at<BlockId>(index)] + block.instructions.size();
+    for (const BlockId id : blocks_in_order(*function_)) {
+      const Block& block = function_->blocks[id];
+      const std::size_t exit_depth = depths[id] + block.instructions.size();
       if (exit_depth > p1v0::kMaxTermDepth) {
         return findings_.add("StructuralLimit",
                              fmt::format("terms nest deeper than {}", p1v0::kMaxTermDepth));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/analysis.h"
 #include "policy/admission.h"
 #include "policy/budgets.h"
 #include "specializer/exact/worklist.h"
@@ -14,16 +15,6 @@ namespace exact {
 namespace {
 
 constexpr std::size_t kVariantsPerProgressReport = 4096;
-
-void renumber_callees(Function& function, const std::vector<std::uint32_t>& numbers) {
-  for (Block& block : function.blocks) {
-    for (Instruction& let : block.instructions) {
-      if (let.op == Op::Call) let.index = numbers[let.index];
-    }
-    Terminator& exit = block.terminator;
-    if (exit.kind == Exit::TailCall) exit.index = numbers[exit.index];
-  }
-}
 
 class ExactRun {
  public:
@@ -114,7 +105,7 @@ class ExactRun {
     for (const std::uint32_t variant : order) {
       Function& function = built[variant];
       function.wire_id = numbers[variant];
-      renumber_callees(function, numbers);
+      for_each_callee(function, [&](std::uint32_t& callee) { callee = numbers[callee]; });
       if (function.name != NameId{} && counts[variants()[variant].function] > 1) {
         function.name = residual.debug.names.add(
             fmt::format("{}_{}", source_.debug.names[function.name], function.wire_id));

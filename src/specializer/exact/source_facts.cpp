@@ -1,6 +1,8 @@
 #include "specializer/exact/source_facts.h"
 
+#include "core/analysis.h"
 #include "core/codec.h"
+#include "core/type_shape.h"
 #include "specializer/exact/meter.h"
 
 namespace stagecraft::exact {
@@ -14,10 +16,8 @@ TypeSizes schedule_sizes(const TypeTable& types) {
   for (const TypeId id : sizes.ids()) {
     const Type& type = types[id];
     std::uint64_t size = type.kind == TypeKind::Sum ? 2 + type.constructors.size() : 1;
-    for (const Field& field : type.fields) size = add_sizes(size, sizes[field.type]);
-    for (const Constructor& constructor : type.constructors) {
-      for (const Field& field : constructor.fields) size = add_sizes(size, sizes[field.type]);
-    }
+    if (type.kind != TypeKind::Array)
+      for_each_part(type, [&](TypeId part) { size = add_sizes(size, sizes[part]); });
     sizes[id] = size;
   }
   return sizes;
@@ -41,9 +41,8 @@ FunctionFacts measure_function(const Function& function, const TypeSizes& sizes,
     work = add_sizes(work, sizes[function.locals[parameter].type]);
   }
   for (const Block& block : function.blocks) {
-    for (const LocalId parameter : block.parameters) note_binder(parameter);
+    for_each_binder(block, note_binder);
     for (const Instruction& let : block.instructions) {
-      note_binder(let.result);
       work =
           add_sizes(work, sizes[function.locals[let.result].type] + (let.op == Op::Call ? 1 : 0));
     }

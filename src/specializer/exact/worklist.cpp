@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/admission.h"
+#include "core/analysis.h"
 
 namespace stagecraft::exact {
 

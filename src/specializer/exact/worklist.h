@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "hashing/key_table.h"
 #include "specializer/exact/folder.h"
-#include "specializer/exact/key_table.h"
 #include "specializer/exact/residual_builder.h"
 
 namespace stagecraft::exact {
