@@ -20,11 +20,6 @@ using Numbers = capnp::List<std::uint64_t>;
 
 constexpr std::size_t kPieceBytes = std::size_t{1} << 28;
 
-template <class List>
-unsigned count_of(const List& list) {
-  return static_cast<unsigned>(list.size());
-}
-
 unsigned pieces_of(ByteSpan bytes) {
   return static_cast<unsigned>((bytes.size() + kPieceBytes - 1) / kPieceBytes);
 }

@@ -21,6 +21,7 @@ Bytes write_container(const FileKind& kind,
 void read_container(const FileKind& kind, ByteSpan file,
                     const std::function<void(capnp::AnyPointer::Reader content)>& read);
 
+unsigned count_of(const auto& list) { return static_cast<unsigned>(list.size()); }
 inline capnp::Data::Reader as_data(ByteSpan bytes) { return {bytes.data(), bytes.size()}; }
 inline Bytes to_bytes(capnp::Data::Reader data) { return {data.begin(), data.end()}; }
 inline std::string to_string(capnp::Text::Reader text) { return {text.begin(), text.end()}; }

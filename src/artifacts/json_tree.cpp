@@ -10,25 +10,24 @@
 
 namespace stagecraft {
 
-/// Takes the library's events, which come in the order of the entries that `scan` made.
+/// Takes the library's strings and its errors. `scan` has found all else.
 class JsonTree::EventSink : public nlohmann::json_sax<nlohmann::json> {
  public:
   explicit EventSink(JsonTree& tree) : tree_(tree) {}
 
-  bool null() override { return word(); }
-  bool boolean(bool) override { return word(); }
-  bool number_integer(number_integer_t) override { return word(); }
-  bool number_unsigned(number_unsigned_t) override { return word(); }
-  bool number_float(number_float_t, const string_t&) override { return word(); }
-  bool binary(binary_t&) override { return word(); }
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(number_integer_t) override { return true; }
+  bool number_unsigned(number_unsigned_t) override { return true; }
+  bool number_float(number_float_t, const string_t&) override { return true; }
+  bool binary(binary_t&) override { return true; }
   bool key(string_t& text) override { return string(text); }
-  bool start_object(std::size_t) override { return open(); }
-  bool start_array(std::size_t) override { return open(); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
+  bool start_object(std::size_t) override { return true; }
+  bool start_array(std::size_t) override { return true; }
+  bool end_object() override { return true; }
+  bool end_array() override { return true; }
 
   bool string(string_t& text) override {
-    tree_.nodes_[next_++].link = static_cast<std::uint32_t>(tree_.strings_.size());
     tree_.strings_.push_back(std::move(text));
     return true;
   }
@@ -47,23 +46,7 @@ class JsonTree::EventSink : public nlohmann::json_sax<nlohmann::json> {
   }
 
  private:
-  bool word() {
-    ++next_;
-    return true;
-  }
-  bool open() {
-    open_.push_back(next_++);
-    return true;
-  }
-  bool close() {
-    tree_.nodes_[open_.back()].link = next_;
-    open_.pop_back();
-    return true;
-  }
-
   JsonTree& tree_;
-  Node next_ = 0;
-  std::vector<Node> open_;
 };
 
 JsonTree::JsonTree(std::string_view text, std::string file, std::size_t max_depth)
@@ -80,7 +63,8 @@ JsonTree::JsonTree(std::string_view text, std::string file, std::size_t max_dept
 /// Notes where each value starts, which the library does not tell, and enforces the limits.
 void JsonTree::scan(std::size_t max_depth) {
   constexpr std::string_view kDelimiters = " \t\r\n,:[]{}\"";
-  std::size_t depth = 0;
+  std::vector<Node> open;
+  std::uint32_t strings = 0;
   for (std::size_t start = 0, end = 1; start < text_.size(); start = end++) {
     const char first = text_[start];
     Kind kind = Kind::Word;
@@ -90,14 +74,16 @@ void JsonTree::scan(std::size_t max_depth) {
       ++end;
     } else if (first == '[' || first == '{') {
       kind = first == '[' ? Kind::Array : Kind::Object;
-      ++depth;
+      open.push_back(static_cast<Node>(nodes_.size()));
     } else if (kDelimiters.find(first) != kDelimiters.npos) {
-      if ((first == ']' || first == '}') && depth > 0) --depth;
+      if ((first != ']' && first != '}') || open.empty()) continue;
+      nodes_[open.back()].link = static_cast<Node>(nodes_.size());
+      open.pop_back();
       continue;
     } else {
       end = std::min(text_.find_first_of(kDelimiters, start), text_.size());
     }
-    if (depth > max_depth) {
+    if (open.size() > max_depth) {
       refuse("NestingTooDeep", fmt::format("JSON may nest at most {} deep", max_depth),
              place_at(start, 1));
     }
@@ -105,8 +91,9 @@ void JsonTree::scan(std::size_t max_depth) {
       refuse("ValueTooLarge", fmt::format("JSON may hold at most {} values", kMaxJsonValues),
              place_at(start, 1), "pass large data as bytes");
     }
-    nodes_.push_back(
-        {kind, static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(end - start), 0});
+    nodes_.push_back({kind, static_cast<std::uint32_t>(start),
+                      static_cast<std::uint32_t>(end - start),
+                      kind == Kind::String ? strings++ : 0});
   }
 }
 
@@ -154,8 +141,7 @@ Place JsonTree::place_at(std::size_t offset, std::size_t length) const {
   line = line.substr(0, line.find_first_of("\r\n"));
   return {.file = file_,
           .line = static_cast<std::uint32_t>(std::ranges::count(before, '\n') + 1),
-          .column = static_cast<std::uint32_t>(
-              std::ranges::count_if(before.substr(line_start), starts_character) + 1),
+          .column = count_characters(before.substr(line_start)) + 1,
           .length = static_cast<std::uint32_t>(length),
           .line_text = std::string(line)};
 }

@@ -13,6 +13,7 @@
 #include "core/ops.h"
 #include "core/printer.h"
 #include "core/text.h"
+#include "core/type_shape.h"
 #include "core/warnings.h"
 
 namespace stagecraft {
@@ -79,7 +80,9 @@ class JsonValueReader {
       Open& top = open_.back();
       if (finished) top.parts.push_back(std::move(*finished));
       const std::size_t next = top.parts.size();
-      finished = next < top.nodes.size() ? start(top.nodes[next], part_type(top, next)) : finish();
+      finished = next < top.nodes.size()
+                     ? start(top.nodes[next], part_type(types_, top.type, top.constructor, next))
+                     : finish();
     }
     return std::move(*finished);
   }
@@ -97,11 +100,6 @@ class JsonValueReader {
 
   bool is_array(TypeId type) const { return types_[type].kind == TypeKind::Array; }
   bool is_text(Node node) const { return tree_.kind(node) <= Kind::String; }
-
-  TypeId part_type(const Open& open, std::size_t index) const {
-    return is_array(open.type) ? types_[open.type].element
-                               : types_.fields(open.type, open.constructor)[index].type;
-  }
 
   /// Gives the value, or else opens it so that its parts are read next.
   std::optional<Value> start(Node node, TypeId type) {

@@ -34,8 +34,6 @@ tasks::Words unpack_words(capnp::Data::Reader data) {
   });
 }
 
-unsigned list_length(const auto& items) { return static_cast<unsigned>(items.size()); }
-
 void write_names(capnp::List<capnp::Text>::Builder list, const std::vector<std::string>& names) {
   for (unsigned i = 0; i < list.size(); ++i) list.set(i, to_utf8(names[i]));
 }
@@ -57,10 +55,10 @@ std::vector<std::string> read_names(capnp::List<capnp::Text>::Reader list, std::
 void write_labels(schema::Witness::Builder out, const tasks::Labels& labels) {
   out.setScopeName(to_utf8(labels.scope));
   out.setStatics(to_utf8(labels.statics));
-  write_names(out.initParameterNames(list_length(labels.parameters)), labels.parameters);
-  write_names(out.initCellNames(list_length(labels.atomics)), labels.atomics);
-  write_names(out.initTaskNames(list_length(labels.tasks)), labels.tasks);
-  auto places = out.initPlaces(list_length(labels.places));
+  write_names(out.initParameterNames(count_of(labels.parameters)), labels.parameters);
+  write_names(out.initCellNames(count_of(labels.atomics)), labels.atomics);
+  write_names(out.initTaskNames(count_of(labels.tasks)), labels.tasks);
+  auto places = out.initPlaces(count_of(labels.places));
   for (unsigned i = 0; i < places.size(); ++i) {
     const Place& place = labels.places[i];
     places[i].setFile(to_utf8(place.file.substr(place.file.rfind('/') + 1)));

@@ -4,11 +4,12 @@
 #include <algorithm>
 
 #include "artifacts/witness_file.h"
-#include "audit/audit_statics.h"
+#include "audit/chain.h"
 #include "audit/check.h"
 #include "core/codec.h"
 #include "driver/failure.h"
 #include "driver/request.h"
+#include "driver/task_input.h"
 #include "lang/compile.h"
 
 namespace stagecraft {
@@ -112,6 +113,106 @@ bool is_import(const Bundle& first, const Bytes& file) {
          std::ranges::count(std::span(first.files).subspan(1), hash, &Bundle::File::hash) != 0;
 }
 
+/// Which of a bundle's static values the caller of an audit has vouched for.
+class StaticLedger {
+ public:
+  explicit StaticLedger(const std::vector<Bundle>& stages) {
+    for (const Bundle& stage : stages) {
+      for (const Bundle::Static& stored : stage.statics)
+        entries_.push_back({sources_.size(), stored});
+      sources_.push_back(restore_program(stage.source));
+    }
+    scope_statics_ = recorded_statics(stages.front(), sources_.front());
+  }
+
+  /// The static arguments of the task scope that the first stage was made from, if it was.
+  const std::vector<StaticValue>& scope_statics() const { return scope_statics_; }
+
+  /// The values that the program itself fixes in the first stage, such as a CoreVM0 image.
+  void vouch_for_bound(const Slots& bound) {
+    for (Entry& entry : entries_) {
+      const std::size_t position = entry.stored.position;
+      entry.is_vouched |= entry.stage == 0 && position < bound.size() && bound[position];
+    }
+  }
+
+  /// The file must be a static value that no other file has stood for.
+  Finding vouch_by_file(const std::string& path, const Bytes& contents) {
+    const StaticValue given{path, std::string(as_text(contents))};
+    Finding mismatch;
+    for (Entry& entry : entries_) {
+      if (!entry.file.empty() && entry.file != path) continue;
+      Finding found;
+      if (!attempt([&] { found = compare(entry, given, path); }).empty()) continue;
+      if (!found) {
+        entry.is_vouched = true;
+        entry.file = path;
+        return std::nullopt;
+      }
+      if (!mismatch) mismatch = std::move(found);
+    }
+    BrokenLink broken = mismatch.value_or(BrokenLink{
+        .message = printable(path) + " is neither the bundle's program nor a static value"});
+    broken.link = "source file";
+    return broken;
+  }
+
+  /// The parameter must have this value. A position names the earliest value there that is not
+  /// vouched for.
+  Finding vouch_by_name(const StaticValue& given) {
+    Entry* entry = nullptr;
+    for (Entry& each : entries_) {
+      if (find_parameter(sources_[each.stage], given.name) != each.stored.position) continue;
+      if (entry == nullptr || entry->is_vouched) entry = &each;
+    }
+    if (entry == nullptr) {
+      return BrokenLink{"static value", fmt::format("the bundle gives `{}` no static value",
+                                                    printable(given.name))};
+    }
+    entry->is_vouched = true;
+    return compare(*entry, given,
+                   given.form == StaticValue::Form::File ? given.text : "the one given");
+  }
+
+  /// The names of the parameters that nothing has vouched for, from this stage on.
+  std::vector<std::string> unvouched(std::size_t first_stage) const {
+    std::vector<std::string> names;
+    for (const Entry& entry : entries_) {
+      if (entry.is_vouched || entry.stage < first_stage) continue;
+      names.push_back("`" + printable(name_of(entry)) + "`");
+    }
+    return names;
+  }
+
+ private:
+  struct Entry {
+    std::size_t stage = 0;
+    Bundle::Static stored{};
+    bool is_vouched = false;
+    std::string file{};  ///< The one that stands for it.
+  };
+
+  std::string name_of(const Entry& entry) const {
+    return parameter_name(sources_[entry.stage], entry.stored.position);
+  }
+
+  Finding compare(const Entry& entry, const StaticValue& given, const std::string& label) const {
+    const Program& source = sources_[entry.stage];
+    const TypeId type = parameter_type(source, entry.stored.position);
+    const Bytes value = encode_value(source.types, read_static(given, source.types, type));
+    if (as_text(value) == as_text(entry.stored.value)) return std::nullopt;
+    return BrokenLink{
+        "static value",
+        fmt::format("{} is not the static value of `{}` (the hashes are of canonical values)",
+                    printable(label), printable(name_of(entry))),
+        to_hex(sha256(entry.stored.value)), to_hex(sha256(value))};
+  }
+
+  std::vector<Program> sources_;
+  std::vector<Entry> entries_;
+  std::vector<StaticValue> scope_statics_;
+};
+
 class OriginAuditor {
  public:
   OriginAuditor(const std::vector<Bundle>& stages, Chain& chain)
@@ -198,6 +299,22 @@ void audit_origin(const std::vector<Bundle>& stages, Chain& chain) {
   if (chain.settings.source_files.empty() && chain.settings.statics.empty()) return;
   chain.enter("source file");
   OriginAuditor(stages, chain).run();
+}
+
+Finding compare_scope_statics(const std::vector<StaticValue>& recorded,
+                              std::vector<StaticValue>& given) {
+  for (const StaticValue& known : recorded) {
+    const auto found = std::ranges::find(given, known.name, &StaticValue::name);
+    if (found == given.end()) continue;
+    const TypeId type = known.text == "true" || known.text == "false" ? kBool : kI64;
+    if (read_static(*found, {}, type).bits() != read_static(known, {}, type).bits()) {
+      return BrokenLink{"static value",
+                        fmt::format("the scope was made with another `{}`", printable(known.name)),
+                        printable(found->text), printable(known.text)};
+    }
+    given.erase(found);
+  }
+  return std::nullopt;
 }
 
 }  // namespace stagecraft

@@ -35,4 +35,9 @@ struct Chain {
 void audit_origin(const std::vector<Bundle>& stages, Chain& chain);
 void audit_witness(ByteSpan file, Chain& chain);
 
+/// Holds `--static` values against the static arguments that a task scope records, and takes those
+/// that it has out of `given`.
+Finding compare_scope_statics(const std::vector<StaticValue>& recorded,
+                              std::vector<StaticValue>& given);
+
 }  // namespace stagecraft

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "artifacts/witness_file.h"
-#include "audit/audit_statics.h"
+#include "audit/chain.h"
 #include "driver/failure.h"
 #include "driver/input.h"
 #include "driver/run.h"

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "artifacts/image_file.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "driver/derivation_report.h"
@@ -129,8 +129,8 @@ Report emit_input(const Arguments& arguments) {
   const Subject subject = Subject::unspecialized(std::move(input), settings);
   Report report;
   add_file(outputs, report, "module", arguments.text("--output"),
-           emit_module(subject.program(), subject.marked(options)));
-  outputs.add_loader(arguments.text("--loader"), subject.program());
+           emit_module(subject.program, subject.marked(options)));
+  outputs.add_loader(arguments.text("--loader"), subject.program);
   write_outputs(arguments, outputs, report);
   return report;
 }

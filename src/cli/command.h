@@ -66,4 +66,16 @@ Json diagnostics_json(const std::vector<Diagnostic>& diagnostics);
 std::uint64_t parse_number(const std::string& text, const std::string& what,
                            std::uint64_t most = UINT64_MAX);
 
+Command specialize_command();
+Command asm_command();
+Command emit_command();
+Command run_command();
+Command show_command();
+Command policies_command();
+Command audit_command();
+Command diff_command();
+Command check_command();
+Command vectors_command();
+Command tasks_command();
+
 }  // namespace stagecraft::cli

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "artifacts/files.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/options.h"
 #include "core/printer.h"
 #include "corevm/assembly.h"
@@ -68,7 +68,7 @@ Report run_input(const Arguments& arguments) {
   }
   const Subject subject =
       choose_subject(arguments, std::move(input), settings, run.engine.has_value());
-  const Program& program = subject.program();
+  const Program& program = subject.program;
   const std::vector<Value> values = read_arguments(program, arguments.list("--arg"));
   Console console(program, arguments.text("--input", reads_input(program) ? "-" : ""));
   run.host = console.host(!arguments.has("--json"));
@@ -132,10 +132,10 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
   EmitOptions options = read_emit_options(arguments, input);
   const Subject subject = choose_subject(arguments, std::move(input), settings, true);
   options = subject.marked(options);
-  if (format == "wat") return emit_wat(subject.program(), options);
-  if (format == "flow") return emit_flow_text(subject.program(), options);
-  if (format == "dot") return emit_flow_dot(subject.program(), options);
-  return print_program(subject.program());
+  if (format == "wat") return emit_wat(subject.program, options);
+  if (format == "flow") return emit_flow_text(subject.program, options);
+  if (format == "dot") return emit_flow_dot(subject.program, options);
+  return print_program(subject.program);
 }
 
 Report show_input(const Arguments& arguments) {

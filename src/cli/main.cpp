@@ -3,13 +3,14 @@
 #include <csignal>
 
 #include "artifacts/files.h"
-#include "cli/commands.h"
 #include "cli/parse.h"
 #include "driver/failure.h"
 #include "stagecraft/stagecraft.h"
 
 #ifdef __GLIBC__
 #include <malloc.h>
+
+#include "cli/command.h"
 #endif
 
 namespace stagecraft::cli {

@@ -7,7 +7,7 @@
 #include "audit/check.h"
 #include "audit/diff.h"
 #include "audit/vectors/vectors.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/options.h"
 #include "driver/failure.h"
 #include "driver/outputs.h"

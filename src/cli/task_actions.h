@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "artifacts/json.h"
 #include "driver/task_input.h"

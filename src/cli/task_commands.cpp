@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "artifacts/witness_file.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/task_actions.h"

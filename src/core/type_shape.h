@@ -21,6 +21,13 @@ void for_each_part(const Type& type, Visit&& visit) {
   }
 }
 
+/// The type of an element, or of field `index` of a tuple or of a constructor.
+inline TypeId part_type(const TypeTable& types, TypeId whole, std::uint32_t constructor,
+                        std::size_t index) {
+  return types[whole].kind == TypeKind::Array ? types[whole].element
+                                              : types.fields(whole, constructor)[index].type;
+}
+
 /// Visits `root` and all its parts that are not `seen` yet, and marks them.
 template <class Visit>
 void for_each_new_type(const TypeTable& types, TypeId root, IdVector<TypeId, bool>& seen,

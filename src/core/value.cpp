@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/ops.h"
+#include "core/type_shape.h"
 
 namespace stagecraft {
 
@@ -36,10 +37,10 @@ struct Value::Contents {
 
 namespace {
 
-/// Rebuilds `root` from the leaves up, keeping shared parts shared. `part_type(value, type, i)` is
-/// the new type of a part, and `rebuild_flat(value, type)` handles the values without parts.
+/// Rebuilds `root` from the leaves up, keeping shared parts shared. `type_of_part(value, type, i)`
+/// is the new type of a part, and `rebuild_flat(value, type)` handles the values without parts.
 template <class PartType, class RebuildFlat>
-Value rebuild_value(const Value& root, TypeId root_type, PartType part_type,
+Value rebuild_value(const Value& root, TypeId root_type, PartType type_of_part,
                     RebuildFlat rebuild_flat) {
   struct Open {
     const Value* source;
@@ -64,7 +65,7 @@ Value rebuild_value(const Value& root, TypeId root_type, PartType part_type,
     Open& top = open.back();
     const std::span<const Value> parts = top.source->fields();
     if (const std::size_t next = top.parts.size(); next < parts.size()) {
-      enter(parts[next], part_type(*top.source, top.type, next));
+      enter(parts[next], type_of_part(*top.source, top.type, next));
       continue;
     }
     Value whole = Value::aggregate(top.type, top.source->constructor(), std::move(top.parts));
@@ -193,8 +194,7 @@ Value retype(const Value& value, const TypeTable& types, TypeId type) {
   return rebuild_value(
       value, type,
       [&](const Value& whole, TypeId whole_type, std::size_t part) {
-        if (types[whole_type].kind == TypeKind::Array) return types[whole_type].element;
-        return types.fields(whole_type, whole.constructor())[part].type;
+        return part_type(types, whole_type, whole.constructor(), part);
       },
       [](const Value& flat, TypeId flat_type) { return flat.viewed_as(flat_type); });
 }

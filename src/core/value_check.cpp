@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/ops.h"
+#include "core/type_shape.h"
 
 namespace stagecraft {
 namespace {
@@ -42,9 +43,7 @@ bool has_type(const Value& value, const TypeTable& types, TypeId type) {
     const std::span<const Value> parts = whole->fields();
     if (parts.empty() || !checked.emplace(parts.data(), id).second) continue;
     for (std::size_t index = 0; index < parts.size(); ++index) {
-      pending.emplace_back(&parts[index], types[id].kind == TypeKind::Array
-                                              ? types[id].element
-                                              : types.fields(id, whole->constructor())[index].type);
+      pending.emplace_back(&parts[index], part_type(types, id, whole->constructor(), index));
     }
   }
   return true;

@@ -111,7 +111,7 @@ HostScript host_reading(const std::string& path) {
 
 Outcome run_subject(const Subject& subject, const std::vector<Value>& arguments,
                     const RunSettings& settings) {
-  const Program& program = subject.program();
+  const Program& program = subject.program;
   if (!settings.engine) {
     return evaluate(program, program.entry, arguments, {.steps = settings.steps}, {},
                     settings.host);

@@ -10,20 +10,15 @@ namespace stagecraft {
 /// `program` behind a new entry that passes it the values of `slots`, with nothing specialized.
 Program apply_slots(Program program, const Slots& slots);
 
-class Subject {
- public:
+struct Subject {
+  Program program{};  ///< Its entry takes only the dynamic parameters.
+  std::optional<Provenance> provenance{};
+
   /// The input itself, with its static values passed as constants.
   static Subject unspecialized(Input input, const Settings& settings);
   static Subject specialized(const Input& input, const Settings& settings);
-
-  /// Its entry takes only the dynamic parameters.
-  const Program& program() const { return program_; }
   /// `options`, with the hashes that a module of this subject carries.
   EmitOptions marked(EmitOptions options) const;
-
- private:
-  Program program_;
-  std::optional<Provenance> provenance_;
 };
 
 }  // namespace stagecraft

@@ -1,6 +1,5 @@
 #include "lang/cleanup.h"
 
-#include <algorithm>
 #include <map>
 #include <utility>
 

@@ -1,7 +1,6 @@
 // Follows imports from one file to the next.
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>

@@ -1,6 +1,5 @@
 // Steensgaard's points-to analysis, which is simple here: an array's address is only ever copied,
 // and memory holds no addresses but those of constants. Addresses that meet share a class.
-#include "lower/alias_classes.h"
 
 #include <map>
 #include <set>

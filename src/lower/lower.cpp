@@ -6,9 +6,9 @@
 #include <set>
 
 #include "core/analysis.h"
-#include "lower/alias_classes.h"
 #include "lower/boundary.h"
-#include "lower/lower_group.h"
+#include "lower/lowering_context.h"
+#include "lower/runtime.h"
 
 namespace stagecraft::flow {
 namespace {

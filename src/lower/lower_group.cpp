@@ -1,12 +1,11 @@
-#include "lower/lower_group.h"
 
-#include <algorithm>
 #include <deque>
 #include <unordered_map>
 
 #include "core/effects.h"
 #include "core/graph.h"
 #include "lower/lower_instruction.h"
+#include "lower/lowering_context.h"
 
 namespace stagecraft::flow {
 namespace {

@@ -60,4 +60,11 @@ class Runtime {
   std::map<std::string, FunctionId> functions_;
 };
 
+/// One of Core's operations on transactions and cells. Gives its result, if it has one.
+Values lower_cell_op(Builder& builder, Runtime& runtime, Op op, const Values& operands);
+
+/// Replaces kUnassignedClass in a freshly lowered module, and fills in Module::hidden_classes.
+/// Functions from `first_runtime` on are run-time support, whose results are fresh storage.
+void assign_alias_classes(Module& module, FunctionId first_runtime);
+
 }  // namespace stagecraft::flow

@@ -1,6 +1,6 @@
 // Cells and the undo journal are two tables of 16-byte rows, which move up the arena as they grow.
 // A handle is a generation and a row number. Savepoints are rows of the journal, linked inside out.
-#include "lower/transactions.h"
+#include "lower/runtime.h"
 
 namespace stagecraft::flow {
 namespace {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/program.h"
 
 namespace stagecraft {

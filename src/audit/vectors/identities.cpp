@@ -4,7 +4,7 @@
 
 #include "artifacts/image_file.h"
 #include "audit/samples.h"
-#include "audit/vectors/shape.h"
+#include "audit/vectors/tally.h"
 #include "core/codec.h"
 #include "core/decoding.h"
 #include "core/verifier.h"

@@ -1,10 +1,10 @@
-#include "audit/vectors/shape.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "artifacts/json.h"
+#include "audit/vectors/tally.h"
 #include "core/text.h"
 #include "driver/failure.h"
 

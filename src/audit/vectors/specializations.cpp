@@ -5,7 +5,7 @@
 #include <boost/algorithm/string/split.hpp>
 
 #include "artifacts/files.h"
-#include "audit/vectors/shape.h"
+#include "audit/vectors/tally.h"
 #include "core/codec.h"
 #include "core/printer.h"
 #include "core/warnings.h"

@@ -1,8 +1,11 @@
 // What the runners of the several kinds of vector file share. Only they include it.
 #pragma once
 
+#include <functional>
+#include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <string_view>
 
 #include "audit/vectors/vectors.h"
 #include "hashing/digest.h"
@@ -40,5 +43,23 @@ void run_policy_file(Document& file, Tally& tally);
 /// One vector of each of the Naux project's two formats.
 void run_specializer_vector(const Document& vector, Tally& tally);
 void run_identity_vector(const Document& vector, const Document& all, Tally& tally);
+
+/// The keys of an object are checked so that a fault names its entry and its key.
+struct KeyShape {
+  std::string_view key;
+  JsonType type;
+  bool required = false;
+};
+
+/// The Naux project's formats may gain keys. In ours, another key is a mistake.
+enum class OtherKeys : std::uint8_t { Refused, Allowed };
+
+void check_shape(const Document& object, std::initializer_list<KeyShape> shapes, OtherKeys others);
+
+/// The library's message, without the name of its exception.
+std::string cause_of(const Document::exception& error);
+
+/// Runs `work` on each entry of the list, and places a refusal at that entry's name or number.
+void for_each_entry(Document& list, const std::function<void(Document&)>& work);
 
 }  // namespace stagecraft::vectors

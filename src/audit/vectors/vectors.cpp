@@ -4,7 +4,7 @@
 
 #include "artifacts/files.h"
 #include "artifacts/json_tree.h"
-#include "audit/vectors/shape.h"
+#include "audit/vectors/tally.h"
 #include "driver/failure.h"
 
 namespace stagecraft {

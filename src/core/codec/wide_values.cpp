@@ -6,6 +6,7 @@
 
 #include "core/codec/common.h"
 #include "core/codec/wide_format.h"
+#include "core/type_shape.h"
 #include "core/value_check.h"
 #include "hashing/varint.h"
 
@@ -51,8 +52,7 @@ struct OpenValue {
   std::vector<Value> parts{};
 
   TypeId next_type(const TypeTable& types) const {
-    if (types[type].kind == TypeKind::Array) return types[type].element;
-    return types.fields(type, constructor)[parts.size()].type;
+    return part_type(types, type, constructor, parts.size());
   }
 };
 

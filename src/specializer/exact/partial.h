@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/program.h"
+#include "specializer/exact/meter.h"
 
 namespace stagecraft::exact {
 
@@ -34,24 +35,59 @@ struct Partial {
 /// Holds the aggregates and the hole identities of the version being built.
 class PartialStore {
  public:
-  void clear();
+  void clear() {
+    nodes_.clear();
+    fields_.clear();
+    identities_ = 0;
+    field_identities_.clear();
+  }
 
   Partial new_hole(TypeId type, LocalId local) {
     return {Partial::Kind::Hole, type, 0, identities_++, local};
   }
   /// Every hole made from the same field of the same parent has one identity.
   Partial field_hole(const Partial& parent, std::uint32_t constructor, std::uint32_t index,
-                     TypeId type, LocalId local);
+                     TypeId type, LocalId local) {
+    Partial hole = new_hole(type, local);
+    hole.identity =
+        field_identities_.try_emplace({parent.identity, constructor, index}, hole.identity)
+            .first->second;
+    return hole;
+  }
+
   /// An open aggregate; or, if it is static and `fold` is set, a constant.
   Partial aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields,
-                    bool fold);
-  Partial from_value(const Value& value, bool fold);
+                    bool fold) {
+    Node node{constructor, static_cast<std::uint32_t>(fields_.size()),
+              static_cast<std::uint32_t>(fields.size())};
+    for (const Partial& field : fields) {
+      node.is_static = node.is_static && is_static(field);
+      node.size = add_sizes(node.size, size(field));
+      node.constants = add_sizes(node.constants, constants(field));
+    }
+    fields_.insert(fields_.end(), fields.begin(), fields.end());
+    nodes_.push_back(node);
+    return {fold && node.is_static ? Partial::Kind::Constant : Partial::Kind::Open, type, 0,
+            static_cast<std::uint32_t>(nodes_.size() - 1)};
+  }
+
+  Partial from_value(const Value& value, bool fold) {
+    if (is_scalar(value.type())) return Partial::scalar(value.type(), value.bits());
+    std::vector<Partial> fields;
+    for (const Value& field : value.fields()) fields.push_back(from_value(field, fold));
+    return aggregate(value.type(), value.constructor(), fields, fold);
+  }
 
   std::uint32_t constructor(const Partial& value) const {
     return nodes_[value.identity].constructor;
   }
   std::uint32_t field_count(const Partial& value) const { return nodes_[value.identity].count; }
-  Partial field(const Partial& value, std::uint32_t index) const;
+  Partial field(const Partial& value, std::uint32_t index) const {
+    Partial field = fields_[nodes_[value.identity].first + index];
+    // Folding marks only the outermost node, so what lies inside becomes constant as it is read.
+    if (value.is_constant()) field.kind = Partial::Kind::Constant;
+    return field;
+  }
 
   /// One for each scalar, hole, tuple and sum, counted as a tree.
   std::uint64_t size(const Partial& value) const {
@@ -74,8 +110,15 @@ class PartialStore {
     std::uint64_t constants = 0;
   };
 
-  std::uint64_t constants(const Partial& value) const;
-  bool is_static(const Partial& value) const;
+  std::uint64_t constants(const Partial& value) const {
+    if (value.kind == Partial::Kind::Open) return nodes_[value.identity].constants;
+    return value.is_constant() ? 1 : 0;
+  }
+
+  bool is_static(const Partial& value) const {
+    return value.kind == Partial::Kind::Open ? nodes_[value.identity].is_static
+                                             : value.is_constant();
+  }
 
   std::vector<Node> nodes_;
   std::vector<Partial> fields_;

@@ -1,7 +1,5 @@
 #include "tasks/source/scope_source.h"
 
-#include <fmt/format.h>
-
 namespace stagecraft::tasks {
 namespace {
 
