@@ -159,7 +159,7 @@ void compare_calls(Engine engine, std::uint64_t first, int count, bool handlers)
   std::set<std::string> fired;
   for (std::uint64_t seed = seed_at(first); seed < seed_at(first + count); ++seed) {
     const std::string source =
-        random_call_source(seed, seed % 16 == 0 ? 24 : 1 + seed % 5, handlers);
+        random_call_source(seed, seed % 16 == 0 ? 24 : 1 + static_cast<int>(seed % 5), handlers);
     Program program = compiled(source);
     if (seed % 2 == 1) {
       const Policy& policy = policy_named("r1-s5");
