@@ -49,6 +49,16 @@ TEST(Advice, APinnedVariantIsNeverTested) {
   EXPECT_EQ(count_in_residual("case ", fmt::format(kText, "pin_variant")), 0U);
 }
 
+TEST(Advice, ALoopMayReplaceAnArrayOfPinnedVariants) {
+  EXPECT_GT(count_in_residual("new ", R"(enum Number { Int(i64), Float(f64) }
+    fn main(n: i64) -> i64 {
+      let mut all = [Number::Int(0); 2];
+      for i in 0..n { all = pin_variant([Number::Int(i); 2]); }
+      match all[1] { Int(i) => i, _ => -1 }
+    })"),
+            0U);
+}
+
 TEST(Advice, TheVariantsInAnArrayArePinnedToo) {
   constexpr const char* kText = R"(enum Number {{ Int(i64), Float(f64) }}
     struct Frame {{ slots: [Number] }}

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Family {
   std::function<std::string(std::uint64_t seed)> result;
 };
 
+inline void PrintTo(const Family& family, std::ostream* out) { *out << family.name; }
+
 std::vector<Family> families();
 
 /// What `last` does when the threshold moves by one.
@@ -43,6 +46,8 @@ struct Boundary {
   std::function<Case(std::uint64_t size)> program;
   Moves moves = Moves::Alike;
 };
+
+inline void PrintTo(const Boundary& boundary, std::ostream* out) { *out << boundary.threshold; }
 
 std::vector<Boundary> boundaries();
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <array>
 
 #include "specializer/widening/deep_stack.h"
@@ -34,11 +35,11 @@ Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t firs
     write(scratch_, value, relevance.masks[live[at]] | (value.type == error_type_ ? 1U : 0U));
   }
   write_word(scratch_, Tag::Unknown, index_of(edge.target));
-  write_variants(*relevance.plan, edge, first);
+  write_variants(*relevance.plan, edge, first, SIZE_MAX);
   return intern(scratch_);
 }
 
-Key Keys::of_version(const Plan& plan, const Edge& edge) {
+Key Keys::of_version(const Plan& plan, const Edge& edge, std::size_t arrays) {
   const std::vector<LocalId>& live = plan.blocks[edge.target].live;
   scratch_.clear();
   write_word(scratch_, Tag::Constructor, index_of(edge.target));
@@ -48,7 +49,7 @@ Key Keys::of_version(const Plan& plan, const Edge& edge) {
     write(scratch_, value,
           is_pinned ? facts_.all_leaves(value.type) : facts_.key_leaves(value.type));
   }
-  write_variants(plan, edge, 0);
+  write_variants(plan, edge, 0, arrays);
   return intern(scratch_);
 }
 
@@ -92,7 +93,8 @@ void Keys::write(std::string& text, const Partial& value, LeafMask mask) {
   if (text.size() == start) write_word(text, Tag::Unknown, constructor);
 }
 
-void Keys::write_variants(const Plan& plan, const Edge& edge, std::size_t first) {
+void Keys::write_variants(const Plan& plan, const Edge& edge, std::size_t first,
+                          std::size_t arrays) {
   const auto write_variant = [&](const Partial& value) {
     const bool is_known = value.kind == Partial::Kind::Aggregate;
     write_word(scratch_, Tag::Constructor, is_known ? 1 + store_.constructor(value) : 0);
@@ -101,7 +103,8 @@ void Keys::write_variants(const Plan& plan, const Edge& edge, std::size_t first)
   for (std::size_t at = first; at < edge.values.size(); ++at) {
     if (plan.pins_variant[live[at]]) write_variant(edge.values[at]);
   }
-  for (const HeapArray& array : edge.path.heap->arrays) {
+  const std::span<const HeapArray> held = edge.path.heap->arrays;
+  for (const HeapArray& array : held.first(std::min(arrays, held.size()))) {
     for (std::uint32_t at = 0; array.pins_variants && at < array.elements.length(); ++at) {
       write_variant(array.elements.get(at));
     }

@@ -20,8 +20,9 @@ class Keys {
 
   /// What is known of the relevant values on an edge, from position `first`.
   Key of_join(const Relevance& relevance, const Edge& edge, std::size_t first = 0);
-  /// The edge's target, and what is known of the pinned values on it.
-  Key of_version(const Plan& plan, const Edge& edge);
+  /// The edge's target, and what is known of the pinned values on it. Only the first `arrays`
+  /// count, so that a loop which makes an array on each trip comes back to one key.
+  Key of_version(const Plan& plan, const Edge& edge, std::size_t arrays = SIZE_MAX);
   /// The callee, what is known of its pinned arguments, and which others are dynamic.
   Key of_pinned_call(const Plan& callee, std::span<const Partial> arguments);
   /// All that is known of a call. Static work makes too many to keep, so the caller owns it.
@@ -29,7 +30,7 @@ class Keys {
 
  private:
   void write(std::string& text, const Partial& value, LeafMask mask);
-  void write_variants(const Plan& plan, const Edge& edge, std::size_t first);
+  void write_variants(const Plan& plan, const Edge& edge, std::size_t first, std::size_t arrays);
   Key of_open_aggregate(const Partial& value);
   Key intern(std::string_view text);
 

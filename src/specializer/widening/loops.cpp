@@ -200,7 +200,8 @@ class LoopSpecializer {
 
   /// `before` is the shape of the version that the edge comes from, if there is one.
   void arrive(const Edge& edge, const Edge* before) {
-    const Key key = attempt_.keys.of_version(plan_, edge);
+    const Key key =
+        attempt_.keys.of_version(plan_, edge, entries_.front().path.heap->arrays.size());
     const auto fresh = static_cast<std::uint32_t>(versions_.size());
     const std::uint32_t id =
         index_.find_or_add(mix(0, index_of(key)), fresh,
