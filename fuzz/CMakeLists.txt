@@ -3,7 +3,7 @@ execute_process(
   OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(stagecraft_fuzz ${sources})
+add_executable(stagecraft_fuzz ${sources} ../src/cli/task_actions.cpp)
 target_include_directories(stagecraft_fuzz PRIVATE .)
 target_link_libraries(stagecraft_fuzz PRIVATE stagecraft_api stagecraft_test_support ${libfuzzer})
 stagecraft_compile_options(stagecraft_fuzz)

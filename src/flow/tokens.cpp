@@ -69,7 +69,9 @@ std::string Tokens::unquoted(Token token) const {
   if (!token.starts_with('"')) return std::string(token);
   std::string bytes;
   for (std::size_t at = 1; at + 1 < token.size(); ++at) {
-    if (token[at] != '\\' || token[++at] == '\\' || token[at] == '"') {
+    const bool is_escape = token[at] == '\\';
+    if (is_escape) ++at;
+    if (!is_escape || token[at] == '\\' || token[at] == '"') {
       bytes += token[at];
       continue;
     }
@@ -82,7 +84,7 @@ std::string Tokens::unquoted(Token token) const {
 }
 
 Place Tokens::place(Token token) const {
-  const Token before(text_.data(), token.data());
+  const Token before = Token(text_).substr(0, token.data() - text_.data());
   const std::size_t start = before.rfind('\n') + 1;
   const auto count = [](Token text, auto is_counted) {
     return static_cast<std::uint32_t>(std::ranges::count_if(text, is_counted));
