@@ -197,7 +197,7 @@ Policy r1_s6() {
   allowances.snapshot_elements_per_write = 4096;
   allowances.fast_jump_targets = 64;
   allowances.inline_call_targets = 8;
-  allowances.forked_call_work = 50'000;
+  allowances.forked_call_work = 20'000;
   allowances.learns_from_recursions = 1;
   return policy;
 }
