@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/printer.h"
@@ -47,11 +48,9 @@ std::string_view feature_name(Feature feature) {
 std::vector<FeatureUse> find_features(const Program& program) {
   if (program.profile == Profile::P1V0) return {};
   std::vector<FeatureUse> uses;
-  FeatureSet seen;
   FunctionId within = program.entry;
   const auto note = [&](Feature feature, OriginId origin, const auto& describe) {
-    if (seen.contains(feature)) return;
-    seen.insert(feature);
+    if (std::ranges::count(uses, feature, &FeatureUse::feature) != 0) return;
     uses.push_back({feature, describe(), program.debug.place(origin)});
     uses.back().place.description = "function " + printable_name(function_name(program, within));
   };

@@ -138,8 +138,8 @@ class ColdCode {
     Edge again = edge;
     const std::vector<LocalId>& live = jump_.plan.blocks[edge.target].live;
     for (std::size_t at = 0; same_layout(jump_.shape, edge) && at < edge.values.size(); ++at) {
-      if (jump_.plan.pinning[live[at]] != Pinning::None ||
-          attempt_.job.analyses.types().key_leaves(edge.values[at].type) != 0) {
+      if (jump_.plan.key_leaves(attempt_.job.analyses.types(), live[at], edge.values[at].type) !=
+          0) {
         again.values[at] = jump_.shape.values[at];
       }
     }

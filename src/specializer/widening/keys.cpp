@@ -45,9 +45,7 @@ Key Keys::of_version(const Plan& plan, const Edge& edge, std::size_t arrays) {
   write_word(scratch_, Tag::Constructor, index_of(edge.target));
   for (std::size_t at = 0; at < edge.values.size(); ++at) {
     const Partial& value = edge.values[at];
-    const bool is_pinned = plan.pinning[live[at]] != Pinning::None;
-    write(scratch_, value,
-          is_pinned ? facts_.all_leaves(value.type) : facts_.key_leaves(value.type));
+    write(scratch_, value, plan.key_leaves(facts_, live[at], value.type));
   }
   write_variants(plan, edge, 0, arrays);
   return intern(scratch_);
@@ -58,9 +56,7 @@ Key Keys::of_pinned_call(const Plan& callee, std::span<const Partial> arguments)
   write_word(scratch_, Tag::Open, index_of(callee.source));
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const Partial& value = arguments[at];
-    const bool is_pinned = callee.pinning[callee.function.parameters()[at]] != Pinning::None;
-    write(scratch_, value,
-          is_pinned ? facts_.all_leaves(value.type) : facts_.key_leaves(value.type));
+    write(scratch_, value, callee.key_leaves(facts_, callee.function.parameters()[at], value.type));
     scratch_ += value.is_hole() ? 'd' : 's';
   }
   return intern(scratch_);

@@ -144,8 +144,9 @@ class Widener {
       std::vector<Partial> fields;
       bool is_same = variables_ != nullptr;
       for (std::uint32_t at = 0; at < store.count(ours); ++at) {
-        fields.push_back(widen(store.field(ours, at), store.field(theirs, at),
-                               place.then(Trail{constructor, at}), name, origin));
+        const Trail inner = variables_ != nullptr ? place.then(Trail{constructor, at}) : place;
+        fields.push_back(
+            widen(store.field(ours, at), store.field(theirs, at), inner, name, origin));
         is_same = is_same && same(fields.back(), store.field(ours, at));
       }
       return is_same ? ours : make_aggregate(attempt_, ours.type, constructor, fields);

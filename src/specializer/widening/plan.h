@@ -32,6 +32,11 @@ struct Plan {
   IdVector<LocalId, Pinning> pinning{};
   IdVector<LocalId, bool> pins_variant{};  ///< Its constructor, while known, is part of every key.
   std::vector<LoopExtent> loops{};
+
+  /// The leaves of the local that key versions.
+  LeafMask key_leaves(const TypeFacts& facts, LocalId local, TypeId type) const {
+    return pinning[local] != Pinning::None ? facts.all_leaves(type) : facts.key_leaves(type);
+  }
 };
 
 inline bool is_split(Op op) { return op == Op::Split || op == Op::Among; }

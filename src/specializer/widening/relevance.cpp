@@ -17,8 +17,7 @@ class Analyses::Propagation {
   void run() {
     for (const LocalId local : function_.locals.ids()) {
       const TypeId type = function_.locals[local].type;
-      const bool is_pinned = relevance_.plan->pinning[local] != Pinning::None;
-      relevance_.masks[local] = is_pinned ? types_.all_leaves(type) : types_.key_leaves(type);
+      relevance_.masks[local] = relevance_.plan->key_leaves(types_, local, type);
       if (relevance_.plan->pins_variant[local]) relevance_.masks[local] |= 1;
     }
     do {
