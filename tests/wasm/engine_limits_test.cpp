@@ -88,7 +88,7 @@ TEST(EngineLimits, ClausesOfOneCall) {
 TEST(EngineLimits, FieldsOfAllErrors) {
   Program program;
   expect_limit(
-      999'998 - 14 - 997 * 1'002, "ModuleTooLarge", {Engine::Wasmtime},
+      999'998 - 14 - 997 * 1'002, "ModuleTooLarge", engines_with_exceptions(),
       [&](std::size_t size) {
         const auto fields = [](std::size_t count) {
           return fmt::format("{}", fmt::join(std::vector<std::string>(count, "u8"), ","));
