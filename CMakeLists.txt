@@ -38,7 +38,7 @@ if(STAGECRAFT_BUILD_FUZZERS)
 endif()
 
 # A layer links only to those before it.
-set(library_layers hashing core rewrite lang policy specializer residual flow lower optimizer wasm
+set(library_layers hashing core rewrite lang lift policy specializer residual flow lower optimizer wasm
                    engines corevm tasks artifacts driver audit api)
 foreach(layer ${library_layers} cli)
   add_subdirectory(src/${layer})

@@ -33,7 +33,7 @@ need_program() { command -v "$1" >/dev/null || need_packages "$2"; }
 
 need_build_packages() {
   need_packages g++ cmake ninja-build pkg-config capnproto libcapnp-dev libboost-dev libcli11-dev \
-    libfmt-dev libssl-dev libxxhash-dev nlohmann-json3-dev libgmock-dev libgtest-dev
+    libfmt-dev libssl-dev libxxhash-dev nlohmann-json3-dev libgmock-dev libgtest-dev wabt
 }
 
 need_clang_packages() { need_packages clang-19 lld-19 libclang-rt-19-dev; }
