@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::string_view kCoreVmPolicy = "r1-s4";
 constexpr std::string_view kCorePolicy = "r1-s5";
+constexpr std::string_view kExtendedPolicy = "r1-s6";
 
 bool has_extension(const std::string& path, std::string_view extension) {
   return boost::algorithm::iends_with(path, extension, std::locale::classic());
@@ -119,7 +120,8 @@ const Policy* policy_of_source(const SourceFile& main) {
   }
 }
 
-Input load_stage(const SourceFile& main, const Policy& policy, std::vector<StaticValue>& statics) {
+Input load_stage(const SourceFile& main, const Policy& policy, bool is_default,
+                 std::vector<StaticValue>& statics) {
   if (tasks::is_scope_file(main)) {
     const tasks::ScopeSource source(main, read_source);
     const tasks::Scope scope = apply_statics(source, statics);
@@ -127,8 +129,18 @@ Input load_stage(const SourceFile& main, const Policy& policy, std::vector<Stati
     input.own_statics = std::exchange(statics, {});
     return input;
   }
-  const Unit unit = compile_stage(main, policy.admits.profile, read_source);
-  return with_files(core_input(as_stored(unit), policy), unit.program.debug.files);
+  const Policy* chosen = &policy;
+  const auto on_extension = [&](const std::string& what, const Place& place) {
+    const Policy& first = policy_named(kExtendedPolicy);
+    if (&policy >= &first) return;
+    if (!is_default) {
+      refuse("UnsupportedFeature", fmt::format("{} does not admit {}", policy.name, what), place,
+             fmt::format("pass --policy {}", kExtendedPolicy));
+    }
+    chosen = &first;
+  };
+  const Unit unit = compile_stage(main, policy.admits.profile, read_source, on_extension);
+  return with_files(core_input(as_stored(unit), *chosen), unit.program.debug.files);
 }
 
 Input load_bundle(Bytes contents, const Policy& policy) {
@@ -177,7 +189,7 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy,
     }
     const SourceFile main{path, std::string(as_text(contents))};
     if (policy == nullptr) policy = policy_of_source(main);
-    return load_stage(main, *chosen(), statics);
+    return load_stage(main, *chosen(), policy == nullptr, statics);
   });
   if (policy != nullptr) return input;
   // The default holds whenever it admits the program, so that no released hash moves.

@@ -52,17 +52,24 @@ std::optional<std::uint32_t> Checker::find_function(const Name& name) {
   return item;
 }
 
-Ty Checker::check_call(ExprId id) {
+Ty Checker::check_call(ExprId id, Ty wanted) {
   const Expr& call = node(id);
   const std::string& name = call.name.text;
   Ty result = kPoison;
+  std::optional<std::uint32_t> item = find_member(call);
+  if (!item && call.qualifier.empty()) item = find_function(call.name);
+  if (item && !syntax_.functions[*item].type_parameters.empty()) {
+    return check_generic_call(id, *item, wanted);
+  }
+  if (item || call.qualifier.empty()) refuse_type_arguments(call);
+  if (item) return check_function_call(id, *item, out_.functions[*item]);
   if (!call.qualifier.empty()) {
-    if (const auto variant = find_variant(call)) result = check_construction(id, *variant);
-  } else if (const std::optional<std::uint32_t> item = find_function(call.name)) {
-    return check_function_call(id, *item);
+    if (const auto variant = constructed_variant(call, wanted))
+      result = check_construction(id, *variant);
   } else if (const std::optional<Builtin> builtin = find_builtin(name)) {
     result = check_builtin(id, *builtin);
-  } else {
+  } else if (!call.is_method || !facts(call.children[0]).is_checked_early ||
+             facts(call.children[0]).type != kPoison) {
     error("UnknownName", fmt::format("there is no function `{}`", name), call.name.span,
           remedy_for_unknown(name));
     for (const ExprId argument : call.children) check(without_inout(syntax_, argument), kPoison);
@@ -98,10 +105,9 @@ ExprId Checker::passed(const Expr& call, std::size_t position, bool is_inout) {
   return without_inout(syntax_, argument);
 }
 
-Ty Checker::check_function_call(ExprId id, std::uint32_t item) {
+Ty Checker::check_function_call(ExprId id, std::uint32_t item, const FunctionFacts& signature) {
   const Expr& call = node(id);
   const FunctionItem& callee = syntax_.functions[item];
-  const FunctionFacts& signature = out_.functions[item];
   if (callee.kind == FunctionItem::Kind::Constant) {
     return error("TypeMismatch", fmt::format("`{}` is a constant", call.name.text), call.name.span);
   }
@@ -256,9 +262,9 @@ Ty Checker::check_construction(ExprId id, VariantRef variant) {
   return variant.type;
 }
 
-Ty Checker::check_record(ExprId id) {
+Ty Checker::check_record(ExprId id, Ty wanted) {
   const Expr& record = node(id);
-  const std::optional<VariantRef> found = find_variant(record);
+  const std::optional<VariantRef> found = constructed_variant(record, wanted);
   if (!found) return kPoison;
   means(id, Meaning::Variant, found->index);
   const Variant& variant = types_[found->type].variants[found->index];

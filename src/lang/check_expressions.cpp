@@ -7,7 +7,7 @@
 namespace stagecraft::lang {
 
 Ty Checker::check(ExprId id, Ty wanted) {
-  const Ty found = infer(id, wanted);
+  const Ty found = facts(id).is_checked_early ? facts(id).type : infer(id, wanted);
   facts(id).type = found;
   return require(found, wanted, node(id).span) ? found : kPoison;
 }
@@ -40,18 +40,18 @@ Ty Checker::infer(ExprId id, Ty wanted) {
       return leaf(kF64);
     case ExprKind::Boolean: facts(id).literal = expression.bits; return leaf(kBool);
     case ExprKind::String: return bytes_;
-    case ExprKind::Name: return check_name(id);
+    case ExprKind::Name: return check_name(id, wanted);
     case ExprKind::Tuple: return check_tuple(expression, wanted);
     case ExprKind::Array:
     case ExprKind::Repeat: return check_array(expression, wanted);
-    case ExprKind::Record: return check_record(id);
+    case ExprKind::Record: return check_record(id, wanted);
     case ExprKind::Field: return check_field(id);
     case ExprKind::Index: {
       const Ty element = element_of(children[0]);
       check_integer(children[1]);
       return element;
     }
-    case ExprKind::Call: return check_call(id);
+    case ExprKind::Call: return check_call(id, wanted);
     case ExprKind::Inout:
       return error("InoutMismatch", "this parameter is not `inout`", expression.span);
     case ExprKind::Range:
@@ -106,19 +106,20 @@ Ty Checker::check_integer(ExprId id) {
                node(id).span);
 }
 
-Ty Checker::check_name(ExprId id) {
+Ty Checker::check_name(ExprId id, Ty wanted) {
   const Expr& path = node(id);
   const std::string& name = path.name.text;
-  const TypeId scalar = scalar_named(path.qualifier);
+  const TypeId scalar = scalar_in_scope(path.qualifier);
   if (const std::optional<Bits> limit = find_scalar_constant(scalar, name)) {
     means(id, Meaning::Literal, 0);
     facts(id).literal = *limit;
     return leaf(scalar);
   }
   if (!path.qualifier.empty()) {
-    const std::optional<VariantRef> variant = find_variant(path);
+    const std::optional<VariantRef> variant = constructed_variant(path, wanted);
     return variant ? check_construction(id, *variant) : kPoison;
   }
+  refuse_type_arguments(path);
   if (const std::vector<VariableId>& variables = visible_[name];
       !variables.empty() && name != "_") {
     means(id, Meaning::Variable, index_of(variables.back()));

@@ -19,8 +19,10 @@ Semantics Checker::run(std::size_t entry) {
   declare_errors();
   declare_functions();
   for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
+    if (syntax_.functions[item].kind == FunctionItem::Kind::Template) continue;
     if (syntax_.functions[item].body != kNo<ExprId>) check_function(item);
   }
+  syntax_.sources.set_context({});
   check_entry(static_cast<std::uint32_t>(entry));
   check_cell_operations(static_cast<std::uint32_t>(entry));
   syntax_.sources.stop_on_errors();
@@ -43,6 +45,14 @@ void Checker::declare_functions() {
     const FunctionItem& function = syntax_.functions[item];
     function_names_.declare(function.name, item);
     namesakes[function.name.text].push_back(item);
+    if (const std::size_t colon = function.name.text.rfind(':'); colon != std::string::npos) {
+      member_names_.insert(function.name.text.substr(colon + 1));
+    }
+    if (function.kind == FunctionItem::Kind::Template) {
+      check_type_parameters(function.type_parameters);
+      out_.functions.push_back({.definition = item});
+      continue;
+    }
     FunctionFacts signature{.result = resolve_type(function.result), .definition = item};
     for (const Parameter& parameter : function.parameters) {
       signature.parameter_types.push_back(resolve_type(parameter.type));
@@ -123,6 +133,9 @@ void Checker::leave_to(std::size_t variables) {
 void Checker::check_function(std::uint32_t item) {
   const FunctionItem& function = syntax_.functions[item];
   function_ = &out_.functions[item];
+  const auto instance = instances_.find(item);
+  type_arguments_ = instance == instances_.end() ? nullptr : &instance->second.arguments;
+  syntax_.sources.set_context(function_->context);
   std::set<std::string> names;
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const Parameter& parameter = function.parameters[i];
@@ -139,6 +152,7 @@ void Checker::check_function(std::uint32_t item) {
   }
   check(function.body, function_->result);
   leave_to(0);
+  instantiate_calls(item);
   for (const ExprId literal : literals_) settle_literal(literal);
   literals_.clear();
 }

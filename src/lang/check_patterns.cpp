@@ -46,7 +46,7 @@ void Checker::check_name_pattern(PatternId id, Ty type, Bindings& bindings) {
     return check_variable_pattern(id, type, bindings);
   }
   if (is_plain ? types_[type].variant_by_name.contains(name)
-               : scalar_named(path.qualifier) == kUnit) {
+               : scalar_in_scope(path.qualifier) == kUnit) {
     return check_variant_pattern(id, type, bindings);
   }
   const std::optional<std::uint32_t> item = function_names_.find(name, path.name.span);
@@ -134,6 +134,12 @@ const Variant* Checker::pattern_variant(PatternId id, Ty type) {
           path.span);
   } else {
     found = find_variant(path);
+    if (found && types_[found->type].is_template()) {
+      if (path.type != kNo<TypeExprId>) {
+        error("SyntaxError", "a pattern has no type arguments", path.span, "leave them out");
+      }
+      if (types_[found->type].generic == subject.generic) found->type = type;
+    }
   }
   if (!found || !require(found->type, type, path.span)) return nullptr;
   out_.patterns[id].variant = found->index;

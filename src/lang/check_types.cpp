@@ -55,18 +55,24 @@ void Checker::declare_types() {
     for (const VariantItem& variant : items[i].variants) {
       for (const FieldItem& field : variant.fields) collect_mentions(field.type, mentioned);
     }
-    for (const std::uint32_t other : mentioned) mentions.emplace_back(i, other);
+    for (const std::uint32_t other : mentioned) {
+      const auto hides = [&](const Name& own) { return own.text == items[other].name.text; };
+      if (std::ranges::none_of(items[i].type_parameters, hides)) mentions.emplace_back(i, other);
+    }
   }
 
   const Components cycles = strong_components(Digraph(items.size(), mentions));
   for (std::uint32_t i = 0; i < items.size(); ++i) {
     const bool is_enum = items[i].kind == TypeItem::Kind::Enum;
-    declared_types_.push_back(types_.declare(is_enum ? TyNode::Kind::Enum : TyNode::Kind::Struct,
-                                             items[i].name.text,
-                                             is_enum && cycles.is_cyclic[cycles.of_node[i]]));
+    declares_tree_.push_back(is_enum && cycles.is_cyclic[cycles.of_node[i]]);
+    declared_types_.push_back(
+        types_.declare(is_enum ? TyNode::Kind::Enum : TyNode::Kind::Struct, items[i].name.text,
+                       declares_tree_[i] && items[i].type_parameters.empty()));
+    if (!items[i].type_parameters.empty()) declare_generic_type(i);
   }
 
-  std::erase_if(mentions, [&](auto edge) { return types_[declared_types_[edge.second]].is_tree; });
+  std::erase_if(mentions,
+                [&](auto edge) { return static_cast<bool>(declares_tree_[edge.second]); });
   const Components layers = strong_components(Digraph(items.size(), mentions));
   std::vector<std::uint32_t> order(items.size());
   std::iota(order.begin(), order.end(), 0U);
@@ -82,7 +88,7 @@ void Checker::declare_types() {
         error("RecursiveType", fmt::format("`{}` contains itself", items[i].name.text),
               items[i].name.span, "only an enum can be recursive");
   }
-  types_.close_trees();
+  define_tree_instances();
 }
 
 void Checker::define_type(std::uint32_t item) {
@@ -98,8 +104,9 @@ void Checker::define_type(std::uint32_t item) {
   std::vector<Variant> variants;
   for (const VariantItem& variant : declaration.variants) {
     require_distinct(names, variant.name);
-    variants.push_back(resolve_variant(variant));
+    if (declaration.type_parameters.empty()) variants.push_back(resolve_variant(variant));
   }
+  if (!declaration.type_parameters.empty()) return;
   types_.define(declared_types_[item], std::move(variants));
   within_limits(declared_types_[item], declaration.name.span);
 }
@@ -123,16 +130,25 @@ Ty Checker::resolve_type(TypeExprId id) {
   if (id == kNo<TypeExprId>) return leaf(kUnit);
   const TypeExpr& written = syntax_.type_expressions[id];
   std::vector<Ty> parts;
+  ++type_depth_;
   for (const TypeExprId child : written.children) parts.push_back(resolve_type(child));
+  --type_depth_;
+  if (type_arguments_ != nullptr) charge_instance(1, written.span);
   if (written.kind == TypeExpr::Kind::Tuple)
     return within_limits(types_.tuple(parts), written.span);
   if (written.kind == TypeExpr::Kind::Array) {
     return within_limits(types_.array(parts[0]), written.span);
   }
-  if (const TypeId scalar = scalar_named(written.name); scalar != kUnit) return leaf(scalar);
-  if (const auto item = type_names_.find(written.name, written.span)) return declared_types_[*item];
-  if (written.name == "bytes") return bytes_;
-  if (written.name == "Cell") return leaf(kCell);
+  const auto applied = [&](Ty named) { return apply_type(named, std::move(parts), written.span); };
+  if (type_arguments_ != nullptr && type_arguments_->contains(written.name)) {
+    return applied(type_arguments_->at(written.name));
+  }
+  if (const TypeId scalar = scalar_named(written.name); scalar != kUnit)
+    return applied(leaf(scalar));
+  if (const auto item = type_names_.find(written.name, written.span))
+    return applied(declared_types_[*item]);
+  if (written.name == "bytes") return applied(bytes_);
+  if (written.name == "Cell") return applied(leaf(kCell));
   return error("UnknownName", fmt::format("there is no type `{}`", written.name), written.span,
                "the built-in types are i8 to i64, u8 to u64, f64, bool, bytes and Cell");
 }

@@ -12,6 +12,12 @@
 namespace stagecraft::lang {
 
 inline constexpr std::size_t kMaxDeclaredErrors = 1000;
+inline constexpr std::size_t kMaxInstanceDepth = 100;  ///< Of instances that ask for others.
+inline constexpr std::size_t kMaxInstanceWork =
+    500'000;  ///< Their expressions, patterns and types.
+
+/// By the name of the type parameter. One that is still to be inferred is kAny.
+using TypeArguments = std::map<std::string, Ty>;
 
 /// The top-level names of one kind, in all files.
 class ItemNames {
@@ -60,6 +66,20 @@ class Checker {
     std::uint32_t index = 0;
   };
 
+  /// A generic function or type with its type arguments.
+  using InstanceKey = std::pair<std::uint32_t, std::vector<Ty>>;
+
+  struct FunctionInstance {
+    TypeArguments arguments{};
+    std::size_t depth = 0;
+  };
+
+  struct GenericCall {
+    ExprId id{};
+    std::vector<Ty> arguments{};
+    Use use{};
+  };
+
   /// The names in one pattern.
   struct Bindings {
     bool is_refutable = false;  ///< Whether a name may also be a constant or a variant.
@@ -82,6 +102,33 @@ class Checker {
   void declare_errors();
   void require_distinct(std::set<std::string>& seen, const Name& name);
 
+  // check_generic_types.cpp
+  void declare_generic_type(std::uint32_t item);
+  void check_type_parameters(const std::vector<Name>& parameters);
+  void charge_instance(std::size_t work, Span span);
+  Ty resolve_with(TypeExprId id, const TypeArguments& arguments);
+  bool has_type_arity(const std::string& name, std::size_t wanted, std::size_t given, Span span);
+  Ty apply_type(Ty named, std::vector<Ty> arguments, Span span);
+  void define_instance(Ty instance, Span span);
+  void define_tree_instances();
+  TypeId scalar_in_scope(const std::string& name) const;
+
+  // check_generic_calls.cpp
+  std::optional<std::uint32_t> find_member(const Expr& call);
+  TypeArguments given_arguments(const Expr& use, const std::vector<Name>& parameters);
+  bool is_determined(TypeExprId id, const TypeArguments& known);
+  void deduce(TypeExprId id, Ty found, TypeArguments& known);
+  void check_early(ExprId id, Ty wanted);
+  void deduce_from(ExprId argument, TypeExprId written, TypeArguments& known);
+  std::vector<Ty> inferred(const Expr& use, const std::vector<Name>& parameters,
+                           TypeArguments& known);
+  FunctionFacts signature_with(std::uint32_t item, const TypeArguments& arguments);
+  Ty check_generic_call(ExprId id, std::uint32_t item, Ty wanted);
+  std::optional<VariantRef> constructed_variant(const Expr& use, Ty wanted);
+  void refuse_type_arguments(const Expr& use);
+  void instantiate_calls(std::uint32_t caller);
+  std::uint32_t instantiate(const InstanceKey& key, std::uint32_t caller, Span span);
+
   // check_functions.cpp
   void declare_functions();
   void check_host_signature(std::uint32_t item);
@@ -100,7 +147,7 @@ class Checker {
   bool require(Ty found, Ty wanted, Span span);
   Ty check_literal(ExprId id, Ty wanted);
   Ty check_integer(ExprId id);
-  Ty check_name(ExprId id);
+  Ty check_name(ExprId id, Ty wanted);
   std::string remedy_for_unknown(const std::string& name) const;
   Ty check_tuple(const Expr& tuple, Ty wanted);
   Ty check_array(const Expr& array, Ty wanted);
@@ -116,12 +163,12 @@ class Checker {
   // check_calls.cpp
   std::optional<VariantRef> find_variant(const Expr& path);
   std::optional<std::uint32_t> find_function(const Name& name);
-  Ty check_call(ExprId id);
-  Ty check_function_call(ExprId id, std::uint32_t item);
+  Ty check_call(ExprId id, Ty wanted);
+  Ty check_function_call(ExprId id, std::uint32_t item, const FunctionFacts& signature);
   Ty check_builtin(ExprId id, const Builtin& builtin);
   Ty check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty first, TypeId stored);
   Ty check_construction(ExprId id, VariantRef variant);
-  Ty check_record(ExprId id);
+  Ty check_record(ExprId id, Ty wanted);
   std::optional<std::uint32_t> find_field(const Variant& variant, const Name& field);
   void require_fields(const Variant& variant, const std::set<std::string>& given, Span span,
                       const std::string& remedy);
@@ -165,12 +212,24 @@ class Checker {
   ItemNames function_names_{syntax_};
   Ty bytes_ = types_.array(leaf(kU8));
   std::vector<Ty> declared_types_;
+  std::vector<bool> declares_tree_;
+
+  std::set<std::string> member_names_;  ///< Each `name` of a function `Type::name`.
+  std::map<InstanceKey, Ty> type_instances_;
+  std::map<InstanceKey, std::uint32_t> function_instances_;
+  std::map<std::uint32_t, FunctionInstance> instances_;  ///< By their own items.
+  std::vector<std::pair<Ty, Span>> undefined_trees_;
+  bool defers_trees_ = true;  ///< While some type that their fields may name is not defined.
+  const TypeArguments* type_arguments_ = nullptr;
+  std::size_t type_depth_ = 0;
+  std::size_t instance_work_ = 0;
 
   // Of the function being checked.
   FunctionFacts* function_ = nullptr;
   std::unordered_map<std::string, std::vector<VariableId>> visible_;
   std::vector<VariableId> in_scope_;
   std::vector<ExprId> literals_;
+  std::vector<GenericCall> generic_calls_;
   std::vector<OpenLoop> loops_;
   std::vector<ExprId> clauses_;
   /// For each open guard, the half-open range of the variables that its pattern binds.

@@ -40,6 +40,7 @@ class ProgramLowering {
     const Components components = strong_components(Digraph(module_.items.size(), uses));
     std::vector<std::vector<std::uint32_t>> members(components.is_cyclic.size());
     for (std::uint32_t item = 0; item < module_.items.size(); ++item) {
+      if (syntax_of(item).kind == FunctionItem::Kind::Template) continue;
       if (syntax_of(item).body != kNo<ExprId>) members[components.of_node[item]].push_back(item);
     }
     for (std::size_t i = 0; i < members.size(); ++i) lower(members[i], components.is_cyclic[i]);
@@ -206,10 +207,14 @@ Compiled compile_syntax(Syntax& syntax, std::size_t entry) {
 
 namespace stagecraft {
 
-Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& read) {
+Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& read,
+                   const ExtensionHook& on_extension) {
   lang::Syntax syntax;
   lang::load_file(syntax, main, read);
   syntax.sources.stop_on_errors();
+  if (const lang::Name& first = syntax.extension; on_extension && !first.text.empty()) {
+    on_extension(first.text, syntax.sources.place(first.span));
+  }
   Unit unit = lang::compile_syntax(syntax, lang::find_main(syntax)).unit;
   if (profile == Profile::P1V0) return to_p1v0(unit);
   return unit;

@@ -25,6 +25,7 @@ Lowering::Lowering(Module& module, std::uint32_t item)
       aggregates_(module, builder_) {}
 
 Draft Lowering::run() {
+  module_.syntax.sources.set_context(semantics_.functions[item_].context);
   const FunctionItem& function = module_.syntax.functions[item_];
   const std::vector<VariableId>& parameters = semantics_.functions[item_].parameters;
   for (std::size_t i = 0; i < parameters.size(); ++i) {

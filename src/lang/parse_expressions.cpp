@@ -119,7 +119,7 @@ ExprId Parser::cast() {
     operand = add(Expr{.kind = ExprKind::Cast,
                        .span = from,
                        .children = {operand},
-                       .type = type(),
+                       .type = type(false),
                        .operators = {{Op::Cast, mode, keyword}}});
   }
   return operand;
@@ -189,7 +189,8 @@ ExprId Parser::member(ExprId subject) {
     return add(std::move(node));
   }
   node.name = name();
-  node.is_method = at("(");
+  given_type_arguments(node);
+  node.is_method = at("(") || node.type != kNo<TypeExprId>;
   return node.is_method ? call(std::move(node)) : add(std::move(node));
 }
 
@@ -237,9 +238,11 @@ ExprId Parser::literal() {
 Expr Parser::path() {
   Expr node = start(ExprKind::Name);
   node.name = name();
+  given_type_arguments(node);
   if (accept("::")) {
     node.qualifier = std::move(node.name.text);
     node.name = name();
+    if (node.type == kNo<TypeExprId>) given_type_arguments(node);
   }
   return node;
 }

@@ -54,6 +54,10 @@ void Parser::check_nesting(std::size_t depth) {
                         peek().span, "move a part into a variable or a function");
 }
 
+void Parser::note_extension(std::string what, Span span) {
+  if (syntax_.extension.text.empty()) syntax_.extension = {std::move(what), span};
+}
+
 /// Takes one token, or a whole group in braces.
 void Parser::skip_group() {
   std::size_t open = 0;
@@ -64,7 +68,7 @@ void Parser::skip_group() {
   } while (open > 0 && peek().kind != TokenKind::End);
 }
 
-TypeExprId Parser::type() {
+TypeExprId Parser::type(bool takes_arguments) {
   const Nested nested(*this);
   TypeExpr node{.span = peek().span};
   if (accept("(")) {
@@ -78,6 +82,7 @@ TypeExprId Parser::type() {
     expect("]");
   } else if (peek().kind == TokenKind::Name) {
     node.name = name().text;
+    if (takes_arguments && at("<")) node.children = type_arguments();
   } else {
     const bool is_reference = at("&") || at("inout");
     fail("a type",
@@ -187,7 +192,7 @@ void Parser::function(FunctionItem::Kind kind) {
                      ? "only a function with a body is marked, as either `static` or `dynamic`"
                      : "");
   }
-  node.name = name();
+  function_name(node);
   node.parameters = parameters();
   if (accept("->")) node.result = type();
   if (kind == FunctionItem::Kind::Defined) {
@@ -210,7 +215,9 @@ void Parser::constant() {
 
 void Parser::type_item(TypeItem::Kind kind) {
   TypeItem node{.kind = kind, .name = name()};
+  if (kind != TypeItem::Kind::Alias) node.type_parameters = type_parameters();
   if (kind == TypeItem::Kind::Alias) {
+    if (at("<")) fail("`=`", "another name for a type has no type parameters: declare a struct");
     expect("=");
     node.variants.push_back({node.name, {{.type = type()}}});
     expect(";");

@@ -23,7 +23,8 @@ class Parser {
   ExprId expression() { return assignment(true); }
   /// An expression before a `{`, in which `Name {` does not start a struct.
   ExprId condition() { return assignment(false); }
-  TypeExprId type();
+  /// In a cast, a `<` after the name compares, and so starts no type arguments.
+  TypeExprId type(bool takes_arguments = true);
   /// `(a: T, inout b: U)`.
   std::vector<Parameter> parameters();
 
@@ -53,6 +54,14 @@ class Parser {
 
   void skip_group();
   void check_nesting(std::size_t depth);
+  void note_extension(std::string what, Span span);
+
+  // parse_generics.cpp
+  bool accept_closing_angle();
+  std::vector<Name> type_parameters();
+  std::vector<TypeExprId> type_arguments();
+  void given_type_arguments(Expr& use);
+  void function_name(FunctionItem& function);
 
   // parse_items.cpp
   bool at_item() const;

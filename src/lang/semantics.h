@@ -39,7 +39,8 @@ struct ExprFacts {
   Meaning meaning = Meaning::None;
   std::uint32_t index = 0;
   Bits literal = 0;
-  bool rethrows = false;  ///< On the body of a `catch` clause.
+  bool rethrows = false;          ///< On the body of a `catch` clause.
+  bool is_checked_early = false;  ///< Its type was needed to choose the function that takes it.
 };
 
 struct PatternFacts {
@@ -73,6 +74,7 @@ struct FunctionFacts {
   std::uint32_t definition = 0;  ///< The item itself, or the one that an `extern fn` stands for.
   std::vector<Use> uses{};
   std::optional<Span> bare_cell_operation{};  ///< One outside any `atomically` of this function.
+  std::vector<SpanNote> context{};  ///< Of an instance: the calls that ask for it, innermost first.
 };
 
 struct Semantics {
@@ -90,6 +92,13 @@ struct Semantics {
 
 /// Resolves names and infers types, or refuses with the errors found.
 Semantics check_program(Syntax& syntax, TypeTable& table, std::size_t entry);
+
+/// The context of an instance that `call` asks for. Of a long chain it keeps the two ends.
+inline std::vector<SpanNote> called_from(SpanNote call, std::vector<SpanNote> outer) {
+  if (outer.size() == 3) outer.erase(outer.begin() + 1);
+  outer.insert(outer.begin(), std::move(call));
+  return outer;
+}
 
 inline bool is_projection(const Expr& node) {
   return node.kind == ExprKind::Field || node.kind == ExprKind::Index;

@@ -40,6 +40,7 @@ void Sources::error(std::string code, std::string message, Span span, std::strin
   for (const Error& earlier : errors_) {
     if (earlier.span.file == span.file && earlier.span.offset == span.offset) return;
   }
+  notes.insert(notes.end(), context_.begin(), context_.end());
   errors_.push_back(
       {std::move(code), std::move(message), span, std::move(remedy), std::move(notes)});
   if (errors_.size() == kMaxErrors) stop();

@@ -46,6 +46,8 @@ class Sources {
   [[noreturn]] void fatal(std::string code, std::string message, Span span,
                           std::string remedy = {});
   void warning(std::string code, std::string message, Span span, std::string remedy);
+  /// Notes for each error that is recorded from now on.
+  void set_context(std::vector<SpanNote> notes) { context_ = std::move(notes); }
   bool has_errors() const { return !errors_.empty(); }
   /// Refuses with the errors recorded, in source order, if there are any.
   void stop_on_errors() const;
@@ -65,6 +67,7 @@ class Sources {
   std::size_t bytes_ = 0;
   std::size_t warnings_ = 0;
   std::vector<Error> errors_;
+  std::vector<SpanNote> context_;
 };
 
 }  // namespace stagecraft::lang

@@ -27,7 +27,7 @@ struct TypeExpr {
   Kind kind = Kind::Named;
   Span span{};
   std::string name{};
-  std::vector<TypeExprId> children{};
+  std::vector<TypeExprId> children{};  ///< Of a name, its type arguments.
 };
 
 struct Pattern {
@@ -114,7 +114,7 @@ struct Expr {
   std::string qualifier{};  ///< What stands before `::`.
   Bits bits = 0;
   TypeId suffix = kUnit;
-  TypeExprId type = kNo<TypeExprId>;
+  TypeExprId type = kNo<TypeExprId>;  ///< After a name, a tuple of the types in `::< >`.
   PatternId pattern = kNo<PatternId>;
   std::vector<Operator> operators{};
   std::vector<Arm> arms{};
@@ -143,10 +143,12 @@ struct FunctionItem {
     Host,
     External,  ///< Stands for the function of this name that some other file defines.
     Constant,  ///< A `const`: no parameters, and the body runs during compilation.
+    Template,  ///< Only its instances are lowered, which are items of their own.
   };
 
   Kind kind = Kind::Defined;
-  Name name{};
+  Name name{};  ///< That of a type's own function is `Type::name`.
+  std::vector<Name> type_parameters{};
   std::vector<Parameter> parameters{};
   TypeExprId result = kNo<TypeExprId>;  ///< Absent for `()`.
   ExprId body = kNo<ExprId>;
@@ -170,6 +172,7 @@ struct TypeItem {
 
   Kind kind = Kind::Struct;
   Name name{};
+  std::vector<Name> type_parameters{};
   /// A struct has one variant, and an alias one variant with one field.
   std::vector<VariantItem> variants{};
 };
@@ -197,6 +200,7 @@ struct Syntax {
   std::vector<TypeItem> types{};
   std::vector<VariantItem> errors{};
   std::vector<TaskItem> task_items{};
+  Name extension{};  ///< The first construct that the released policies predate, and what it is.
 };
 
 }  // namespace stagecraft::lang

@@ -6,6 +6,8 @@
 
 namespace stagecraft::lang {
 
+constexpr std::size_t kLongestDescription = 100;
+
 std::optional<std::uint32_t> Variant::field_named(std::string_view field) const {
   for (std::uint32_t i = 0; i < fields.size(); ++i) {
     if (fields[i].name.empty() ? std::to_string(i) == field : fields[i].name == field) return i;
@@ -37,7 +39,8 @@ Ty TypeSystem::resolve(Ty type) const {
 }
 
 Ty TypeSystem::unknown_integer(TypeId fallback) {
-  return add({.kind = TyNode::Kind::Integer, .name = "integer", .fallback = fallback});
+  return add(
+      {.kind = TyNode::Kind::Integer, .name = "integer", .fallback = fallback, .is_open = true});
 }
 
 Ty TypeSystem::tuple(const std::vector<Ty>& fields) {
@@ -61,12 +64,23 @@ Ty TypeSystem::array(Ty element) {
 
 Ty TypeSystem::declare(TyNode::Kind kind, std::string name, bool is_tree) {
   const TypeId core = is_tree ? table_.declare_recursive(name) : kNo<TypeId>;
+  if (is_tree) open_trees_.push_back(id_at<Ty>(nodes_.size()));
   return add({.kind = kind,
               .name = std::move(name),
               .core = core,
               .is_tree = is_tree,
               .holds_tree = is_tree,
               .is_comparable = !is_tree});
+}
+
+void TypeSystem::set_generic(Ty declared, std::uint32_t item, std::vector<Ty> arguments) {
+  TyNode& node = nodes_[index_of(declared)];
+  node.generic = item;
+  node.arguments = std::move(arguments);
+  for (const Ty argument : node.arguments) {
+    node.is_open |= (*this)[argument].is_open;
+    node.depth = std::max(node.depth, (*this)[argument].depth + 1);
+  }
 }
 
 void TypeSystem::define(Ty declared, std::vector<Variant> variants) {
@@ -79,6 +93,7 @@ void TypeSystem::define(Ty declared, std::vector<Variant> variants) {
   for (const Variant& variant : node.variants) {
     for (const Member& field : variant.fields) {
       const TyNode& part = (*this)[field.type];
+      node.is_open |= part.is_open;
       node.holds_tree |= part.holds_tree;
       node.holds_array |= part.holds_array;
       node.is_comparable &= part.is_comparable && node.kind != TyNode::Kind::Enum;
@@ -89,8 +104,8 @@ void TypeSystem::define(Ty declared, std::vector<Variant> variants) {
 }
 
 void TypeSystem::close_trees() {
-  for (const TyNode& node : nodes_) {
-    if (node.is_tree) table_.define_recursive(node.core, read_only_constructors(node.variants));
+  for (const Ty tree : std::exchange(open_trees_, {})) {
+    table_.define_recursive((*this)[tree].core, read_only_constructors((*this)[tree].variants));
   }
 }
 
@@ -100,7 +115,7 @@ bool TypeSystem::is_integer(Ty type) const {
          (node.kind == TyNode::Kind::Leaf && stagecraft::is_integer(node.core));
 }
 
-/// Tuples and arrays that unify are linked too, so that no two types are compared twice.
+/// Tuples, arrays and instances that unify are linked too, so that no two types are compared twice.
 bool TypeSystem::unify(Ty left, Ty right) {
   using Kind = TyNode::Kind;
   left = resolve(left);
@@ -117,6 +132,9 @@ bool TypeSystem::unify(Ty left, Ty right) {
   if (other.kind == Kind::Integer) {
     if (!is_integer(left)) return false;
     if (other.fallback != kI64) kept.fallback = other.fallback;
+  } else if (kept.generic && kept.generic == other.generic) {
+    const auto agree = [&](Ty a, Ty b) { return unify(a, b); };
+    if (kept.is_tree || !std::ranges::equal(kept.arguments, other.arguments, agree)) return false;
   } else if (kept.kind != other.kind || (kept.kind != Kind::Tuple && kept.kind != Kind::Array) ||
              !std::equal(kept.fields().begin(), kept.fields().end(), other.fields().begin(),
                          other.fields().end(), unify_fields)) {
@@ -127,6 +145,43 @@ bool TypeSystem::unify(Ty left, Ty right) {
   return true;
 }
 
+Ty TypeSystem::settle(Ty type) {
+  type = resolve(type);
+  const TyNode& node = (*this)[type];
+  if (node.kind == TyNode::Kind::Integer) {
+    const Ty decided = leaf(node.fallback);
+    unify(type, decided);
+    return decided;
+  }
+  if (node.is_tree || (!node.name.empty() && !node.generic)) return type;
+  if (const auto known = settled_.find(type); known != settled_.end()) return known->second;
+  std::vector<Ty> parts = node.arguments;
+  if (!node.generic) {
+    for (const Member& field : node.fields()) parts.push_back(field.type);
+  }
+  for (Ty& part : parts) part = settle(part);
+  nodes_[index_of(type)].is_open = false;
+  return settled_[type] = shapes_.try_emplace({node.kind, node.generic, parts}, type).first->second;
+}
+
+std::string TypeSystem::describe(const std::string& name, const std::vector<Ty>& arguments) const {
+  std::string text = name;
+  describe_arguments(text, arguments);
+  return "`" + text + "`";
+}
+
+void TypeSystem::describe_arguments(std::string& text, const std::vector<Ty>& arguments) const {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    text += i == 0 ? "<" : ", ";
+    if (text.size() > kLongestDescription) {
+      text += "...";
+      break;
+    }
+    describe_into(text, arguments[i]);
+  }
+  if (!arguments.empty()) text += '>';
+}
+
 std::string TypeSystem::describe(Ty type) const {
   if ((*this)[type].kind == TyNode::Kind::Integer) return "an integer";
   std::string text;
@@ -135,17 +190,16 @@ std::string TypeSystem::describe(Ty type) const {
 }
 
 void TypeSystem::describe_into(std::string& text, Ty type) const {
-  constexpr std::size_t kLongest = 100;
   const TyNode& node = (*this)[type];
   if (!node.name.empty()) {
     text += node.name;
-    return;
+    return describe_arguments(text, node.arguments);
   }
   const bool is_array = node.kind == TyNode::Kind::Array;
   text += is_array ? '[' : '(';
   for (const Member& field : node.fields()) {
     if (&field != &node.fields().front()) text += ", ";
-    if (text.size() > kLongest) {
+    if (text.size() > kLongestDescription) {
       text += "...";
       break;
     }

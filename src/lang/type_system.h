@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -60,7 +61,13 @@ struct TyNode {
   bool is_comparable = true;
   std::uint32_t depth = 0;
   std::uint64_t size = 1;
+  /// The declaration of a generic struct or enum. Without `arguments` this node stands for the
+  /// declaration itself, and only its names mean anything.
+  std::optional<std::uint32_t> generic{};
+  std::vector<Ty> arguments{};
+  bool is_open = false;  ///< It was made of an unknown.
 
+  bool is_template() const { return generic && arguments.empty(); }
   const std::vector<Member>& fields() const { return variants.front().fields; }
   Ty element() const { return fields().front().type; }
   bool is_plain_enum() const { return kind == Kind::Enum && is_comparable; }
@@ -78,17 +85,22 @@ class TypeSystem {
   Ty tuple(const std::vector<Ty>& fields);
   Ty array(Ty element);
   Ty declare(TyNode::Kind kind, std::string name, bool is_tree);
+  void set_generic(Ty declared, std::uint32_t item, std::vector<Ty> arguments);
   /// Every type in the variants must be defined, or be a tree.
   void define(Ty declared, std::vector<Variant> variants);
-  /// Completes the Core types of the trees, once every type is defined.
+  /// Completes the Core types of the new trees, once every type is defined.
   void close_trees();
   void set_core(Ty type, TypeId core) { nodes_[index_of(type)].core = core; }
 
   bool unify(Ty left, Ty right);
+  /// Decides the unknowns that are left, and gives the same number for all equal types.
+  Ty settle(Ty type);
   bool is_integer(Ty type) const;
   /// Never and Poison, about which nothing more is reported.
   bool is_vacuous(Ty type) const { return type == kNever || type == kPoison; }
   std::string describe(Ty type) const;
+  /// Such as `name<i64, bool>`.
+  std::string describe(const std::string& name, const std::vector<Ty>& arguments) const;
 
   /// The Core type of a value that owns its arrays. It decides the unknowns that are left.
   TypeId owned(Ty type);
@@ -100,11 +112,15 @@ class TypeSystem {
  private:
   Ty add(TyNode node);
   void describe_into(std::string& text, Ty type) const;
+  void describe_arguments(std::string& text, const std::vector<Ty>& arguments) const;
   std::vector<Field> core_fields(const Variant& variant, Mutability access);
 
   TypeTable& table_;
   std::deque<TyNode> nodes_;
   std::map<std::pair<TypeId, Mutability>, TypeId> accessed_;
+  std::vector<Ty> open_trees_;
+  std::map<Ty, Ty> settled_;
+  std::map<std::tuple<TyNode::Kind, std::optional<std::uint32_t>, std::vector<Ty>>, Ty> shapes_;
 };
 
 }  // namespace stagecraft::lang
