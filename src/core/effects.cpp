@@ -66,13 +66,20 @@ std::vector<ErrorTag> effects_of(const Program& program, const Function& functio
   if (has_trait(op, OpTrait::Divides) && is_integer(result))
     effects.push_back(ErrorTag::DivisionByZero);
   if (has_trait(op, OpTrait::Cells)) effects.push_back(ErrorTag::StaleCell);
-  if (has_trait(op, OpTrait::Host)) effects.push_back(ErrorTag::Host);
+  if (has_trait(op, OpTrait::Host) ||
+      (op == Op::Foreign && program.linkage->foreigns[instruction.index].is_call())) {
+    effects.push_back(ErrorTag::Host);
+  }
   return effects;
 }
 
 bool is_removable(const Program& program, const Function& function,
                   const Instruction& instruction) {
-  return !has_trait(instruction.op, OpTrait::Calls | OpTrait::Writes | OpTrait::Frees) &&
+  const Op op = instruction.op;
+  if (op == Op::Foreign)
+    return program.linkage->foreigns[instruction.index].effect <= Foreign::Effect::Matches;
+  if (op == Op::Peek) return instruction.mode != Mode::Checked;
+  return !has_trait(op, OpTrait::Calls | OpTrait::Writes | OpTrait::Frees | OpTrait::Stores) &&
          effects_of(program, function, instruction).empty();
 }
 

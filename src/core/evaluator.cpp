@@ -126,6 +126,10 @@ class Evaluator {
       case Op::Use:
       case Op::Dynamic:
       case Op::Variant:
+      case Op::Region:
+      case Op::Buffer:
+      case Op::Forget:
+      case Op::Context:
       case Op::AssertStatic: return give(instruction, value(operands[0]));
       case Op::Tuple: return give(instruction, Value::aggregate(result, 0, values(operands)));
       case Op::Project: return give(instruction, stored(operands[0]).fields()[instruction.index]);
@@ -135,6 +139,9 @@ class Evaluator {
         return give(instruction, Value::aggregate(result, instruction.index, values(operands)));
       case Op::Call: return call(instruction);
       case Op::HostCall: return call_host(instruction);
+      case Op::Peek:
+      case Op::Poke: return access_memory(instruction);
+      case Op::Foreign: return run_foreign(instruction);
       case Op::ArrayLen: return give(instruction, {kI64, stored(operands[0]).length()});
       case Op::ArrayGet:
       case Op::ArraySet: return access_element(instruction);
@@ -274,6 +281,41 @@ class Evaluator {
     if (import.result == kBool) return give(instruction, Value::boolean((reply & 1) != 0));
     if (import.result == kF64) return give(instruction, Value::f64(static_cast<double>(reply)));
     give(instruction, {import.result, normalize(import.result, reply)});
+  }
+
+  // The module of a lifted program.
+
+  void trap() {
+    running_ = false;
+    outcome_.kind = Outcome::Kind::Raised;
+    outcome_.error = ErrorTag::FirstUser;
+  }
+
+  void access_memory(const Instruction& instruction) {
+    const bool is_load = instruction.op == Op::Peek;
+    const TypeId number = is_load ? result_type(instruction) : type(instruction.operands[1]);
+    const Bits address = bits(instruction.operands[0]) + instruction.index;
+    const auto memory = live_.memory ? live_.memory() : std::span<std::uint8_t>();
+    if (address + byte_width(number) > memory.size()) return trap();
+    if (is_load) return give(instruction, {number, load_scalar(number, &memory[address], false)});
+    store_scalar(number == kF64 ? kU64 : number, bits(instruction.operands[1]), &memory[address],
+                 false);
+    give(instruction, {});
+  }
+
+  void run_foreign(const Instruction& instruction) {
+    if (!live_.foreign) refuse("NeedsModule", "this program runs only within its module");
+    std::vector<Bits> leaves;
+    for (const Operand& operand : instruction.operands) leaves.push_back(bits(operand));
+    const ForeignOutcome done = live_.foreign(instruction.index, leaves);
+    if (done.trapped) return trap();
+    if (done.thrown) return fail(ErrorTag::Host, {Value(kHostError, *done.thrown)});
+    const TypeId result = result_type(instruction);
+    if (is_leaf(result)) return give(instruction, {result, result == kUnit ? 0 : done.leaves[0]});
+    std::vector<Value> fields;
+    for (const Field& field : program_.types.fields(result))
+      fields.emplace_back(field.type, done.leaves[fields.size()]);
+    give(instruction, Value::aggregate(result, 0, std::move(fields)));
   }
 
   // Control.

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,12 +26,21 @@ struct HostEvent {
   std::vector<Value> arguments{};
 };
 
-/// The part of a host that acts while the program runs. Either function may be absent.
+struct ForeignOutcome {
+  std::vector<Bits> leaves{};
+  std::optional<Bits> thrown{};  ///< A number for the exception, which Effect::Matches is given.
+  bool trapped = false;
+};
+
+/// The part of a host that acts while the program runs. Any function may be absent.
 struct LiveHost {
   /// Asked whenever the script's replies are used up, until it gives none.
   std::function<std::vector<std::int64_t>()> more_replies{};
   /// Sees each call as it is made. One that it takes is left out of the outcome.
   std::function<bool(const HostEvent&)> takes{};
+  /// The instance that a lifted program runs in. A trap ends the run with ErrorTag::FirstUser.
+  std::function<std::span<std::uint8_t>()> memory{};
+  std::function<ForeignOutcome(std::uint32_t foreign, const std::vector<Bits>& leaves)> foreign{};
 };
 
 struct Outcome {

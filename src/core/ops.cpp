@@ -135,6 +135,7 @@ ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits 
     case Op::Nearest: return real(std::nearbyint(x));
     case Op::Cast: return cast_scalar(mode, operand, result, left);
     case Op::Bitcast: return real(x);
+    case Op::Reinterpret: return {left};
     case STAGECRAFT_ANY(NON_SCALAR): break;
   }
   misrouted(op);

@@ -66,7 +66,7 @@ enum class Sort : std::uint8_t {
   U64OrF64,
 };
 
-enum class OpTrait : std::uint16_t {
+enum class OpTrait : std::uint32_t {
   Pure = 0,
   Overflow = 1 << 0,        ///< Takes a mode on integers, and in Checked may raise Overflow.
   SignedOverflow = 1 << 1,  ///< The same, but only signed integers overflow.
@@ -81,6 +81,8 @@ enum class OpTrait : std::uint16_t {
   Allocates = 1 << 10,
   Frees = 1 << 11,
   Indexed = 1 << 12,  ///< Uses Instruction::index.
+  Traps = 1 << 13,    ///< Takes a mode, and in Checked may end the run past every handler.
+  Stores = 1 << 14,   ///< Writes linear memory.
 };
 
 constexpr OpTrait operator|(OpTrait left, OpTrait right) {
@@ -159,6 +161,11 @@ struct ScalarResult {
   Bits bits = 0;
   std::optional<ErrorTag> error{};
 };
+
+/// Which NaN an engine computes is its own choice, so a folder that must keep bits leaves it alone.
+constexpr bool is_nan(TypeId type, Bits bits) {
+  return type == kF64 && (bits << 1) > (Bits{0x7ff} << 53);
+}
 
 /// The one definition of arithmetic, for the evaluator and every folder. Unary operations ignore
 /// `right`. A NaN that is computed is always kCanonicalNan.

@@ -136,6 +136,16 @@ class FunctionPrinter {
       case Op::HostCall:
         return fmt::format("host {}({})", printable_name(program_.imports[instruction.index].name),
                            arguments);
+      case Op::Foreign:
+        return fmt::format("foreign {}({})",
+                           printable_name(program_.linkage->foreigns[instruction.index].name),
+                           arguments);
+      case Op::Peek:
+      case Op::Poke:
+      case Op::Region:
+      case Op::Context: arguments += fmt::format(" #{}", instruction.index); break;
+      case Op::Buffer:
+      case Op::Forget:
       case STAGECRAFT_ANY(SCALAR):
       case STAGECRAFT_ANY(ARRAY):
       case STAGECRAFT_ANY(ARENA):

@@ -6,11 +6,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/diagnostic.h"
 #include "core/ids.h"
+#include "core/linkage.h"
 #include "core/ops.h"
 #include "core/types.h"
 #include "core/value.h"
@@ -158,6 +160,8 @@ struct Program {
   std::vector<Import> imports{};
   IdVector<FunctionId, Function> functions{};
   FunctionId entry{};
+  /// If it was lifted from a module. Its one declared error is then a trap.
+  std::optional<Linkage> linkage{};
   DebugInfo debug{};
 };
 

@@ -41,7 +41,7 @@ constexpr bool accepts_operand(Op op, TypeId type) {
 
 /// The result of an operation that accepts the operand, other than Cast, which may give any number.
 constexpr TypeId scalar_result(Op op, TypeId operand) {
-  if (op == Op::Bitcast) return operand == kF64 ? kU64 : kF64;
+  if (op == Op::Bitcast || op == Op::Reinterpret) return operand == kF64 ? kU64 : kF64;
   return type_of_sort(op_info(op).result, operand);
 }
 
@@ -49,7 +49,7 @@ constexpr bool has_modes(Op op) {
   return has_trait(op, OpTrait::Overflow | OpTrait::SignedOverflow);
 }
 constexpr bool takes_mode(Op op, TypeId result) {
-  return has_modes(op) && (op == Op::Cast || is_integer(result));
+  return has_trait(op, OpTrait::Traps) || (has_modes(op) && (op == Op::Cast || is_integer(result)));
 }
 
 }  // namespace stagecraft

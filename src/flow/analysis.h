@@ -34,10 +34,12 @@ inline Effects effects_of(const Function& function, const Instruction& instructi
     case Kind::Result:
     case Kind::Caught: return {.pinned = true};
     case Kind::Check: return {.leaves = true};
-    case Kind::Load: return {.reads = instruction.index != kReadOnly, .pinned = true};
+    case Kind::Load:
+      return {
+          .reads = instruction.index != kReadOnly, .leaves = instruction.is_wild, .pinned = true};
     case Kind::MemorySize:
     case Kind::GetGlobal: return {.reads = true};
-    case Kind::Store:
+    case Kind::Store: return {.writes = true, .leaves = instruction.is_wild};
     case Kind::Fill:
     case Kind::SetGlobal: return {.writes = true};
     case Kind::Copy:

@@ -78,6 +78,7 @@ std::optional<ValueId> Builder::fold(const Instruction& instruction) {
     // A division by zero folds to 0, in code that its failed check makes dead.
     const ScalarResult folded =
         apply_scalar(op, Mode::Wrapping, type(first), result, *left, *right);
+    if (op != Op::Reinterpret && is_nan(result, folded.bits)) return std::nullopt;
     return constant(result, folded.error ? 0 : folded.bits);
   }
   if (op == Op::Mul && is_integer(result) && right == Bits{1}) return first;

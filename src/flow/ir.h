@@ -25,8 +25,7 @@ enum class Kind : std::uint8_t {
   Constant,
   Parameter,  ///< Listed in Block::parameters, and not among the instructions.
   /// `apply_scalar(op, Mode::Wrapping, ...)` on one or two operands. It never raises: the divisor
-  /// of an integer Div or Rem is not zero wherever the instruction runs. A Bitcast whose `index` is
-  /// kRawBits may leave a NaN as it is.
+  /// of an integer Div or Rem is not zero wherever the instruction runs.
   Scalar,
   Select,  ///< (Bool, if true, if false).
   /// (Bool). Unless it is true, leaves the function with the payload-free error `index`, an
@@ -59,12 +58,15 @@ inline constexpr ErrorTag kOutOfFuel{UINT32_MAX - 1}, kOutOfMemory{UINT32_MAX - 
 /// only the writes of that class. Storage may pass to another class at a Call or a SetGlobal.
 inline constexpr std::uint32_t kReadOnly = 0;
 
-inline constexpr std::uint32_t kRawBits = 1;
+/// The one class of a module that the functions will be linked into.
+inline constexpr std::uint32_t kLinked = 1;
 
 struct Instruction {
   Kind kind = Kind::Constant;
   Op op = Op::Use;         ///< Of a Scalar.
   std::uint8_t count = 0;  ///< Of `inputs` in use.
+  /// Only in a linked module: the Load or Store may trap, or the HostCall may write memory.
+  bool is_wild = false;
   TypeId type = kUnit;
   std::array<ValueId, 3> inputs{};  ///< Unused by calls; `Function::operands` serves every kind.
   std::uint32_t index = 0;
@@ -180,6 +182,8 @@ struct Module {
   std::vector<Global> globals{};
   std::vector<Error> errors{};  ///< By ErrorTag.
   bool has_memory = false;
+  /// The memory is another module's, the imports are its instructions, and an error is a trap.
+  bool is_linked = false;
   Bytes data{};                    ///< The constant memory from address 0, of class kReadOnly.
   std::uint32_t static_bytes = 0;  ///< The memory that exists from the start, `data` included.
   std::vector<StaticArray> static_arrays{};

@@ -278,8 +278,8 @@ class Parser {
   }
 
   void detail(Instruction& made) {
+    made.is_wild = in_.accept("wild");
     switch (made.kind) {
-      case Kind::Scalar: made.index = in_.accept("raw") ? kRawBits : 0; break;
       case Kind::Check:
         in_.expect("else");
         made.index = find(errors_, name());

@@ -173,7 +173,6 @@ class FunctionPrinter {
 
   std::string detail(const Instruction& value) const {
     switch (value.kind) {
-      case Kind::Scalar: return value.index == kRawBits ? " raw" : "";
       case Kind::Check: return " else " + names_.error(id_at<ErrorTag>(value.index));
       case Kind::Load:
       case Kind::Store: return fmt::format(" offset {} class {}", value.bits, value.index);
@@ -195,9 +194,10 @@ class FunctionPrinter {
     const std::string_view word = value.kind == Kind::Scalar
                                       ? spelling(value.op)
                                       : kKindNames[static_cast<std::size_t>(value.kind)];
-    return fmt::format(
-        "{}{}{}{}", value_numbers_[id] == kNoNode ? "" : definition(id) + " = ", word,
-        names(function_.operands(id), implied_types(module_, function_, value)), detail(value));
+    return fmt::format("{}{}{}{}", value_numbers_[id] == kNoNode ? "" : definition(id) + " = ",
+                       word,
+                       names(function_.operands(id), implied_types(module_, function_, value)),
+                       (value.is_wild ? " wild" : "") + detail(value));
   }
 
   std::string terminator(const Terminator& exit) const {

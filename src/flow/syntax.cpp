@@ -77,7 +77,7 @@ std::vector<TypeId> implied_types(const Module& module, const Function& function
   };
   switch (instruction.kind) {
     case Kind::Scalar:
-      if (instruction.op == Op::Cast || instruction.op == Op::Bitcast) return {};
+      if (op_info(instruction.op).result == Sort::Own) return {};
       if (is_comparison(instruction.op)) return {of_variable(1), of_variable(0)};
       return {type, type};
     case Kind::Select: return {kBool, type, type};

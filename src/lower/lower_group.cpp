@@ -181,7 +181,8 @@ class GroupLowering {
   void lower_try(Member& member, const CoreBlock& block, bool once) {
     const stagecraft::Instruction& instruction = block.instructions.back();
     const BlockId handler = block_of(member.first_node + index_of(block.terminator.targets[1]));
-    if (instruction.op == Op::Call || instruction.op == Op::HostCall) {
+    if (instruction.op == Op::Call || instruction.op == Op::HostCall ||
+        instruction.op == Op::Foreign) {
       lower_protected_call(member.code, instruction, handler);
     } else {
       b_.set_handler([&](ErrorTag error) { return to_handler(handler, error, {}); });

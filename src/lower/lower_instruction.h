@@ -64,6 +64,12 @@ class InstructionLowering {
       case Op::AssertStatic:
       case Op::Dynamic:
       case Op::Variant: return give(operands());
+      case Op::Region:
+      case Op::Buffer:
+      case Op::Forget:
+      case Op::Context: return give({first_leaf(instruction.operands[0])});
+      case Op::Peek:
+      case Op::Poke: return give(access_memory(instruction, operands()));
       case Op::Project: {
         const Operand& tuple = instruction.operands[0];
         const auto start =
@@ -78,6 +84,7 @@ class InstructionLowering {
             context_.shapes.of(result_type(instruction)).pack(b_, instruction.index, operands()));
       case Op::Call:
       case Op::HostCall:
+      case Op::Foreign:
         return finish_call(instruction, call_results(instruction, start_call(instruction)));
       case Op::ArenaMark: return give({context_.runtime.mark(b_)});
       case Op::ArenaRelease: context_.runtime.release(b_, operands()[0]); return give({});
@@ -100,6 +107,12 @@ class InstructionLowering {
     if (instruction.op == Op::HostCall) {
       return b_.call(Kind::HostCall, instruction.index, std::move(arguments));
     }
+    if (instruction.op == Op::Foreign) {
+      const ValueId call = b_.call(Kind::HostCall, instruction.index, std::move(arguments));
+      b_.function().values[call].is_wild =
+          context_.program.linkage->foreigns[instruction.index].effect >= Foreign::Effect::Fills;
+      return call;
+    }
     return context_.call(b_, id_at<FunctionId>(instruction.index), arguments);
   }
 
@@ -117,6 +130,19 @@ class InstructionLowering {
   }
 
  private:
+  Values access_memory(const stagecraft::Instruction& instruction, const Values& operands) {
+    const bool is_load = instruction.op == Op::Peek;
+    const ValueId access =
+        b_.append({.kind = is_load ? Kind::Load : Kind::Store,
+                   .count = static_cast<std::uint8_t>(operands.size() + 1),
+                   .is_wild = instruction.mode == Mode::Checked,
+                   .type = result_type(instruction),
+                   .inputs = {b_.constant(kU32, 0), operands[0], is_load ? ValueId{} : operands[1]},
+                   .index = kLinked,
+                   .bits = instruction.index});
+    return is_load ? Values{access} : Values{};
+  }
+
   Values lower_array_op(const stagecraft::Instruction& instruction, bool once) {
     const Op op = instruction.op;
     const Values operands = leaves(instruction.operands);

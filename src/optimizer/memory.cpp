@@ -32,6 +32,7 @@ ClassSet classes_written(const Instruction& instruction) {
     case Kind::Copy: return class_set(instruction.index);
     case Kind::Call:
     case Kind::SetGlobal: return ~ClassSet{0};
+    case Kind::HostCall: return instruction.is_wild ? ~ClassSet{0} : 0;
     case Kind::Constant:
     case Kind::Parameter:
     case Kind::Scalar:
@@ -41,7 +42,6 @@ ClassSet classes_written(const Instruction& instruction) {
     case Kind::MemorySize:
     case Kind::MemoryGrow:
     case Kind::GetGlobal:
-    case Kind::HostCall:
     case Kind::Result:
     case Kind::Caught: break;
   }
@@ -225,6 +225,7 @@ class Forwarder {
 /// Steps backwards over an instruction, given the words that are written before anyone reads them.
 bool is_dead_store(const Function& function, const Context& context, const Instruction& instruction,
                    std::vector<Location>& overwritten) {
+  if (instruction.is_wild) overwritten.clear();
   if (instruction.kind == Kind::Store) {
     const Location location = location_of(function, instruction);
     for (const Location& later : overwritten) {

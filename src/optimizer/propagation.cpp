@@ -209,7 +209,7 @@ class Propagator {
       const TypeId type = module_.functions[id].values[instruction.inputs[0]].type;
       const ScalarResult result = apply_scalar(instruction.op, Mode::Wrapping, type,
                                                instruction.type, *first.constant, *last.constant);
-      if (!result.error) fact.constant = result.bits;
+      if (!result.error && !is_nan(instruction.type, result.bits)) fact.constant = result.bits;
     }
     return fact;
   }

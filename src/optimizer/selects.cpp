@@ -96,14 +96,6 @@ bool depends_on_data(const Function& function, ValueId value, int depth = 4) {
 // only a condition that comes from data flips the sign bit with integer operations.
 ValueId add_with_sign(const Function& function, Algebra& builder, ValueId difference,
                       ValueId subtracts) {
-  const auto reinterpret = [&](TypeId type, ValueId value) {
-    return builder.make({.kind = Kind::Scalar,
-                         .op = Op::Bitcast,
-                         .count = 1,
-                         .type = type,
-                         .inputs = {value},
-                         .index = flow::kRawBits});
-  };
   const Instruction sub = function.values[difference];
   if (!depends_on_data(function, subtracts)) {
     const ValueId negated = builder.unary(Op::Neg, sub.inputs[1]);
@@ -111,8 +103,9 @@ ValueId add_with_sign(const Function& function, Algebra& builder, ValueId differ
                           builder.select(subtracts, negated, sub.inputs[1]));
   }
   const ValueId sign = builder.binary(Op::Shl, builder.cast(kU64, subtracts), Bits{63});
-  const ValueId bits = builder.binary(Op::Xor, reinterpret(kU64, sub.inputs[1]), sign);
-  return builder.binary(Op::Add, sub.inputs[0], reinterpret(kF64, bits));
+  const ValueId bits =
+      builder.binary(Op::Xor, builder.convert(Op::Reinterpret, kU64, sub.inputs[1]), sign);
+  return builder.binary(Op::Add, sub.inputs[0], builder.convert(Op::Reinterpret, kF64, bits));
 }
 
 bool is_cheap(const Instruction& instruction) {
@@ -144,9 +137,10 @@ bool is_worth_flattening(Function& function, const Diamond& diamond, RangeAnalys
   const std::vector<ValueId>& if_false = edge_at(function, diamond.to_join[1]).arguments;
   for (std::size_t i = 0; i < if_true.size(); ++i) {
     if (if_true[i] == if_false[i]) continue;
-    if (!is_integral(function.values[if_true[i]].type) &&
-        !differ_in_sign(function, if_true[i], if_false[i]) &&
-        !differ_in_sign(function, if_false[i], if_true[i])) {
+    if (is_integral(function.values[if_true[i]].type)) continue;
+    // Flipping a sign would show in a NaN's bits.
+    if (module.is_linked || (!differ_in_sign(function, if_true[i], if_false[i]) &&
+                             !differ_in_sign(function, if_false[i], if_true[i]))) {
       return false;
     }
     ++cost;

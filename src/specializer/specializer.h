@@ -46,6 +46,8 @@ struct Specialization {
   RequestIdentity identity{};
   Counters usage{};
   std::vector<Remark> remarks{};
+  /// Of a lifted program: where the residual still reads the guest, if it does.
+  std::optional<Place> remaining_dispatch{};
 };
 
 /// Verifies and admits `source`, validates the request, and specializes. Gives a verified residual

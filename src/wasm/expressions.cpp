@@ -142,7 +142,7 @@ void ExpressionWriter::access_memory(const flow::Instruction& instruction, TypeI
   Bits offset = instruction.bits;
   unsigned terms = 0;
   for (const ValueId term : {instruction.inputs[0], instruction.inputs[1]}) {
-    if (const auto bits = constant_of(term)) {
+    if (const auto bits = constant_of(term); bits && offset + *bits <= UINT32_MAX) {
       offset += *bits;
     } else {
       push(term);
@@ -160,7 +160,7 @@ void ExpressionWriter::access_memory(const flow::Instruction& instruction, TypeI
 void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op op, unsigned bytes) {
   using enum Opcode;
   const TypeId type = type_of(instruction.inputs[0]);
-  if (type == kF64 && op != Op::Cast && op != Op::Bitcast) {
+  if (type == kF64 && op_info(op).result != Sort::Own) {
     push_operands(instruction);
     return out_.emit(float_opcode(op));
   }
@@ -205,7 +205,8 @@ void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op o
     case Op::Gt: return plain(by_sign(type, I32GtS, I32GtU));
     case Op::Ge: return plain(by_sign(type, I32GeS, I32GeU));
     case Op::Cast: return cast(instruction.inputs[0], instruction.type, bytes);
-    case Op::Bitcast: return reinterpret(instruction);
+    case Op::Bitcast:
+    case Op::Reinterpret: return reinterpret(instruction);
     case STAGECRAFT_ANY(FLOAT):
     case STAGECRAFT_ANY(NON_SCALAR): misrouted(op);
   }
@@ -332,7 +333,7 @@ void ExpressionWriter::reinterpret(const flow::Instruction& instruction) {
   push_operands(instruction);
   if (instruction.type == kF64) return out_.emit(Opcode::F64ReinterpretI64);
   out_.emit(Opcode::I64ReinterpretF64);
-  if (instruction.index == flow::kRawBits) return;
+  if (instruction.op == Op::Reinterpret) return;
   out_.constant(kU64, kCanonicalNan);
   push_operands(instruction);
   push_operands(instruction);

@@ -23,7 +23,7 @@ bool repeats_operands(const flow::Function& function, const flow::Instruction& i
     case Op::Min:
     case Op::Max:
     case Op::Abs: return instruction.type != kF64;
-    case Op::Bitcast: return instruction.type == kU64 && instruction.index != flow::kRawBits;
+    case Op::Bitcast: return instruction.type == kU64;
     default: return may_overflow_division(function, instruction);
   }
 }

@@ -10,6 +10,8 @@
 namespace stagecraft::wide_format {
 namespace {
 
+enum Part : std::uint8_t { LinkagePart = 1 };
+
 // One list of fields serves both directions: `Codec` reads them or writes them.
 
 template <class Codec>
@@ -30,6 +32,28 @@ void transfer_block(Codec& codec, auto& block) {
 }
 
 template <class Codec>
+void transfer_linkage(Codec& codec, auto& linkage) {
+  const auto number = [&](auto& each) { codec.number(each); };
+  codec.list(linkage.foreigns, [&](auto& foreign) {
+    codec.text(foreign.name);
+    codec.bytes(foreign.code);
+    codec.list(foreign.takes, number);
+    codec.list(foreign.gives, number);
+    number(foreign.effect);
+  });
+  codec.list(linkage.constants, [&](auto& memory) {
+    number(memory.address);
+    codec.bytes(memory.bytes);
+    number(memory.is_guest);
+  });
+  codec.list(linkage.originals, [&](auto& original) {
+    number(original.function);
+    number(original.foreign);
+  });
+  codec.list(linkage.table, number);
+}
+
+template <class Codec>
 void transfer_program(Codec& codec, auto& program) {
   codec.type(program.error_type);
   codec.list(program.constants, [&](auto& constant) { codec.value(constant); });
@@ -46,6 +70,9 @@ void transfer_program(Codec& codec, auto& program) {
     codec.start_body(function);
     codec.list(function.blocks, [&](auto& block) { transfer_block(codec, block); });
   });
+  // Parts that most programs lack follow, each after its tag, so that those keep their bytes.
+  if (codec.part(LinkagePart, program.linkage.has_value()))
+    transfer_linkage(codec, codec.made(program.linkage));
 }
 
 struct WideEncoder {
@@ -57,10 +84,17 @@ struct WideEncoder {
 
   void number(auto id) { write_varint(out, index_of(id)); }
   void text(const std::string& name) { out.str(name); }
+  void bytes(const Bytes& all) { out.blob(all); }
+  static const auto& made(const auto& optional) { return *optional; }
   void type(TypeId id) { types.write_reference(out, id); }
   void exit(Exit kind) { out.u8(kExitTags.tag_of(kind)); }
   void local(LocalId id) { write_varint(out, zigzag(index_of(id) - last_bound)); }
   void start_body(const Function& /*function*/) { last_bound = 0; }
+
+  bool part(Part tag, bool is_present) {
+    if (is_present) out.u8(tag);
+    return is_present;
+  }
 
   void list(const auto& items, auto write_item) {
     write_varint(out, items.size());
@@ -108,6 +142,9 @@ struct WideDecoder {
     id = id_at<Id>(read_varint32(in));
   }
   void text(std::string& name) { name = in.str(); }
+  void bytes(Bytes& all) { std::ranges::copy(in.blob(), std::back_inserter(all)); }
+  static auto& made(auto& optional) { return optional.emplace(); }
+  bool part(std::uint8_t tag, bool /*is_present*/) { return in.accept({&tag, 1}); }
   void type(TypeId& id) { id = types.read_reference(); }
   void value(Value& constant) { constant = read_value(in, program.types, types.read_reference()); }
   void binder(LocalId& id) { last_bound = index_of(id = local()); }

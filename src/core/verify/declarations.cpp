@@ -26,6 +26,7 @@ class DeclarationCheck {
     check_error_sum();
     check_constants();
     check_imports();
+    if (program_.linkage) check_linkage(*program_.linkage);
     for (const FunctionId id : program_.functions.ids()) {
       const Function& function = program_.functions[id];
       findings_.visit(id, kNo<BlockId>, function.origin);
@@ -98,6 +99,24 @@ class DeclarationCheck {
         findings_.add("InvalidType", subject + " must take and give scalars");
       }
     }
+  }
+
+  void check_linkage(const Linkage& linkage) {
+    const auto is_known = [](const std::vector<ForeignType>& types) {
+      return leaves_of(types).size() >= types.size();
+    };
+    bool is_sound = program_.error_type != kUnit;
+    for (const Foreign& foreign : linkage.foreigns) {
+      is_sound &= is_known(foreign.takes) && is_known(foreign.gives) &&
+                  foreign.effect <= Foreign::Effect::Indirect;
+    }
+    for (const Original& original : linkage.originals) {
+      is_sound &= program_.functions.contains(original.function) &&
+                  original.foreign < linkage.foreigns.size();
+    }
+    for (const FunctionId id : linkage.table)
+      is_sound &= id == kNo<FunctionId> || program_.functions.contains(id);
+    if (!is_sound) findings_.add("InvalidType", "the linkage names what does not exist");
   }
 
   void check_row(const std::vector<ErrorTag>& row) {

@@ -58,6 +58,11 @@ class ReferenceCheck {
       if (instruction.op == Op::HostCall && instruction.index >= program_.imports.size()) {
         findings_.add("InvalidCall", fmt::format("import {} does not exist", instruction.index));
       }
+      if (op_info(instruction.op).feature == Feature::LinearMemory &&
+          (!program_.linkage || (instruction.op == Op::Foreign &&
+                                 instruction.index >= program_.linkage->foreigns.size()))) {
+        findings_.add("InvalidCall", "an instruction needs a module that the program lacks");
+      }
     }
     const Terminator& exit = block.terminator;
     check_operands(exit.operands);

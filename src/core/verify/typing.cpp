@@ -115,6 +115,9 @@ class TypingCheck {
       case Op::Use:
       case Op::AssertStatic:
       case Op::Dynamic:
+      case Op::Region:
+      case Op::Forget:
+      case Op::Context:
       case Op::Split: return check_by_table(instruction.op);
       case STAGECRAFT_ANY(ARRAY): return check_array_op(instruction.op);
       case Op::Variant:
@@ -127,6 +130,16 @@ class TypingCheck {
             types_[operand(1)].kind == TypeKind::Array && types_[operand(1)].element == operand(0),
             "an array of its first operand's type", operand(1));
         return require_signature({operand(0), operand(1)}, kI64);
+      case Op::Peek:
+        require(is_number(result_), "a number as its result", result_);
+        return require_signature({kU32}, result_);
+      case Op::Poke:
+        require(is_number(operand(1)), "a number", operand(1));
+        return require_signature({kU32, operand(1)}, kUnit);
+      case Op::Buffer:
+        require(types_[operand(1)].element == kU8, "bytes", operand(1));
+        return require_signature({kU32, operand(1)}, kU32);
+      case Op::Foreign: return check_foreign(program_.linkage->foreigns[instruction.index]);
       case Op::Tuple:
         if (!require(types_[result_].kind == TypeKind::Tuple, "a tuple result", result_)) return;
         return require_operands(types_[result_].fields, &Field::type, "TypeMismatch");
@@ -157,6 +170,15 @@ class TypingCheck {
     } else if (count == operands_.size()) {
       require_same("a result", scalar_result(op, first), result_);
     }
+  }
+
+  void check_foreign(const Foreign& foreign) {
+    require_operands(leaves_of(foreign.takes), std::identity());
+    const std::vector<TypeId> given = leaves_of(foreign.gives);
+    if (given.size() < 2)
+      return require_same("a result", given.empty() ? kUnit : given[0], result_);
+    require(std::ranges::equal(types_[result_].fields, given, {}, &Field::type),
+            "a tuple of its results", result_);
   }
 
   void check_projection(std::uint32_t index) {

@@ -23,6 +23,7 @@ class Finisher {
     program_.types = source.types;
     program_.error_type = source.error_type;
     program_.imports = source.imports;
+    if (source.linkage) program_.linkage = {source.linkage->foreigns};
     program_.debug = source.debug;
     function_number(0);
     for (std::size_t next = 0; next < functions_.size(); ++next) {

@@ -13,6 +13,10 @@ Folded fold_scalar(const Step& step) {
   const TypeId type = step.result_type();
   const ScalarResult result = apply_scalar(step.instruction.op, step.instruction.mode, left.type,
                                            type, left.bits, right.bits);
+  if (is_nan(type, result.bits) &&
+      (step.instruction.op == Op::Reinterpret || step.attempt.job.source.linkage)) {
+    return {};
+  }
   return result.error ? Folded::raised(*result.error)
                       : Folded::done(Partial::known(type, result.bits));
 }
@@ -89,6 +93,7 @@ Folded fold(const Step& step) {
       if (step.operands[0].is_hole()) return {};
       return assign_part(
           step, Folded::done(step.attempt.store.field(step.operands[0], instruction.index)));
+    case STAGECRAFT_ANY(MEMORY):
     case Op::HostCall: return {};
     case Op::Split: return {};
     case Op::Among: return read_at_run_time(step, 1, "it is the set of a split");
