@@ -22,6 +22,7 @@ std::optional<Checker::VariantRef> Checker::find_variant(const Expr& path) {
   const bool is_qualified = !path.qualifier.empty();
   const std::string& type_name = is_qualified ? path.qualifier : path.name.text;
   const std::optional<std::uint32_t> item = type_names_.find(type_name, path.span);
+  if (!item && is_qualified && refuse_unknown_operation(path)) return std::nullopt;
   const Ty type = item ? declared_types_[*item] : leaf(kUnit);
   if (type == kPoison) return std::nullopt;
   if (types_[type].kind != (is_qualified ? TyNode::Kind::Enum : TyNode::Kind::Struct)) {
@@ -119,6 +120,7 @@ Ty Checker::check_function_call(ExprId id, std::uint32_t item, const FunctionFac
           "leave out `dynamic`");
   }
   means(id, Meaning::Function, item);
+  body_->sites.push_back({id, handled_});
   if (!has_arity(call, callee.parameters.size())) return signature.result;
   for (std::size_t i = 0; i < call.children.size(); ++i) {
     const ExprId argument = passed(call, i, callee.parameters[i].is_inout);

@@ -109,7 +109,8 @@ Ty Checker::check_loop_exit(ExprId id) {
     return error("MisplacedJump",
                  label.empty() ? "this stands outside any loop"
                                : fmt::format("no loop around this has the label {}", label),
-                 exit.span);
+                 exit.span,
+                 handler_clauses_.empty() ? "" : "a clause ends its handled block with `leave`");
   }
   means(id, Meaning::Loop, index_of(loops_[depth - 1].id));
   if (exit.kind == ExprKind::Continue) return kNever;

@@ -80,11 +80,14 @@ Ty Checker::infer(ExprId id, Ty wanted) {
     case ExprKind::For: return check_loop(id, wanted);
     case ExprKind::Break:
     case ExprKind::Continue: return check_loop_exit(id);
-    case ExprKind::Return: check_result(expression, function_->result); return kNever;
+    case ExprKind::Return: check_result(expression, body_->result); return kNever;
     case ExprKind::Raise:
     case ExprKind::Rethrow: return check_raise(id);
     case ExprKind::Try: return check_try(expression, wanted);
     case ExprKind::Atomically: return check_atomically(expression, wanted);
+    case ExprKind::Handle: return check_handle(id, wanted);
+    case ExprKind::Leave: return check_leave(expression);
+    case ExprKind::Clause: break;
   }
   return kPoison;
 }
@@ -123,6 +126,7 @@ Ty Checker::check_name(ExprId id, Ty wanted) {
   if (const std::vector<VariableId>& variables = visible_[name];
       !variables.empty() && name != "_") {
     means(id, Meaning::Variable, index_of(variables.back()));
+    capture(variables.back(), false);
     return out_.variables[variables.back()].type;
   }
   const std::optional<std::uint32_t> item = find_function(path.name);
@@ -142,6 +146,10 @@ std::string Checker::remedy_for_unknown(const std::string& name) const {
   for (const Ty declared : declared_types_) {
     if (!types_[declared].variant_by_name.contains(name)) continue;
     return fmt::format("the variant is written `{}::{}`", types_[declared].name, name);
+  }
+  for (const FunctionItem& function : syntax_.functions) {
+    if (!function.name.text.ends_with("::" + name)) continue;
+    return fmt::format("there is `{}`", function.name.text);
   }
   if (name.starts_with("wrapping_") || name.starts_with("saturating_")) {
     return "operators carry the mode: `a +% b` wraps and `a +| b` saturates";
@@ -292,7 +300,9 @@ void Checker::require_writable(ExprId place, bool is_lent) {
                       name),
           span, "keep the data in cells, or write it after the transaction");
   }
+  capture(id, true);
   if (is_element || (is_lent && is_array)) return;
+  box_if_captured(id, span);
   for (const OpenLoop& loop : loops_) {
     if (id < loop.first_variable) out_.assigned_in_loop[loop.id].insert(id);
   }

@@ -18,6 +18,7 @@ Semantics Checker::run(std::size_t entry) {
   declare_types();
   declare_errors();
   declare_functions();
+  declare_effects();
   for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
     if (syntax_.functions[item].kind == FunctionItem::Kind::Template) continue;
     if (syntax_.functions[item].body != kNo<ExprId>) check_function(item);
@@ -62,6 +63,7 @@ void Checker::declare_functions() {
   }
   for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
     const FunctionItem& function = syntax_.functions[item];
+    if (function.kind == FunctionItem::Kind::Operation) continue;
     if (function.body == kNo<ExprId>) link(item, namesakes[function.name.text]);
   }
 }
@@ -98,7 +100,7 @@ void Checker::link(std::uint32_t item, const std::vector<std::uint32_t>& namesak
         "UnresolvedExternal",
         fmt::format("`{}` needs one definition and has {}", function.name.text, candidates.size()),
         function.name.span, "to import a function from the host, write `host fn`");
-  } else if (same_signature(item, candidates[0])) {
+  } else if (same_signature(function, out_.functions[item], candidates[0])) {
     out_.functions[item].definition = candidates[0];
   } else {
     syntax_.sources.error(
@@ -107,14 +109,13 @@ void Checker::link(std::uint32_t item, const std::vector<std::uint32_t>& namesak
   }
 }
 
-bool Checker::same_signature(std::uint32_t left, std::uint32_t right) {
-  const FunctionFacts& a = out_.functions[left];
+bool Checker::same_signature(const FunctionItem& left, const FunctionFacts& a,
+                             std::uint32_t right) {
   const FunctionFacts& b = out_.functions[right];
   bool same = a.parameter_types.size() == b.parameter_types.size();
   for (std::size_t i = 0; same && i < a.parameter_types.size(); ++i) {
     same = types_.unify(a.parameter_types[i], b.parameter_types[i]) &&
-           syntax_.functions[left].parameters[i].is_inout ==
-               syntax_.functions[right].parameters[i].is_inout;
+           left.parameters[i].is_inout == syntax_.functions[right].parameters[i].is_inout;
   }
   return same && types_.unify(a.result, b.result);
 }
@@ -130,26 +131,30 @@ void Checker::leave_to(std::size_t variables) {
   }
 }
 
-void Checker::check_function(std::uint32_t item) {
-  const FunctionItem& function = syntax_.functions[item];
-  function_ = &out_.functions[item];
-  const auto instance = instances_.find(item);
-  type_arguments_ = instance == instances_.end() ? nullptr : &instance->second.arguments;
-  syntax_.sources.set_context(function_->context);
+void Checker::enter_parameters(const FunctionItem& function, FunctionFacts& signature) {
   std::set<std::string> names;
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const Parameter& parameter = function.parameters[i];
-    const Ty type = function_->parameter_types[i];
+    const Ty type = signature.parameter_types[i];
     require_distinct(names, parameter.name);
     if (parameter.is_mutable && !parameter.is_inout && types_[type].holds_array) {
       error("ImplicitCopy", "a `mut` parameter would copy the caller's array", parameter.name.span,
             "write `inout` to change the caller's, or `let mut own = copy(...)` in the body");
     }
-    function_->parameters.push_back(
+    signature.parameters.push_back(
         out_.variables.add({parameter.name, type, parameter.is_mutable || parameter.is_inout,
                             parameter.is_inout, parameter.is_pinned}));
-    enter(function_->parameters.back());
+    enter(signature.parameters.back());
   }
+}
+
+void Checker::check_function(std::uint32_t item) {
+  const FunctionItem& function = syntax_.functions[item];
+  body_ = function_ = &out_.functions[item];
+  const auto instance = instances_.find(item);
+  type_arguments_ = instance == instances_.end() ? nullptr : &instance->second.arguments;
+  syntax_.sources.set_context(function_->context);
+  enter_parameters(function, *function_);
   check(function.body, function_->result);
   leave_to(0);
   instantiate_calls(item);

@@ -80,6 +80,12 @@ class Checker {
     Use use{};
   };
 
+  struct OpenClause {
+    HandleFacts* handler = nullptr;
+    Branches* exits = nullptr;
+    VariableId first_variable{};
+  };
+
   /// The names in one pattern.
   struct Bindings {
     bool is_refutable = false;  ///< Whether a name may also be a constant or a variant.
@@ -133,7 +139,8 @@ class Checker {
   void declare_functions();
   void check_host_signature(std::uint32_t item);
   void link(std::uint32_t item, const std::vector<std::uint32_t>& namesakes);
-  bool same_signature(std::uint32_t left, std::uint32_t right);
+  bool same_signature(const FunctionItem& left, const FunctionFacts& a, std::uint32_t right);
+  void enter_parameters(const FunctionItem& function, FunctionFacts& signature);
   void check_function(std::uint32_t item);
   void settle_literal(ExprId id);
   void check_entry(std::uint32_t item);
@@ -194,6 +201,15 @@ class Checker {
   Ty check_try(const Expr& attempt, Ty wanted);
   Ty check_atomically(const Expr& transaction, Ty wanted);
 
+  // check_effects.cpp
+  void declare_effects();
+  Ty check_handle(ExprId id, Ty wanted);
+  void check_clause(ExprId id, HandleFacts& handler, Branches& exits);
+  Ty check_leave(const Expr& exit);
+  void capture(VariableId variable, bool is_changed);
+  void box_if_captured(VariableId variable, Span span);
+  bool refuse_unknown_operation(const Expr& path);
+
   // check_patterns.cpp
   void bind_pattern(PatternId id, Ty type, bool is_refutable);
   void check_pattern(PatternId id, Ty type, Bindings& bindings);
@@ -210,6 +226,7 @@ class Checker {
   TypeSystem& types_ = out_.types;
   ItemNames type_names_{syntax_};
   ItemNames function_names_{syntax_};
+  ItemNames effect_names_{syntax_};
   Ty bytes_ = types_.array(leaf(kU8));
   std::vector<Ty> declared_types_;
   std::vector<bool> declares_tree_;
@@ -226,6 +243,9 @@ class Checker {
 
   // Of the function being checked.
   FunctionFacts* function_ = nullptr;
+  FunctionFacts* body_ = nullptr;  ///< The same, or the innermost open clause of a handler.
+  ExprId handled_ = kNo<ExprId>;   ///< The innermost `handle` of that body whose block is open.
+  std::vector<OpenClause> handler_clauses_;
   std::unordered_map<std::string, std::vector<VariableId>> visible_;
   std::vector<VariableId> in_scope_;
   std::vector<ExprId> literals_;

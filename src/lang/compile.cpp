@@ -187,6 +187,7 @@ Compiled compile_syntax(Syntax& syntax, std::size_t entry) {
   Compiled out;
   Program& program = out.unit.program;
   Semantics semantics = check_program(syntax, program.types, entry);
+  if (!syntax.effects.empty()) pass_handlers(syntax, semantics, entry);
   ProgramLowering(syntax, semantics, out, entry).run();
 
   program.entry = out.functions[entry];

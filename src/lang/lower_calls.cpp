@@ -39,6 +39,7 @@ Draft Lowering::run() {
       builder_.emit(Op::AssertStatic, {parameter}, type, variable.name.span);
     }
   }
+  receive_handlers();
   returned_ = {Target::Kind::Return, builder_.join()};
   into(function.body, returned_);
   Draft draft = builder_.finish();
@@ -67,7 +68,9 @@ void Lowering::return_with(const Operand& result, Span span) {
 Operand Lowering::call(ExprId id) {
   const Expr& expression = node(id);
   const ExprFacts& callee = facts(id);
-  if (callee.meaning == Meaning::Function) return function_call(expression, callee.index);
+  if (callee.meaning == Meaning::Function) {
+    return resumed(callee_of(id), function_call(expression, callee_of(id)), expression.span);
+  }
   if (callee.meaning == Meaning::Builtin) return builtin_call(id);
   return aggregates_.assemble(owned_type(id), callee.index, values(expression.children),
                               expression.span);
@@ -100,6 +103,7 @@ Operand Lowering::function_call(const Expr& call, std::uint32_t item) {
     instruction.operands.push_back(lend(arguments[i], callee.parameters[i].is_inout));
   }
   if (builder_.is_dead()) return {};
+  pass_handlers(item, instruction.operands, call.span);
   builder_.note_allocation(module_.items[item].storage);
   const Operand result =
       builder_.emit(std::move(instruction), module_.result_type(item), call.span);

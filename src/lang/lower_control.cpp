@@ -8,7 +8,8 @@ namespace stagecraft::lang {
 
 bool Lowering::has_branches(const Expr& expression) {
   return (expression.kind >= ExprKind::Block && expression.kind <= ExprKind::For) ||
-         expression.kind == ExprKind::Try || expression.kind == ExprKind::Atomically;
+         expression.kind == ExprKind::Try || expression.kind == ExprKind::Atomically ||
+         expression.kind == ExprKind::Handle;
 }
 
 Operand Lowering::joined(ExprId id, Target::Kind kind) {
@@ -33,7 +34,13 @@ Operand Lowering::joined(ExprId id, Target::Kind kind) {
 void Lowering::into(ExprId id, Target& target) {
   if (builder_.is_dead()) return;
   const Expr& expression = node(id);
+  if (target.kind == Target::Kind::Return && forwards_outcome(id)) {
+    const Operand result = function_call(expression, callee_of(id));
+    if (!builder_.is_dead()) return_with(result, expression.span);
+    return;
+  }
   switch (expression.kind) {
+    case ExprKind::Handle: return handle(id, target);
     case ExprKind::Block: return block(expression, target);
     case ExprKind::If: return conditional(expression, target);
     case ExprKind::Match: return match(expression, target);
@@ -67,15 +74,21 @@ void Lowering::deliver(Target& target, const Operand& operand, Span span) {
     case Target::Kind::Value: return builder_.jump(target.join, {operand}, span);
     case Target::Kind::Owned:
       return builder_.jump(target.join, {aggregates_.own(operand, span)}, span);
-    case Target::Kind::Return: return return_with(operand, span);
+    case Target::Kind::Return: return return_with(outcome(0, operand, span), span);
   }
 }
 
 void Lowering::block(const Expr& statements, Target& target) {
   builder_.open_scope(FunctionBuilder::ScopeKind::Block, statements.span);
   for (const ExprId& statement : statements.children) {
-    if (statements.has_value && &statement == &statements.children.back()) {
+    const bool is_last = &statement == &statements.children.back();
+    const Expr* next = is_last ? nullptr : &node(*(&statement + 1));
+    const bool returns_next = is_last ? target.kind == Target::Kind::Return
+                                      : next->kind == ExprKind::Return && next->children.empty();
+    if (statements.has_value && is_last) {
       into(statement, target);
+    } else if (returns_next && forwards_outcome(statement)) {
+      into(statement, returned_);
     } else if (has_branches(node(statement))) {
       joined(statement, Target::Kind::Discard);
     } else {

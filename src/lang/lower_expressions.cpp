@@ -40,6 +40,9 @@ Operand Lowering::value(ExprId id) {
     case ExprKind::Break:
     case ExprKind::Continue:
     case ExprKind::Return: leave(id); return {};
+    case ExprKind::Leave:
+      leave_block(handling().own, children.empty() ? Operand{} : owned(children[0]), span);
+      return {};
     case ExprKind::Raise:
     case ExprKind::Rethrow: raise(id); return {};
     default: return joined(id, Target::Kind::Value);

@@ -16,7 +16,8 @@ void Lowering::bind(VariableId id, Operand operand, Span span) {
         "pin the index; where an element becomes the program counter, `split` it");
   }
   builder_.label(operand, variable.name.text, variable.is_pinned);
-  Binding binding{operand};
+  if (variable.is_boxed) operand = box(operand, span);
+  Binding binding{.value = operand, .is_boxed = variable.is_boxed};
   if (variable.is_mutable || aggregates_.owns_arrays(operand)) {
     binding.slot = builder_.add_slot(operand, variable.name, variable.is_pinned);
   }
@@ -49,7 +50,7 @@ Operand Lowering::root(const Path& path) {
                                  "an array has one owner: move a `copy(...)` to keep this one",
                                  {{*slot.moved_at, "it is moved here"}});
   }
-  return slot.value;
+  return binding.is_boxed ? unbox(slot.value, path.span) : slot.value;
 }
 
 Operand Lowering::step_into(const Operand& whole, const Path::Step& step) {
@@ -71,7 +72,7 @@ Operand Lowering::take(ExprId id) {
   const Operand part = load(path);
   if (path.variable == kNo<VariableId> || !aggregates_.owns_arrays(part)) return part;
   const Variable& variable = semantics_.variables[path.variable];
-  if (variable.is_inout) {
+  if (variable.is_inout || module_.bindings[path.variable].is_captured) {
     module_.syntax.sources.error(
         "ImplicitCopy",
         fmt::format("the arrays of `{}` belong to the caller and cannot be moved",
@@ -114,6 +115,7 @@ void Lowering::store(const Path& path, const Operand& operand, bool may_be_new_s
   }
   const Variable& variable = semantics_.variables[path.variable];
   builder_.label(part, variable.name.text, variable.is_pinned);
+  if (module_.bindings[path.variable].is_boxed) return rebox(slot, part, path.span);
   builder_.slot(slot) = {part};
 }
 

@@ -98,6 +98,21 @@ class Lowering {
   Operand split(const Expr& call, Join* outside);
   void return_with(const Operand& result, Span span);
 
+  // lower_effects.cpp
+  const Handling& handling() const { return semantics_.functions[item_].handling; }
+  const HandleFacts& handler(HandlerId id) const;
+  std::uint32_t callee_of(ExprId call) const;
+  Operand box(const Operand& operand, Span span);
+  Operand unbox(const Operand& boxed, Span span);
+  void rebox(std::size_t slot, const Operand& operand, Span span);
+  void receive_handlers();
+  void pass_handlers(std::uint32_t item, std::vector<Operand>& operands, Span span);
+  void handle(ExprId id, Target& target);
+  void leave_block(HandlerId left, const Operand& operand, Span span);
+  Operand outcome(std::uint32_t variant, const Operand& operand, Span span);
+  Operand resumed(std::uint32_t item, const Operand& result, Span span);
+  bool forwards_outcome(ExprId id) const;
+
   // lower_patterns.cpp
   void bind_pattern(PatternId pattern, const Operand& subject);
   void arms(const Expr& choice, const Operand& subject, Target& target);
@@ -128,7 +143,9 @@ class Lowering {
   Aggregates aggregates_;
   Target returned_;
   std::map<ExprId, OpenLoop> loops_;
-  std::vector<Operand> caught_;  ///< The error of each open `catch` clause.
+  std::vector<Operand> caught_;                         ///< The error of each open `catch` clause.
+  std::map<HandlerId, std::vector<Binding>> received_;  ///< The variables that each one uses.
+  std::map<HandlerId, Target*> handled_;                ///< Where each open `handle` goes.
 };
 
 }  // namespace stagecraft::lang

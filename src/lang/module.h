@@ -36,6 +36,8 @@ struct LoweredItem {
 struct Binding {
   Operand value{};
   std::optional<std::size_t> slot{};  ///< For one that can be assigned or moved.
+  bool is_boxed = false;              ///< The slot holds an array, whose one element is the value.
+  bool is_captured = false;  ///< It belongs to the function in which this clause's handler stands.
 };
 
 struct Module {

@@ -5,7 +5,8 @@ namespace stagecraft::lang {
 
 bool Parser::at_block_like() const {
   return at("{") || at("if") || at("match") || at("loop") || at("while") || at("for") ||
-         at("try") || at("atomically") || peek().kind == TokenKind::Label;
+         at("try") || at("atomically") || peek().kind == TokenKind::Label ||
+         at_named_group("handle");
 }
 
 ExprId Parser::block_like() {
@@ -13,6 +14,7 @@ ExprId Parser::block_like() {
   if (at("if")) return conditional();
   if (at("match")) return match();
   if (at("try")) return try_catch();
+  if (at("handle")) return handle();
   if (!at("atomically")) return loop();
   Expr node = start(ExprKind::Atomically);
   do {
@@ -199,8 +201,9 @@ ExprId Parser::jump() {
     return add(std::move(node));
   }
   node.kind = at("return") ? ExprKind::Return : at("break") ? ExprKind::Break : ExprKind::Continue;
-  advance();
-  if (node.kind != ExprKind::Return && peek().kind == TokenKind::Label) {
+  const bool takes_label = at("break") || at("continue");
+  if (advance().text == "leave") node.kind = ExprKind::Leave;
+  if (takes_label && peek().kind == TokenKind::Label) {
     const Token& label = advance();
     node.name = {std::string(label.text), label.span};
   }

@@ -205,10 +205,11 @@ ExprId Parser::call(Expr node) {
 }
 
 ExprId Parser::primary() {
+  if (at_block_like()) return block_like();
+  if (in_clause_ && at("leave")) return jump();
   if (peek().kind == TokenKind::Name) return named();
   if (at("(")) return parenthesized();
   if (at("[")) return array();
-  if (at_block_like()) return block_like();
   if (at("break") || at("continue") || at("return") || at("raise") || at("rethrow")) return jump();
   return literal();
 }

@@ -131,7 +131,8 @@ void Parser::items() {
 }
 
 bool Parser::at_item() const {
-  if (at("fn") || at("const") || at("struct") || at("enum")) return true;
+  if (at("fn") || at("const") || at("struct") || at("enum") || at_named_group("effect"))
+    return true;
   if (at("host") || at("extern") || at("static") || at("dynamic")) return at("fn", 1);
   if (at("import") || at("policy")) return peek(1).kind == TokenKind::String;
   return (at("type") || at("error") || at("scope") || at("proc")) &&
@@ -147,6 +148,7 @@ void Parser::item() {
   if (accept("struct")) return type_item(TypeItem::Kind::Struct);
   if (accept("enum")) return type_item(TypeItem::Kind::Enum);
   if (accept("type")) return type_item(TypeItem::Kind::Alias);
+  if (accept("effect")) return effect_item();
   if (at("scope") || at("proc")) return task_item();
   if (accept("error")) {
     if (at("{", 1)) {
@@ -162,8 +164,9 @@ void Parser::item() {
     policy_item();
   } else {
     refuse_task_construct();
-    fail("an item",
-         "items start with fn, host fn, const, struct, enum, type, error, import or policy");
+    fail(
+        "an item",
+        "items start with fn, host fn, const, struct, enum, type, error, effect, import or policy");
   }
   expect(";");
 }

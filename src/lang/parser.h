@@ -74,6 +74,13 @@ class Parser {
   VariantItem variant();
   FieldItem field(bool is_named);
 
+  // parse_effects.cpp
+  bool at_named_group(std::string_view word) const;
+  void effect_item();
+  FunctionItem operation_signature();
+  ExprId handle();
+  ExprId clause();
+
   // parse_patterns.cpp
   PatternId pattern();
   PatternId single_pattern();
@@ -126,12 +133,14 @@ class Parser {
   std::size_t position_;
   std::size_t depth_ = 0;
   bool allows_record_ = true;
+  bool in_clause_ = false;  ///< Only there is `leave` a keyword.
 };
 
 /// Counts one level of nesting against kMaxNesting, and restores the parser's context on leaving.
 class Parser::Nested {
  public:
-  explicit Nested(Parser& parser) : parser_(parser), allows_record_(parser.allows_record_) {
+  explicit Nested(Parser& parser)
+      : parser_(parser), allows_record_(parser.allows_record_), in_clause_(parser.in_clause_) {
     parser_.check_nesting(++parser_.depth_);
   }
   Nested(const Nested&) = delete;
@@ -139,11 +148,13 @@ class Parser::Nested {
   ~Nested() {
     --parser_.depth_;
     parser_.allows_record_ = allows_record_;
+    parser_.in_clause_ = in_clause_;
   }
 
  private:
   Parser& parser_;
   bool allows_record_;
+  bool in_clause_;
 };
 
 }  // namespace stagecraft::lang

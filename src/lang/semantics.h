@@ -12,7 +12,10 @@
 
 namespace stagecraft::lang {
 
+inline constexpr std::size_t kMaxEffects = 128;
+
 enum class VariableId : std::uint32_t {};
+enum class HandlerId : std::uint32_t {};
 
 struct Variable {
   Name name{};
@@ -20,6 +23,8 @@ struct Variable {
   bool is_mutable = false;
   bool is_inout = false;
   bool is_pinned = false;
+  /// A handler assigns it, so it is the one element of an array, where no error undoes a write.
+  bool is_boxed = false;
 };
 
 /// What an expression's name stands for.
@@ -67,6 +72,24 @@ struct Use {
   bool in_transaction = false;
 };
 
+/// A call of a function or an operation, or a `handle`.
+struct Site {
+  ExprId id{};
+  ExprId within = kNo<ExprId>;  ///< The innermost `handle` of this body whose block holds it.
+};
+
+/// What `pass_handlers` decides for one instance of a function or of a clause.
+struct Handling {
+  /// Those that it can reach. The variables that they use follow its own parameters.
+  std::vector<HandlerId> received{};
+  /// Those of them whose blocks it may leave. If there are any, its result is an enum with one
+  /// variant for a return and then one for each of these.
+  std::vector<HandlerId> exits{};
+  HandlerId own = kNo<HandlerId>;             ///< Of a clause.
+  std::map<ExprId, std::uint32_t> callees{};  ///< Where they differ from those written.
+  std::map<ExprId, HandlerId> installed{};
+};
+
 struct FunctionFacts {
   std::vector<Ty> parameter_types{};
   Ty result{};
@@ -75,6 +98,23 @@ struct FunctionFacts {
   std::vector<Use> uses{};
   std::optional<Span> bare_cell_operation{};  ///< One outside any `atomically` of this function.
   std::vector<SpanNote> context{};  ///< Of an instance: the calls that ask for it, innermost first.
+  std::vector<Site> sites{};
+  Handling handling{};
+};
+
+struct ClauseFacts {
+  ExprId id = kNo<ExprId>;
+  FunctionFacts function{};
+};
+
+struct HandleFacts {
+  std::uint32_t effect = 0;
+  std::uint32_t function = 0;          ///< In which it stands.
+  ExprId within = kNo<ExprId>;         ///< As in Site.
+  std::vector<ClauseFacts> clauses{};  ///< In the order of the operations.
+  /// The variables from outside its clauses that they use, and whether they change each.
+  std::map<VariableId, bool> captures{};
+  bool leaves = false;
 };
 
 struct Semantics {
@@ -88,10 +128,16 @@ struct Semantics {
   std::vector<FunctionFacts> functions{};
   /// For each loop, the variables from before it that it assigns.
   std::map<ExprId, std::set<VariableId>> assigned_in_loop{};
+  std::map<ExprId, HandleFacts> handles{};
+  IdVector<HandlerId, ExprId> handlers{};  ///< The `handle` that each one comes from.
 };
 
 /// Resolves names and infers types, or refuses with the errors found.
 Semantics check_program(Syntax& syntax, TypeTable& table, std::size_t entry);
+
+/// Infers which effects each function performs, refuses those that nothing handles, and adds an
+/// instance of a function for each choice of handlers that it is called with.
+void pass_handlers(Syntax& syntax, Semantics& semantics, std::size_t entry);
 
 /// The context of an instance that `call` asks for. Of a long chain it keeps the two ends.
 inline std::vector<SpanNote> called_from(SpanNote call, std::vector<SpanNote> outer) {

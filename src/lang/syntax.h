@@ -104,6 +104,9 @@ enum class ExprKind : std::uint8_t {
   Rethrow,     ///< Nothing.
   Try,         ///< The body; arms.
   Atomically,  ///< The first block, then each `or_else` block.
+  Handle,      ///< Each Let, each Clause, and the handled block; name is the effect.
+  Clause,      ///< The body; bits is the position of its signature in Syntax::clauses.
+  Leave,       ///< An optional value.
 };
 
 struct Expr {
@@ -141,9 +144,10 @@ struct FunctionItem {
   enum class Kind : std::uint8_t {
     Defined,
     Host,
-    External,  ///< Stands for the function of this name that some other file defines.
-    Constant,  ///< A `const`: no parameters, and the body runs during compilation.
-    Template,  ///< Only its instances are lowered, which are items of their own.
+    External,   ///< Stands for the function of this name that some other file defines.
+    Constant,   ///< A `const`: no parameters, and the body runs during compilation.
+    Template,   ///< Only its instances are lowered, which are items of their own.
+    Operation,  ///< Of an effect, and named `Effect::name`.
   };
 
   Kind kind = Kind::Defined;
@@ -154,6 +158,7 @@ struct FunctionItem {
   ExprId body = kNo<ExprId>;
   bool is_static = false;  ///< Every call of it is static work.
   bool is_kept = false;    ///< No call of it is unfolded.
+  bool is_root = false;    ///< It is called from outside, where no handler is.
 };
 
 struct FieldItem {
@@ -175,6 +180,12 @@ struct TypeItem {
   std::vector<Name> type_parameters{};
   /// A struct has one variant, and an alias one variant with one field.
   std::vector<VariantItem> variants{};
+};
+
+struct EffectItem {
+  Name name{};
+  std::uint32_t first_operation = 0;  ///< In Syntax::functions.
+  std::uint32_t operations = 0;
 };
 
 /// A top-level `scope` or `proc`, which the task layer parses. It ends with its first `{ }` group.
@@ -199,6 +210,8 @@ struct Syntax {
   std::vector<FunctionItem> functions{};
   std::vector<TypeItem> types{};
   std::vector<VariantItem> errors{};
+  std::vector<EffectItem> effects{};
+  std::vector<FunctionItem> clauses{};
   std::vector<TaskItem> task_items{};
   Name extension{};  ///< The first construct that the released policies predate, and what it is.
 };

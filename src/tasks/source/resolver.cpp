@@ -22,7 +22,7 @@ std::vector<ExprId> parts_of(const lang::Expr& node) {
 }
 
 bool binds_names(const lang::Expr& node) {
-  return !node.arms.empty() || node.kind == ExprKind::For ||
+  return !node.arms.empty() || node.kind == ExprKind::For || node.kind == ExprKind::Handle ||
          (node.kind == ExprKind::Block && node.children.size() > 1);
 }
 
@@ -187,8 +187,9 @@ void Resolver::capture_in(ExprId id, bool may_lift, Draft& draft) {
 
 FormulaId Resolver::wrap(ExprId root, bool is_bool, PlaceSyntax* atomic) {
   const lang::Span span = syntax_.expressions[root].span;
-  Draft draft{.function = {.result = type_expression(is_bool, false, span), .body = root},
-              .atomic = atomic};
+  Draft draft{
+      .function = {.result = type_expression(is_bool, false, span), .body = root, .is_root = true},
+      .atomic = atomic};
   capture_in(root, true, draft);
   draft.function.name = {fmt::format("{}#{}", routine_.name.text, tree_.formulas.size()), span};
   syntax_.functions.push_back(std::move(draft.function));
