@@ -47,7 +47,7 @@ Preparation prepare_entry(const Module& module, std::uint32_t function,
 /// What start-up finds at a path.
 struct FileEntry {
   bool is_folder = false;
-  Bytes contents{};  ///< For a folder, its names, each ended by a zero byte.
+  Bytes contents{};  ///< For a folder, see StartUp::find.
 
   bool operator==(const FileEntry&) const = default;
 };
@@ -57,7 +57,8 @@ struct StartUp {
   std::string init{};                    ///< An export. If empty, Wizer's, if there is one.
   std::vector<std::string> folders{};    ///< As the guest names them.
   std::vector<std::string> variables{};  ///< NAME=VALUE
-  /// Takes a folder's position and a normal path that stays within it, which is "" for itself.
+  /// Takes a folder's position and a normal path that stays within it, which is "" for itself. A
+  /// folder contains its names in order, each with a "/" if it is a folder's, and a zero byte.
   std::function<std::optional<FileEntry>(std::uint32_t, const std::string&)> find{};
   std::function<void(std::string_view)> print{};  ///< The guest's output.
   std::uint64_t max_steps = 2'000'000'000;
