@@ -26,6 +26,7 @@ std::string name_or_number(const Program& program, NameId name, char prefix, std
 Place DebugInfo::place(OriginId origin) const {
   if (origin == OriginId{} || !origins.contains(origin)) return {};
   const Origin& span = origins[origin];
+  if (locate) return locate(span.offset);
   if (span.file >= files.size()) return {};
   const std::string_view text = files[span.file].text;
   const std::string_view before = text.substr(0, span.offset);

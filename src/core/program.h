@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -145,6 +146,8 @@ struct DebugInfo {
   IdVector<NameId, std::string> names{std::string{}};
   IdVector<OriginId, Origin> origins{Origin{}};
   std::vector<SourceFile> files{};
+  /// If set, an origin's offset is one into a Wasm module, and this gives its place.
+  std::function<Place(std::uint32_t)> locate{};
 
   /// An empty Place for the unknown origin.
   Place place(OriginId origin) const;

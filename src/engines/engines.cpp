@@ -82,9 +82,8 @@ bool is_installed(Engine engine) {
   return run_process(engine_process({*program, "-c", probe})).status == 0;
 }
 
-std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,
-                                                unsigned time_limit_seconds,
-                                                const EngineTuning& tuning) {
+void engines::with_runner(Engine engine, unsigned time_limit_seconds, const EngineTuning& tuning,
+                          const std::function<void(Conversation&)>& work) {
   const EngineRecord& record = record_of(engine);
   const std::optional<std::string> program = engine_program(engine);
   if (!program) {
@@ -97,15 +96,24 @@ std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector
 
   Conversation runner(request);
   try {
-    std::vector<std::vector<Outcome>> outcomes;
-    for (const EngineJob& job : jobs) {
-      const std::string name = fmt::format("on {}, module {}", record.name, outcomes.size());
-      outcomes.push_back(engines::run_job(runner, job, name));
-    }
-    return outcomes;
+    work(runner);
   } catch (const Conversation::Ended&) {
     refuse_ending(engine, runner.wait(), time_limit_seconds);
   }
+}
+
+std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,
+                                                unsigned time_limit_seconds,
+                                                const EngineTuning& tuning) {
+  std::vector<std::vector<Outcome>> outcomes;
+  engines::with_runner(engine, time_limit_seconds, tuning, [&](Conversation& runner) {
+    for (const EngineJob& job : jobs) {
+      const std::string name =
+          fmt::format("on {}, module {}", engine_name(engine), outcomes.size());
+      outcomes.push_back(engines::run_job(runner, job, name));
+    }
+  });
+  return outcomes;
 }
 
 }  // namespace stagecraft

@@ -21,6 +21,10 @@
 
 namespace stagecraft::engines {
 
+/// Starts an engine's runner for the length of `work`, and refuses if it ends before that.
+void with_runner(Engine engine, unsigned time_limit_seconds, const EngineTuning& tuning,
+                 const std::function<void(Conversation&)>& work);
+
 /// `name` stands for the module in refusals.
 std::vector<Outcome> run_job(Conversation& runner, const EngineJob& job, const std::string& name);
 

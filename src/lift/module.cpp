@@ -50,6 +50,11 @@ Place Module::place(std::size_t offset) const {
   return {.file = file, .description = description};
 }
 
+bool host_can_reach_memory(const Module& module) {
+  return (module.memory && module.memory->is_imported) ||
+         std::ranges::count(module.exports, ItemKind::Memory, &WasmExport::kind) > 0;
+}
+
 bool is_wasm(ByteSpan bytes) { return as_text(bytes).starts_with(std::string_view("\0asm", 4)); }
 
 }  // namespace stagecraft::lift

@@ -176,6 +176,9 @@ struct Module {
   Place place(std::size_t offset) const;
 };
 
+/// Whether the memory is imported or exported.
+bool host_can_reach_memory(const Module& module);
+
 bool is_wasm(ByteSpan bytes);
 
 /// Reads and validates. Refuses with MalformedModule, InvalidModule, UnsupportedFeature or

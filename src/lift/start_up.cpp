@@ -8,7 +8,9 @@
 #include "lift/constants.h"
 #include "lift/intrinsics.h"
 #include "lift/preparation.h"
+#include "lift/run/instance.h"
 #include "lift/run/wasi.h"
+#include "lift/source_lines.h"
 
 namespace stagecraft::lift {
 namespace {
@@ -36,7 +38,8 @@ class StartUpRun {
     require_own_state();
     try {
       instance_ = std::make_unique<Instance>(
-          module_, [this](auto function, auto arguments) { return host(function, arguments); });
+          module_,
+          [this](Guest&, auto function, auto arguments) { return host(function, arguments); });
       const std::vector<std::string> finished = initialize(init);
       take_weval_requests();
       out_.snapshot = instance_->snapshot();
@@ -57,10 +60,11 @@ class StartUpRun {
     Diagnostic diagnostic{"StartUpFailed", "start-up fails: " + cause, {.file = module_.file}};
     diagnostic.remedy =
         "start-up sees only WASI, with the folders of --dir and the values of --env";
+    const SourceLines lines(module_);
     const auto offsets = instance_ ? instance_->backtrace() : std::vector<std::uint32_t>{};
     for (std::size_t i = 0; i < std::min(offsets.size(), kCallersShown); ++i) {
-      if (i == 0) diagnostic.place = module_.place(offsets[i]);
-      if (i > 0) diagnostic.notes.push_back({module_.place(offsets[i]), "called from here"});
+      if (i == 0) diagnostic.place = lines.place(offsets[i]);
+      if (i > 0) diagnostic.notes.push_back({lines.place(offsets[i]), "called from here"});
     }
     throw Refusal(diagnostic);
   }
@@ -114,8 +118,7 @@ class StartUpRun {
   std::optional<SlotList> host(std::uint32_t function, std::span<const Slot> in) {
     const WasmImport& import = *module_.import_of(function);
     const FunctionType& type = module_.type_of(function);
-    if (import.module == "wasi_snapshot_preview1" && type.results.size() <= 1 &&
-        std::ranges::count(type.results, ValueType::I32) == std::ssize(type.results)) {
+    if (is_wasi(import, type)) {
       return SlotList(type.results.size(), {wasi_.call(*instance_, import.field, in)});
     }
     const auto is = [&](std::string_view name, std::size_t count) {

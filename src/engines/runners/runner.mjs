@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { readSync, writeSync } from "node:fs";
 
 /**
- * @typedef {"i32" | "i64" | "f64"} WasmType
+ * @typedef {"i32" | "i64" | "f32" | "f64"} WasmType
  * @typedef {number | bigint} WasmValue
  * @typedef {{ name: string, parameters: WasmType[], results: WasmType[], gives_bool: boolean,
  *   is_stream: boolean }} Signature
@@ -23,6 +23,7 @@ const scratch = new DataView(new ArrayBuffer(8));
 function fromBits(type, bits) {
   scratch.setBigUint64(0, BigInt(bits), true);
   if (type === "i32") return scratch.getInt32(0, true);
+  if (type === "f32") return scratch.getFloat32(0, true);
   return type === "i64" ? scratch.getBigInt64(0, true) : scratch.getFloat64(0, true);
 }
 
@@ -30,6 +31,7 @@ function fromBits(type, bits) {
 function toBits(types, values) {
   return types.map((type, index) => {
     if (type === "f64") scratch.setFloat64(0, Number(values[index]), true);
+    else if (type === "f32") scratch.setFloat32(0, Number(values[index]), true);
     else scratch.setBigInt64(0, BigInt(values[index]), true);
     return String(scratch.getBigUint64(0, true));
   });
@@ -147,8 +149,91 @@ function hasExceptions() {
   return WebAssembly.validate(Buffer.from(probe, "hex"));
 }
 
+/** Any module, as ../remote_guest.h asks for it. Each method takes the request's frame first. */
+class Guest {
+  /** @type {WebAssembly.Module} */
+  module = {};
+  /** @type {WebAssembly.Exports} */
+  exports = {};
+  memory = new WebAssembly.Memory({ initial: 0 });
+
+  /** @type {(frame: BufferSource) => void} */
+  compile(frame) {
+    this.module = new WebAssembly.Module(frame);
+  }
+
+  /** @type {(frame: BufferSource, imports: (Signature & Record<string, string>)[]) => void} */
+  instantiate(frame, imports) {
+    const provided = new WebAssembly.Instance(new WebAssembly.Module(frame)).exports;
+    const modules = Object.create(null);
+    imports.forEach((one, index) => {
+      modules[one.module] ??= Object.create(null);
+      modules[one.module][one.field] = provided[index] ?? this.askHost.bind(this, one, index);
+    });
+    this.exports = new WebAssembly.Instance(this.module, modules).exports;
+    for (const item of [provided, this.exports].flatMap(Object.values)) {
+      if (item instanceof WebAssembly.Memory) this.memory = item;
+    }
+  }
+
+  /** @type {(signature: Signature, index: number, ...values: WasmValue[]) => unknown} */
+  askHost({ parameters, results }, index, ...values) {
+    send({ import: index, arguments: toBits(parameters, values) });
+    let message;
+    while ((message = receive()).guest) this.serve(message.guest);
+    if (!message.return) throw hostError;
+    const given = results.map((type, position) => fromBits(type, message.return[position]));
+    return given.length > 1 ? given : given[0];
+  }
+
+  /** @type {(_: unknown, name: string, from: WasmType[], to: WasmType[], bits: string[]) => string[]} */
+  call(_, name, from, to, bits) {
+    const entry = /** @type {Exports["main"]} */ (this.exports[name]);
+    return toBits(to, [entry(...from.map((type, index) => fromBits(type, bits[index]))) ?? []].flat());
+  }
+
+  /** @type {(_: unknown, address: number, size: number) => Uint8Array} */
+  read(_, address, size) {
+    return new Uint8Array(this.memory.buffer).subarray(address, address + size);
+  }
+
+  /** @type {(frame: Uint8Array, address: number) => boolean} */
+  write(frame, address) {
+    const fits = address + frame.length <= this.memory.buffer.byteLength;
+    if (fits) new Uint8Array(this.memory.buffer).set(frame, address);
+    return fits;
+  }
+
+  /** @type {(_: unknown, pages: number) => number} */
+  grow(_, pages) {
+    return this.memory.grow(pages);
+  }
+
+  /** @type {(request: [string, ...unknown[]]) => void} */
+  serve([method, ...rest]) {
+    let bytes = new Uint8Array();
+    try {
+      const value = Reflect.get(this, method).call(this, receiveFrame(), ...rest) ?? null;
+      if (method === "read") bytes = value;
+      send({ value: method === "read" ? null : value });
+    } catch (thrown) {
+      let kind = thrown instanceof Error ? "other" : "exception";
+      if (thrown instanceof WebAssembly.RuntimeError) kind = "trap";
+      if (thrown instanceof RangeError) kind = "stack";
+      if (thrown instanceof WebAssembly.CompileError && !hasExceptions()) kind = "lacks_exceptions";
+      send({ failure: thrown instanceof Error ? thrown.message : "", kind });
+    }
+    sendFrame(bytes);
+  }
+}
+
+const anyModule = new Guest();
 for (let runner; ; ) {
-  const { load, place, read, payload, call, throwing_calls } = receive();
+  const { guest, load, place, read, payload, call, throwing_calls } = receive();
+  if (guest) {
+    anyModule.serve(guest);
+    continue;
+  }
   try {
     if (load) runner = new Runner(load, receiveFrame());
     if (load || !runner) send({});

@@ -19,7 +19,7 @@ import wasmtime
 
 Json = dict[str, Any]
 WasmValue = int | float
-FORMATS = {"i32": "<i", "i64": "<q", "f64": "<d"}
+FORMATS = {"i32": "<i", "i64": "<q", "f32": "<f", "f64": "<d"}
 # With PYTHONUNBUFFERED, sys.stdout may write only a part.
 OUTPUT = os.fdopen(1, "wb")
 host_calls: list[tuple[int, list[str]]] = []
@@ -198,6 +198,68 @@ class Runner:
             return {"failure": str(trap)} | {c: self.exports[c].value(self.store) for c in codes}
 
 
+class Guest:
+    """Any module, as ../remote_guest.h asks for it. Each method takes the request's frame first."""
+
+    def __init__(self, engine: wasmtime.Engine) -> None:
+        self.engine = engine
+
+    def compile(self, frame: bytes) -> None:
+        self.module = wasmtime.Module(self.engine, frame)
+
+    def instantiate(self, frame: bytes, imports: list[Json]) -> None:
+        self.store = store = wasmtime.Store(self.engine)
+        provided = wasmtime.Instance(store, wasmtime.Module(self.engine, frame), []).exports(store)
+        links = [
+            wasmtime.Func(store, one.type, functools.partial(self.ask_host, imports[index], index))
+            if isinstance(one.type, wasmtime.FuncType)
+            else provided[str(index)]
+            for index, one in enumerate(self.module.imports)
+        ]
+        self.exports: Json = dict(wasmtime.Instance(store, self.module, links).exports(store))
+        for item in [*links, *self.exports.values()]:
+            if isinstance(item, wasmtime.Memory):
+                self.memory = item
+
+    def ask_host(self, signature: Json, index: int, *values: WasmValue) -> object:
+        send({"import": index, "arguments": to_bits(signature["parameters"], values)})
+        while "guest" in (message := json.loads(receive_frame())):
+            self.serve(*message["guest"])
+        if message["return"] is None:
+            raise wasmtime.Trap("the host threw")
+        given = list(map(from_bits, signature["results"], message["return"]))
+        return given if len(given) > 1 else next(iter(given), None)
+
+    def call(self, _: bytes, name: str, takes: list[str], gives: list[str], bits: list[str]) -> Any:
+        returned = self.exports[name](self.store, *map(from_bits, takes, bits))
+        return to_bits(gives, [returned] if len(gives) == 1 else returned or [])
+
+    def read(self, _: bytes, address: int, size: int) -> bytes:
+        return bytes(self.memory.read(self.store, address, address + size))
+
+    def write(self, frame: bytes, address: int) -> bool:
+        fits = address + len(frame) <= self.memory.data_len(self.store)
+        if fits and frame:
+            self.memory.write(self.store, frame, address)
+        return fits
+
+    def grow(self, _: bytes, pages: int) -> int:
+        return self.memory.grow(self.store, pages)
+
+    def serve(self, method: str, *rest: object) -> None:
+        value = None
+        try:
+            value = getattr(self, method)(receive_frame(), *rest)
+            send({"value": None if method == "read" else value})
+        except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
+            cause = str(error).strip().splitlines()[-1].strip()
+            kinds = {"call stack exhausted": "stack", "thrown Wasm exception": "exception"}
+            other = "trap" if isinstance(error, wasmtime.Trap) else "other"
+            kind = next((kinds[text] for text in kinds if text in str(error)), other)
+            send({"failure": cause, "kind": kind})
+        send_frame(value if isinstance(value, bytes) else b"")
+
+
 def make_engine(settings: Sequence[str]) -> wasmtime.Engine:
     config = wasmtime.Config()
     config.wasm_exceptions = True
@@ -209,10 +271,13 @@ def make_engine(settings: Sequence[str]) -> wasmtime.Engine:
 
 def main() -> None:
     engine = make_engine(sys.argv[1:])
+    any_module = Guest(engine)
     while True:
         request = json.loads(receive_frame())
         try:
-            if "load" in request:
+            if "guest" in request:
+                any_module.serve(*request["guest"])
+            elif "load" in request:
                 runner = Runner(engine, request["load"], receive_frame())
                 send({})
             elif "place" in request:

@@ -44,7 +44,7 @@ Instance::Instance(const Module& module, Host host, const Preparation& preparati
     globals.push_back(global.initial ? evaluate(*global.initial) : Slot{});
   }
   globals.resize(globals.size() + intrinsic_global_count(module));
-  if (module.memory) grow_memory(module.memory->limits.initial);
+  if (module.memory) Instance::grow_memory(module.memory->limits.initial);
   for (std::uint32_t i = 0; i < tables.size(); ++i) {
     grow_table(i, module.tables[i].limits.initial, 0);
   }
@@ -72,8 +72,8 @@ void Instance::apply(const Preparation& preparation) {
   }
   if (const auto& placed = preparation.static_bytes) {
     added_pages_ = placed->pages;
-    grow_memory(added_pages_);
-    move_items(bytes_at(placed->address, placed->bytes.size()), placed->bytes.data());
+    Instance::grow_memory(added_pages_);
+    Instance::write(placed->address, placed->bytes);
     if (added_pages_ == 0 && module_.stack_pointer) {
       globals[*module_.stack_pointer].low = placed->address;
     }
@@ -105,6 +105,15 @@ Slot Instance::evaluate(const Initializer& value) const {
 
 std::span<std::uint8_t> Instance::bytes_at(Bits address, Bits size) {
   return part_of(std::span(memory), address, size, "memory");
+}
+
+Bytes Instance::read(Bits address, Bits size) {
+  const ByteSpan bytes = bytes_at(address, size);
+  return {bytes.begin(), bytes.end()};
+}
+
+void Instance::write(Bits address, ByteSpan bytes) {
+  move_items(bytes_at(address, bytes.size()), bytes.data());
 }
 
 Bits Instance::load(Bits address, std::size_t size) {

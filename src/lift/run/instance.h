@@ -1,63 +1,47 @@
 // An interpreter for modules, which runs start-up and is the reference in a check.
 #pragma once
 
-#include <functional>
-
 #include "lift/preparation.h"
+#include "lift/run/guest.h"
 #include "lift/run/routine.h"
 
 namespace stagecraft::lift {
 
-using SlotList = std::vector<Slot>;
-
-/// The interpreter has run out of steps, stack or memory, where an engine might not.
-struct Exhaustion : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// An exception that leaves a call.
-struct Thrown : std::exception {
-  explicit Thrown(Slot thrown) : reference(thrown) {}
-
-  Slot reference;
-};
-
-class Instance {
+class Instance : public Guest {
  public:
   struct Exception {
     std::uint32_t tag = 0;
     SlotList values{};
   };
 
-  /// Runs an imported function. If it gives nothing for an intrinsic, the substitute runs.
-  using Host = std::function<std::optional<SlotList>(std::uint32_t, std::span<const Slot>)>;
-
   /// In the state in which the linked module would start, but without running a start function.
   /// Imported memory, tables and globals are as small and as empty as they may be.
   Instance(const Module& module, Host host, const Preparation& preparation = {});
 
-  /// These, and the constructor, throw Trap, Thrown or Exhaustion.
-  SlotList call(std::uint32_t function, std::span<const Slot> arguments);
+  /// The host may call these while a call is open.
+  SlotList call(std::uint32_t function, std::span<const Slot> arguments) override;
   /// For an instruction that has an `instruction_type`.
   SlotList execute(const WasmInstruction& instruction, std::span<const Slot> operands);
 
+  Bytes read(Bits address, Bits size) override;
+  void write(Bits address, ByteSpan bytes) override;
+  Bits grow_memory(Bits pages) override;
   /// Traps if they are not all within the memory.
   std::span<std::uint8_t> bytes_at(Bits address, Bits size);
   Bits load(Bits address, std::size_t size);
   void store(Bits address, std::size_t size, Bits value);
 
-  void spend(std::uint64_t steps);
-
   Slot make_exception(Exception exception);
   const Exception& exception(Slot reference) const { return exceptions_[reference.low - 1]; }
   /// The file offsets of the calls that were open when the last run failed, innermost first.
-  std::vector<std::uint32_t> backtrace() const;
+  const std::vector<std::uint32_t>& backtrace() const { return backtrace_; }
   Snapshot snapshot() const;
 
   Bytes memory;
   SlotList globals;
   std::vector<std::vector<Bits>> tables;
   std::uint64_t steps_left = UINT64_MAX;
+  Bits lowest_stack_pointer = UINT32_MAX;
 
  private:
   struct Frame {
@@ -76,7 +60,7 @@ class Instance {
   void raise(Slot reference);
   void run_vector(const RoutineStep& step);
   void run_on_state(const RoutineStep& step);
-  Bits grow_memory(Bits pages);
+  void spend(std::uint64_t steps);
   Bits grow_table(std::uint32_t table, Bits count, Bits value);
   void init_memory(std::uint32_t segment, Bits to, Bits from, Bits count);
   void init_table(std::uint32_t table, std::uint32_t segment, Bits to, Bits from, Bits count);
@@ -91,6 +75,8 @@ class Instance {
   std::vector<Frame> frames_;
   SlotList stack_;
   std::size_t height_ = 0;
+  std::size_t outer_frames_ = 0;  ///< Those of the calls that are waiting for the host.
+  std::vector<std::uint32_t> backtrace_;
 };
 
 }  // namespace stagecraft::lift

@@ -23,21 +23,28 @@ SlotList Instance::execute(const WasmInstruction& instruction, std::span<const S
 }
 
 SlotList Instance::run(const Routine& routine, std::span<const Slot> arguments) {
-  frames_.clear();
-  stack_.assign(arguments.begin(), arguments.end());
-  height_ = arguments.size();
-  enter(routine);
-  while (!frames_.empty()) run_frame();
-  return {stack_.begin(), stack_.begin() + routine.results};
-}
-
-std::vector<std::uint32_t> Instance::backtrace() const {
-  std::vector<std::uint32_t> offsets;
-  // The first frame is that of `execute`, and has gone.
-  for (const Frame& frame : frames_ | std::views::drop(1) | std::views::reverse) {
-    if (frame.next != frame.routine->steps.data()) offsets.push_back(frame.next[-1].offset);
+  const std::size_t base = height_;
+  const std::size_t outer = std::exchange(outer_frames_, frames_.size());
+  const auto leave = [&] {
+    frames_.resize(std::exchange(outer_frames_, outer));
+    height_ = base;
+  };
+  try {
+    stack_.resize(std::max(stack_.size(), height_ += arguments.size()));
+    std::ranges::copy(arguments, stack_.data() + base);
+    enter(routine);
+    while (frames_.size() > outer_frames_) run_frame();
+  } catch (...) {
+    backtrace_.clear();
+    for (const Frame& frame : frames_ | std::views::reverse) {
+      const bool has_begun = frame.next != frame.routine->steps.data();
+      if (has_begun && frame.next[-1].offset != 0) backtrace_.push_back(frame.next[-1].offset);
+    }
+    leave();
+    throw;
   }
-  return offsets;
+  leave();
+  return {stack_.data() + base, stack_.data() + base + routine.results};
 }
 
 void Instance::enter(const Routine& routine) {
@@ -58,7 +65,12 @@ void Instance::invoke(std::uint32_t function) {
   const FunctionType& type = module_.type_of(function);
   if (import != nullptr) {
     const std::size_t base = height_ - type.parameters.size();
-    const auto results = host_(function, std::span(stack_).subspan(base, type.parameters.size()));
+    std::optional<SlotList> results;
+    try {
+      results = host_(*this, function, {stack_.data() + base, stack_.data() + height_});
+    } catch (const Thrown& thrown) {
+      return raise(thrown.reference);
+    }
     if (results) {
       std::ranges::copy(*results, stack_.data() + base);
       height_ = base + results->size();
@@ -94,7 +106,7 @@ std::uint32_t Instance::function_in_table(const RoutineStep& step, Bits slot) co
 void Instance::raise(Slot reference) {
   if (reference.low == 0) throw Trap("null exception reference");
   const Exception& thrown = exception(reference);
-  for (; !frames_.empty(); frames_.pop_back()) {
+  for (; frames_.size() > outer_frames_; frames_.pop_back()) {
     Frame& frame = frames_.back();
     const Routine& routine = *frame.routine;
     for (auto region = frame.next[-1].region; region != 0;
@@ -136,11 +148,9 @@ void Instance::run_frame() {
     frame.next = &routine.steps[landing.step];
   };
   while (true) {
-    if (steps_left-- == 0) {
-      steps_left = 0;
-      spend(1);
-    }
     const RoutineStep& step = *frame.next++;
+    if (steps_left == 0) spend(1);
+    --steps_left;
     // clang-format off
     switch (step.kind) {
       case Kind::Constant: *top++ = step.immediate; continue;
@@ -159,7 +169,12 @@ void Instance::run_frame() {
       case LocalSet: locals[step.index] = *--top; break;
       case LocalTee: locals[step.index] = top[-1]; break;
       case GlobalGet: *top++ = globals[step.index]; break;
-      case GlobalSet: globals[step.index] = *--top; break;
+      case GlobalSet:
+        globals[step.index] = *--top;
+        if (step.index == module_.stack_pointer) {
+          lowest_stack_pointer = std::min(lowest_stack_pointer, top->low);
+        }
+        break;
       case Drop: --top; break;
       case Select: case SelectTyped: top -= 2; if (top[1].low == 0) top[-1] = *top; break;
       case If: if ((--top)->low == 0) branch(step.index); break;

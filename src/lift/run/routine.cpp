@@ -170,6 +170,7 @@ Routine translate_straight(std::span<const WasmInstruction> code, const Function
   Routine routine{size_of(type.parameters), size_of(type.results)};
   routine.locals = routine.parameters;
   std::ranges::transform(code, std::back_inserter(routine.steps), plain_step);
+  for (RoutineStep& step : routine.steps) step.offset = 0;
   routine.frame_size = routine.parameters + routine.results + size_of(routine.steps);
   routine.steps.push_back({.opcode = Opcode::Return});
   return routine;

@@ -1,7 +1,5 @@
 #include "lift/run/wasi.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -29,6 +27,7 @@ constexpr Bits kWriteRight = 1 << 6;
 constexpr Bits kFolderFlag = 2;
 
 constexpr Bits kStreams = 3;
+constexpr Bits kMostWork = Bits{1} << 32;
 constexpr std::size_t kMostOpenFiles = 256;
 constexpr std::uint32_t kNoFolder = UINT32_MAX;
 
@@ -46,15 +45,25 @@ std::optional<std::string> normal_path(const std::string& base, std::string_view
 
 }  // namespace
 
-Wasi::Wasi(const StartUp& start_up) : start_up_(start_up) {
+bool is_wasi(const WasmImport& import, const FunctionType& type) {
+  return import.module == "wasi_snapshot_preview1" &&
+         (type.results.empty() || type.results == std::vector{ValueType::I32});
+}
+
+Wasi::Wasi(const StartUp& start_up, Bytes input) : start_up_(start_up) {
   while (next_descriptor_ < kStreams) files_[next_descriptor_++] = {kNoFolder};
+  files_[0].entry.contents = std::move(input);
   for (std::uint32_t i = 0; i < start_up.folders.size(); ++i) {
     files_[next_descriptor_++] = {i, "", {.is_folder = true}};
   }
 }
 
-void Wasi::put(Bits address, ByteSpan bytes) {
-  std::ranges::copy(bytes, instance_->bytes_at(address, bytes.size()).begin());
+void Wasi::store(Bits address, std::size_t size, Bits value) {
+  guest_->write(address, Encoder().little_endian(value, size).bytes);
+}
+
+void Wasi::spend(Bits work) {
+  if ((work_ += work) > kMostWork) throw Exhaustion("it reads or writes too much");
 }
 
 Bits Wasi::give_strings(const std::vector<std::string>& strings, bool sizes, const Arguments& in) {
@@ -64,21 +73,23 @@ Bits Wasi::give_strings(const std::vector<std::string>& strings, bool sizes, con
     pointers.little_endian(in[1] + text.bytes.size(), 4);
     text.raw(as_bytes(string)).byte(0);
   }
-  put(in[0], sizes ? Encoder().little_endian(strings.size(), 4).bytes : pointers.bytes);
-  put(in[1], sizes ? Encoder().little_endian(text.bytes.size(), 4).bytes : text.bytes);
+  guest_->write(in[0], sizes ? Encoder().little_endian(strings.size(), 4).bytes : pointers.bytes);
+  guest_->write(in[1], sizes ? Encoder().little_endian(text.bytes.size(), 4).bytes : text.bytes);
   return kSuccess;
 }
 
 Bits Wasi::transfer(Bits vectors, Bits count, Bits total_at,
-                    const std::function<Bits(std::span<std::uint8_t>)>& move) {
+                    const std::function<Bits(Bits, Bits)>& move) {
   Bits total = 0;
   for (Bits at = vectors; at < vectors + 8 * count; at += 8) {
-    const Bits moved =
-        move(instance_->bytes_at(instance_->load(at, 4), instance_->load(at + 4, 4)));
-    instance_->spend(moved + 1);
+    const Bytes vector = guest_->read(at, 8);
+    Cursor fields(vector);
+    const Bits address = fields.little_endian(4);
+    const Bits moved = move(address, fields.little_endian(4));
+    spend(moved + 100);
     total += moved;
   }
-  instance_->store(total_at, 4, total);
+  store(total_at, 4, total);
   return kSuccess;
 }
 
@@ -87,14 +98,14 @@ Bits Wasi::give_status(const OpenFile& file, Bits address) {
   const Bits type = file.folder == kNoFolder ? kStreamType : is_folder ? kFolderType : kFileType;
   const std::array<Bits, 8> fields = {0, inode_of(file.folder, file.path), type, 1,
                                       is_folder ? 0 : file.entry.contents.size()};
-  for (std::size_t i = 0; i < fields.size(); ++i) instance_->store(address + 8 * i, 8, fields[i]);
+  for (std::size_t i = 0; i < fields.size(); ++i) store(address + 8 * i, 8, fields[i]);
   return kSuccess;
 }
 
 Bits Wasi::list_folder(const OpenFile& folder, const Arguments& in) {
   if (!folder.entry.is_folder) return kNotFolder;
   const Bytes names = start_up_.find(folder.folder, folder.path).value_or(FileEntry{}).contents;
-  instance_->spend(names.size());
+  spend(names.size());
   Encoder out;
   Bits cookie = 0;
   for (std::string_view rest = as_text(names); !rest.empty() && out.bytes.size() < in[2];) {
@@ -110,26 +121,27 @@ Bits Wasi::list_folder(const OpenFile& folder, const Arguments& in) {
         .raw(as_bytes(name));
   }
   out.bytes.resize(std::min<Bits>(out.bytes.size(), in[2]));
-  put(in[1], out.bytes);
-  instance_->store(in[4], 4, out.bytes.size());
+  guest_->write(in[1], out.bytes);
+  store(in[4], 4, out.bytes.size());
   return kSuccess;
 }
 
 Bits Wasi::use_path(bool opens, const OpenFile& base, const Arguments& in) {
   if (!base.entry.is_folder) return kNotFolder;
-  const std::string_view given = as_text(instance_->bytes_at(in[2], in[3]));
-  if (given.size() > 4096 || given.find('\0') != std::string_view::npos) return kInvalid;
+  if (in[3] > 4096) return kInvalid;
+  const std::string given(as_text(guest_->read(in[2], in[3])));
+  if (given.find('\0') != std::string_view::npos) return kInvalid;
   const std::optional<std::string> path = normal_path(base.path, given);
   if (!path) return kNotCapable;
   if (opens && ((in[4] & ~kFolderFlag) != 0 || (in[5] & kWriteRight) != 0)) return kReadOnly;
   std::optional<FileEntry> entry = start_up_.find(base.folder, *path);
-  instance_->spend(1000 + (entry ? entry->contents.size() : 0));
+  spend(1000 + (entry ? entry->contents.size() : 0));
   if (!entry) return kNoEntry;
   OpenFile file{base.folder, *path, *std::move(entry)};
   if (!opens) return give_status(file, in[4]);
   if ((in[4] & kFolderFlag) != 0 && !file.entry.is_folder) return kNotFolder;
   if (files_.size() >= kMostOpenFiles + start_up_.folders.size()) return kTooManyFiles;
-  instance_->store(in[8], 4, next_descriptor_);
+  store(in[8], 4, next_descriptor_);
   files_[next_descriptor_++] = std::move(file);
   return kSuccess;
 }
@@ -144,9 +156,9 @@ Bits Wasi::use_file(std::string_view name, OpenFile& file, const Arguments& in) 
     if (is_stream || in[0] != kStreams + file.folder) return kBadDescriptor;
     const ByteSpan folder = as_bytes(start_up_.folders[file.folder]);
     if (name == "fd_prestat_get") {
-      instance_->store(in[1], 8, Bits{folder.size()} << 32);
+      store(in[1], 8, Bits{folder.size()} << 32);
     } else {
-      put(in[1], folder.first(std::min<Bits>(folder.size(), in[2])));
+      guest_->write(in[1], folder.first(std::min<Bits>(folder.size(), in[2])));
     }
     return kSuccess;
   }
@@ -154,19 +166,19 @@ Bits Wasi::use_file(std::string_view name, OpenFile& file, const Arguments& in) 
     if (file.entry.is_folder) return kIsFolder;
     Bits own = in[3];
     Bits& position = name == "fd_read" ? file.position : own;
-    return transfer(in[1], in[2], in[name == "fd_read" ? 3 : 4], [&](auto buffer) {
+    return transfer(in[1], in[2], in[name == "fd_read" ? 3 : 4], [&](Bits address, Bits size) {
       const ByteSpan rest = contents.subspan(std::min<Bits>(position, contents.size()));
-      const Bits count = std::min(rest.size(), buffer.size());
-      std::ranges::copy(rest.first(count), buffer.begin());
+      const Bits count = std::min<Bits>(rest.size(), size);
+      guest_->write(address, rest.first(count));
       position += count;
       return count;
     });
   }
   if (name == "fd_write") {
     if (!is_stream) return kBadDescriptor;
-    return transfer(in[1], in[2], in[3], [&](auto buffer) {
-      if (start_up_.print) start_up_.print(as_text(buffer));
-      return buffer.size();
+    return transfer(in[1], in[2], in[3], [&](Bits address, Bits size) {
+      if (start_up_.print) start_up_.print(as_text(guest_->read(address, size)));
+      return size;
     });
   }
   if (name == "fd_seek" || name == "fd_tell") {
@@ -175,14 +187,14 @@ Bits Wasi::use_file(std::string_view name, OpenFile& file, const Arguments& in) 
       if (in[2] > 2 || target >> 63 != 0) return kInvalid;
       file.position = target;
     }
-    instance_->store(in[name == "fd_seek" ? 3 : 1], 8, file.position);
+    store(in[name == "fd_seek" ? 3 : 1], 8, file.position);
     return kSuccess;
   }
   if (name == "fd_fdstat_get") {
     // The standard streams pass for files, so that the snapshot does not take them for a terminal.
-    instance_->store(in[1], 8, file.entry.is_folder ? kFolderType : kFileType);
-    instance_->store(in[1] + 8, 8, (Bits{1} << 29) - 1);
-    instance_->store(in[1] + 16, 8, (Bits{1} << 29) - 1);
+    store(in[1], 8, file.entry.is_folder ? kFolderType : kFileType);
+    store(in[1] + 8, 8, (Bits{1} << 29) - 1);
+    store(in[1] + 16, 8, (Bits{1} << 29) - 1);
     return kSuccess;
   }
   if (name == "fd_filestat_get") return give_status(file, in[1]);
@@ -192,27 +204,29 @@ Bits Wasi::use_file(std::string_view name, OpenFile& file, const Arguments& in) 
   return is_hint ? kSuccess : name == "path_readlink" ? kInvalid : kNotSupported;
 }
 
-Bits Wasi::call(Instance& instance, std::string_view name, std::span<const Slot> arguments) {
-  instance_ = &instance;
+Bits Wasi::call(Guest& guest, std::string_view name, std::span<const Slot> arguments) {
+  guest_ = &guest;
   Arguments in{};
   for (std::size_t i = 0; i < std::min(in.size(), arguments.size()); ++i) in[i] = arguments[i].low;
-  instance.spend(100);
-  if (name == "proc_exit") throw Trap(fmt::format("it exits with status {}", in[0]));
+  spend(100);
+  if (name == "proc_exit") throw Exited(in[0]);
   if (name.starts_with("args_")) return give_strings({}, name == "args_sizes_get", in);
   if (name.starts_with("environ_")) {
     return give_strings(start_up_.variables, name == "environ_sizes_get", in);
   }
   if (name.starts_with("clock_")) {
     const bool is_time = name == "clock_time_get";
-    instance.store(in[is_time ? 2 : 1], 8, is_time ? 0 : 1);
+    store(in[is_time ? 2 : 1], 8, is_time ? 0 : 1);
     return kSuccess;
   }
   if (name == "random_get") {
-    instance.spend(in[1]);
-    for (std::uint8_t& byte : instance.bytes_at(in[0], in[1])) {
+    spend(in[1]);
+    Bytes bytes = guest.read(in[0], in[1]);
+    for (std::uint8_t& byte : bytes) {
       random_state_ = random_state_ * 6364136223846793005U + 1442695040888963407U;
       byte = static_cast<std::uint8_t>(random_state_ >> 56);
     }
+    guest.write(in[0], bytes);
     return kSuccess;
   }
   if (name == "sched_yield") return kSuccess;

@@ -2,16 +2,26 @@
 #pragma once
 
 #include "lift/preparation.h"
-#include "lift/run/instance.h"
+#include "lift/run/guest.h"
 
 namespace stagecraft::lift {
 
+/// The guest has called proc_exit.
+struct Exited : Trap {
+  explicit Exited(Bits code) : Trap("it exits with status " + std::to_string(code)), status(code) {}
+
+  Bits status;
+};
+
+bool is_wasi(const WasmImport& import, const FunctionType& type);
+
 class Wasi {
  public:
-  explicit Wasi(const StartUp& start_up);
+  /// `input` is the standard input.
+  explicit Wasi(const StartUp& start_up, Bytes input = {});
 
   /// Gives the error number. Every function that would change a file is unsupported.
-  Bits call(Instance& instance, std::string_view name, std::span<const Slot> arguments);
+  Bits call(Guest& guest, std::string_view name, std::span<const Slot> arguments);
 
  private:
   struct OpenFile {
@@ -27,13 +37,15 @@ class Wasi {
   Bits use_file(std::string_view name, OpenFile& file, const Arguments& in);
   Bits use_path(bool opens, const OpenFile& base, const Arguments& in);
   Bits transfer(Bits vectors, Bits count, Bits total_at,
-                const std::function<Bits(std::span<std::uint8_t>)>& move);
+                const std::function<Bits(Bits address, Bits size)>& move);
   Bits list_folder(const OpenFile& folder, const Arguments& in);
   Bits give_status(const OpenFile& file, Bits address);
-  void put(Bits address, ByteSpan bytes);
+  void store(Bits address, std::size_t size, Bits value);
+  void spend(Bits work);
 
   const StartUp& start_up_;
-  Instance* instance_ = nullptr;
+  Guest* guest_ = nullptr;
+  Bits work_ = 0;
   std::map<Bits, OpenFile> files_;
   Bits next_descriptor_ = 0;
   std::uint64_t random_state_ = 0;

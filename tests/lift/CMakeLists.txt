@@ -1,0 +1,1 @@
+stagecraft_tests(lift stagecraft_engines GTest::gmock)
