@@ -102,6 +102,7 @@ Input load_witness(const Bytes& contents, const Policy& policy) {
 Input with_files(Input input, const std::vector<SourceFile>& files) {
   for (const SourceFile& file : files) {
     const bool is_import = !input.files.empty();
+    if (is_import && is_library_file(file)) continue;
     // A bundle holds no path, so that it is the same wherever it is made.
     input.files.push_back(
         {is_import ? file.path.substr(file.path.rfind('/') + 1) : "", text_hash(file.text)});

@@ -46,9 +46,7 @@ void Checker::declare_functions() {
     const FunctionItem& function = syntax_.functions[item];
     function_names_.declare(function.name, item);
     namesakes[function.name.text].push_back(item);
-    if (const std::size_t colon = function.name.text.rfind(':'); colon != std::string::npos) {
-      member_names_.insert(function.name.text.substr(colon + 1));
-    }
+    declare_member(item);
     if (function.kind == FunctionItem::Kind::Template) {
       check_type_parameters(function.type_parameters);
       out_.functions.push_back({.definition = item});

@@ -40,24 +40,6 @@ bool has_gaps(const TypeArguments& known) {
 
 }  // namespace
 
-/// The function `Type::name` that `Type::name(...)` or `x.name(...)` calls, if there is one.
-std::optional<std::uint32_t> Checker::find_member(const Expr& call) {
-  if (!member_names_.contains(call.name.text)) return std::nullopt;
-  std::string owner = call.qualifier;
-  if (call.is_method) {
-    check_early(call.children[0], kAny);
-    owner = types_[facts(call.children[0]).type].name;
-  } else if (type_arguments_ != nullptr && type_arguments_->contains(owner)) {
-    owner = types_[type_arguments_->at(owner)].name;
-  }
-  Name full{owner + "::" + call.name.text, call.name.span};
-  // An instance sees the functions of its type arguments, which its own file may not import.
-  for (const SpanNote& caller : function_->context) {
-    if (!function_names_.find(full.text, full.span)) full.span = caller.span;
-  }
-  return find_function(full);
-}
-
 void Checker::refuse_type_arguments(const Expr& use) {
   if (use.type == kNo<TypeExprId>) return;
   const TypeExpr& given = syntax_.type_expressions[use.type];

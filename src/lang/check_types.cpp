@@ -126,6 +126,16 @@ Variant Checker::resolve_variant(const VariantItem& item) {
   return variant;
 }
 
+std::optional<Ty> Checker::find_type(const std::string& name, Span span) {
+  if (type_arguments_ != nullptr && type_arguments_->contains(name))
+    return type_arguments_->at(name);
+  if (const TypeId scalar = scalar_named(name); scalar != kUnit) return leaf(scalar);
+  if (const auto item = type_names_.find(name, span)) return declared_types_[*item];
+  if (name == "bytes") return bytes_;
+  if (name == "Cell") return leaf(kCell);
+  return std::nullopt;
+}
+
 Ty Checker::resolve_type(TypeExprId id) {
   if (id == kNo<TypeExprId>) return leaf(kUnit);
   const TypeExpr& written = syntax_.type_expressions[id];
@@ -139,16 +149,9 @@ Ty Checker::resolve_type(TypeExprId id) {
   if (written.kind == TypeExpr::Kind::Array) {
     return within_limits(types_.array(parts[0]), written.span);
   }
-  const auto applied = [&](Ty named) { return apply_type(named, std::move(parts), written.span); };
-  if (type_arguments_ != nullptr && type_arguments_->contains(written.name)) {
-    return applied(type_arguments_->at(written.name));
+  if (const std::optional<Ty> named = find_type(written.name, written.span)) {
+    return apply_type(*named, std::move(parts), written.span);
   }
-  if (const TypeId scalar = scalar_named(written.name); scalar != kUnit)
-    return applied(leaf(scalar));
-  if (const auto item = type_names_.find(written.name, written.span))
-    return applied(declared_types_[*item]);
-  if (written.name == "bytes") return applied(bytes_);
-  if (written.name == "Cell") return applied(leaf(kCell));
   return error("UnknownName", fmt::format("there is no type `{}`", written.name), written.span,
                "the built-in types are i8 to i64, u8 to u64, f64, bool, bytes and Cell");
 }

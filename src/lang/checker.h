@@ -103,6 +103,7 @@ class Checker {
   void collect_mentions(TypeExprId id, std::vector<std::uint32_t>& items);
   void define_type(std::uint32_t item);
   Variant resolve_variant(const VariantItem& item);
+  std::optional<Ty> find_type(const std::string& name, Span span);
   Ty resolve_type(TypeExprId id);
   Ty within_limits(Ty type, Span span);
   void declare_errors();
@@ -119,8 +120,12 @@ class Checker {
   void define_tree_instances();
   TypeId scalar_in_scope(const std::string& name) const;
 
-  // check_generic_calls.cpp
+  // check_members.cpp
+  Ty owner_of(Ty type);
+  void declare_member(std::uint32_t item);
   std::optional<std::uint32_t> find_member(const Expr& call);
+
+  // check_generic_calls.cpp
   TypeArguments given_arguments(const Expr& use, const std::vector<Name>& parameters);
   bool is_determined(TypeExprId id, const TypeArguments& known);
   void deduce(TypeExprId id, Ty found, TypeArguments& known);
@@ -231,7 +236,8 @@ class Checker {
   std::vector<Ty> declared_types_;
   std::vector<bool> declares_tree_;
 
-  std::set<std::string> member_names_;  ///< Each `name` of a function `Type::name`.
+  /// The functions `Type::name`, by name and then by type.
+  std::map<std::string, std::map<Ty, std::uint32_t>> members_;
   std::map<InstanceKey, Ty> type_instances_;
   std::map<InstanceKey, std::uint32_t> function_instances_;
   std::map<std::uint32_t, FunctionInstance> instances_;  ///< By their own items.

@@ -27,6 +27,10 @@ struct NamedPolicy {
 /// The file's own `policy` item. Those of its imports do not count.
 std::optional<NamedPolicy> named_policy(const SourceFile& file);
 
+/// The standard library is part of the front end: no file is read for it, and kFrontEndVersion
+/// covers it.
+bool is_library_file(const SourceFile& file);
+
 /// Compiles a `.stage` file and its imports to verified Core, or refuses with all the errors found.
 /// The program's `debug.files` lists every file read, `main` first.
 Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& read = {},

@@ -12,6 +12,15 @@
 namespace stagecraft::lang {
 namespace {
 
+constexpr std::string_view kLibraryFolder = "<std>/";
+
+const std::map<std::string_view, std::string_view>& standard_library() {
+  static const std::map<std::string_view, std::string_view> kFiles{
+#include "standard_library.inc"
+  };
+  return kFiles;
+}
+
 class ImportWalk {
  public:
   ImportWalk(Syntax& syntax, const ReadSource& read) : syntax_(syntax), read_(read) {}
@@ -26,12 +35,15 @@ class ImportWalk {
 
     open_.insert(file);
     std::set<std::uint32_t> visible;
+    const auto see = [&](std::optional<std::uint32_t> imported) {
+      if (!imported || !visible.insert(*imported).second) return;
+      const std::vector<std::uint32_t>& indirect = syntax_.files[*imported].visible;
+      visible.insert(indirect.begin(), indirect.end());
+    };
+    for (const Name& import : syntax_.files[file].library_imports) see(from_library(import));
     for (const Name& import : syntax_.files[file].imports) {
       const std::filesystem::path target = (path.parent_path() / import.text).lexically_normal();
-      if (const auto imported = follow(target.generic_string(), import.span)) {
-        const std::vector<std::uint32_t>& indirect = syntax_.files[*imported].visible;
-        if (visible.insert(*imported).second) visible.insert(indirect.begin(), indirect.end());
-      }
+      see(follow(target.generic_string(), import.span));
     }
     open_.erase(file);
     syntax_.files[file].visible.assign(visible.begin(), visible.end());
@@ -39,6 +51,20 @@ class ImportWalk {
   }
 
  private:
+  std::optional<std::uint32_t> from_library(const Name& name) {
+    const std::string path = fmt::format("{}{}.stage", kLibraryFolder, name.text);
+    if (const auto found = loaded_.find(path); found != loaded_.end()) return found->second;
+    if (const auto file = standard_library().find(name.text); file != standard_library().end()) {
+      return load({path, std::string(file->second)});
+    }
+    std::vector<std::string_view> names;
+    for (const auto& file : standard_library()) names.push_back(file.first);
+    syntax_.sources.error("ImportNotFound",
+                          fmt::format("the standard library has no `{}`", name.text), name.span,
+                          fmt::format("it has {}", fmt::join(names, ", ")));
+    return std::nullopt;
+  }
+
   std::optional<std::uint32_t> follow(const std::string& path, Span span) {
     if (const auto found = loaded_.find(path); found != loaded_.end()) {
       if (!open_.contains(found->second)) return found->second;
@@ -73,6 +99,8 @@ std::uint32_t load_file(Syntax& syntax, const SourceFile& file, const ReadSource
 }  // namespace stagecraft::lang
 
 namespace stagecraft {
+
+bool is_library_file(const SourceFile& file) { return file.path.starts_with(lang::kLibraryFolder); }
 
 std::optional<NamedPolicy> named_policy(const SourceFile& file) {
   if (file.text.find("policy") == std::string::npos) return std::nullopt;

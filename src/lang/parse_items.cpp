@@ -134,6 +134,7 @@ bool Parser::at_item() const {
   if (at("fn") || at("const") || at("struct") || at("enum") || at_named_group("effect"))
     return true;
   if (at("host") || at("extern") || at("static") || at("dynamic")) return at("fn", 1);
+  if (at("import") && at("std", 1)) return true;
   if (at("import") || at("policy")) return peek(1).kind == TokenKind::String;
   return (at("type") || at("error") || at("scope") || at("proc")) &&
          peek(1).kind == TokenKind::Name;
@@ -157,9 +158,7 @@ void Parser::item() {
     }
     syntax_.errors.push_back(variant());
   } else if (accept("import")) {
-    if (peek().kind != TokenKind::String) fail("a path in quotes");
-    const Token& path = advance();
-    syntax_.files[file_].imports.push_back({path.contents, path.span});
+    import_item();
   } else if (accept("policy")) {
     policy_item();
   } else {
@@ -169,6 +168,17 @@ void Parser::item() {
         "items start with fn, host fn, const, struct, enum, type, error, effect, import or policy");
   }
   expect(";");
+}
+
+void Parser::import_item() {
+  if (accept("std")) {
+    expect("::");
+    syntax_.files[file_].library_imports.push_back(name());
+    return note_extension("the standard library", tokens_[position_ - 1].span);
+  }
+  if (peek().kind != TokenKind::String) fail("a path in quotes", "or write `import std::name;`");
+  const Token& path = advance();
+  syntax_.files[file_].imports.push_back({path.contents, path.span});
 }
 
 void Parser::policy_item() {

@@ -67,6 +67,7 @@ class Parser {
   bool at_item() const;
   void item();
   void function(FunctionItem::Kind kind);
+  void import_item();
   void policy_item();
   void constant();
   void type_item(TypeItem::Kind kind);

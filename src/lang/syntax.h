@@ -198,6 +198,7 @@ struct FileSyntax {
   std::vector<Token> tokens{};
   Name policy{};
   std::vector<Name> imports{};           ///< The paths as written.
+  std::vector<Name> library_imports{};   ///< Each `name` of an `import std::name`.
   std::vector<std::uint32_t> visible{};  ///< The files that it imports, directly or not.
 };
 
