@@ -145,8 +145,14 @@ class StaticLedger {
       Finding found;
       if (!attempt([&] { found = compare(entry, given, path); }).empty()) continue;
       if (!found) {
-        entry.is_vouched = true;
-        entry.file = path;
+        for (Entry& same : entries_) {
+          if (same.stage != entry.stage || name_of(same) != name_of(entry) ||
+              as_text(same.stored.value) != as_text(entry.stored.value)) {
+            continue;
+          }
+          same.is_vouched = true;
+          same.file = path;
+        }
         return std::nullopt;
       }
       if (!mismatch) mismatch = std::move(found);
@@ -162,16 +168,21 @@ class StaticLedger {
   Finding vouch_by_name(const StaticValue& given) {
     Entry* entry = nullptr;
     for (Entry& each : entries_) {
-      if (find_parameter(sources_[each.stage], given.name) != each.stored.position) continue;
-      if (entry == nullptr || entry->is_vouched) entry = &each;
+      if (!is_named(each, given.name)) continue;
+      if (entry == nullptr || (entry->is_vouched && entry->stage != each.stage)) entry = &each;
     }
     if (entry == nullptr) {
       return BrokenLink{"static value", fmt::format("the bundle gives `{}` no static value",
                                                     printable(given.name))};
     }
-    entry->is_vouched = true;
-    return compare(*entry, given,
-                   given.form == StaticValue::Form::File ? given.text : "the one given");
+    for (Entry& each : entries_) {
+      if (each.stage != entry->stage || !is_named(each, given.name)) continue;
+      each.is_vouched = true;
+      const bool is_file = given.form == StaticValue::Form::File;
+      if (Finding found = compare(each, given, is_file ? given.text : "the one given"))
+        return found;
+    }
+    return std::nullopt;
   }
 
   /// The names of the parameters that nothing has vouched for, from this stage on.
@@ -191,6 +202,11 @@ class StaticLedger {
     bool is_vouched = false;
     std::string file{};  ///< The one that stands for it.
   };
+
+  bool is_named(const Entry& entry, const std::string& name) const {
+    return std::ranges::count(find_parameters(sources_[entry.stage], name),
+                              entry.stored.position) != 0;
+  }
 
   std::string name_of(const Entry& entry) const {
     return parameter_name(sources_[entry.stage], entry.stored.position);

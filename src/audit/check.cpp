@@ -4,6 +4,8 @@
 #include <set>
 
 #include "audit/samples.h"
+#include "core/analysis.h"
+#include "core/state.h"
 #include "corevm/image.h"
 #include "corevm/machine.h"
 #include "driver/pipeline.h"
@@ -15,6 +17,11 @@ namespace {
 constexpr unsigned kEngineSeconds = 120;
 constexpr int kMostShrinkingRounds = 200;
 constexpr std::size_t kCallsPerProcess = 1000;
+/// Every outcome holds a copy of the state, so a large one gets fewer calls at a time.
+constexpr std::size_t kStateBytesPerProcess = std::size_t{32} << 20, kFewestCallsPerProcess = 4;
+
+/// Calls in order, on one instance.
+using Session = std::vector<EngineCall>;
 
 /// The outcomes of one call. A run that met a resource limit says nothing, and is left out.
 struct Trial {
@@ -67,7 +74,14 @@ bool same_shape(const TypeTable& ours, TypeId our_type, const TypeTable& theirs,
 
 /// Whether `residual` takes just the parameters of `source` that `slots` leaves open.
 bool takes_open_parameters(const Program& residual, const Program& source, const Slots& slots) {
-  const std::size_t count = entry_of(residual).parameters().size();
+  const std::vector<Export> ours = entries_of(residual), theirs = entries_of(source);
+  if (ours.size() != theirs.size()) return false;
+  for (std::size_t entry = 1; entry < ours.size(); ++entry) {
+    const auto before = std::span(slots).first(first_slot(source, entry));
+    const std::size_t open = std::ranges::count(before, false, &std::optional<Value>::has_value);
+    if (open != first_slot(residual, entry)) return false;
+  }
+  const std::size_t count = slot_parameters(residual).size();
   std::size_t next = 0;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (slots[i]) continue;
@@ -76,6 +90,12 @@ bool takes_open_parameters(const Program& residual, const Program& source, const
     if (!same_shape(source.types, parameter_type(source, i), residual.types, taken)) return false;
   }
   return next == count;
+}
+
+bool has_same_state(const Program& residual, const Program& source) {
+  return std::ranges::equal(residual.state, source.state, [&](const auto& one, const auto& other) {
+    return same_shape(residual.types, one.initial.type(), source.types, other.initial.type());
+  });
 }
 
 bool takes_image_and_arguments(const Program& source, const Slots& slots,
@@ -112,6 +132,8 @@ class Checker {
       if (!takes_open_parameters(next, stages_[i].source, stages_[i].slots)) {
         refuse_inconsistent("the residual does not take the source's dynamic parameters");
       }
+      if (!has_same_state(next, stages_[i].source))
+        refuse_inconsistent("the residual does not have the source's state");
     }
     if (const auto& binding = input.stages.front().binding) {
       bytecode_ = load_bytecode({}, binding->program);
@@ -124,14 +146,17 @@ class Checker {
   CheckResult run() {
     CheckResult result;
     std::mt19937_64 random(settings_.seed);
-    for (std::uint64_t left = settings_.arguments ? 1 : settings_.cases; left > 0;) {
-      std::vector<EngineCall> calls;
-      for (; left > 0 && calls.size() < kCallsPerProcess; --left)
+    for (std::uint64_t left = settings_.calls.empty() ? settings_.cases : 1; left > 0;) {
+      Session calls = settings_.calls;
+      if (!calls.empty()) left = 0;
+      for (; left > 0 && calls.size() < calls_per_process_; --left)
         calls.push_back(next_call(random));
-      const std::vector<Trial> trials = try_calls(calls);
+      const std::vector<Trial> trials = try_sessions({calls})[0];
       for (std::size_t i = 0; i < trials.size(); ++i) {
         if (trials[i].disagrees()) {
-          result.smallest = shrink(calls[i], trials[i]);
+          calls.resize(i + 1);
+          if (residual_.state.empty()) calls.erase(calls.begin(), calls.end() - 1);
+          result.smallest = shrink(std::move(calls), trials[i]);
           return result;
         }
         ++(is_complete(trials[i]) ? result.agreed : result.inconclusive);
@@ -152,24 +177,28 @@ class Checker {
   }
 
   EngineCall next_call(std::mt19937_64& random) const {
-    if (settings_.arguments) return {*settings_.arguments, settings_.host};
-    EngineCall call;
-    for (std::size_t i = 0; i < entry_of(residual_).parameters().size(); ++i) {
-      call.arguments.push_back(sample_value(residual_.types, parameter_type(residual_, i), random));
-    }
+    EngineCall call{.entry = entries_.size() == 1 ? 0 : random() % entries_.size()};
+    for (const TypeId type : parameter_types(residual_.functions[entries_[call.entry].function]))
+      call.arguments.push_back(sample_value(residual_.types, type, random));
     call.host.replies.resize(residual_.imports.empty() ? 0 : random() % 16);
     for (std::int64_t& reply : call.host.replies) reply = static_cast<std::int64_t>(random() % 128);
     return call;
   }
 
-  Trial evaluate_call(const EngineCall& call) const {
+  Trial evaluate_call(const EngineCall& call, const std::vector<Value>& state) const {
     std::vector<Value> values = call.arguments;
     for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-      values = fill_slots(stage->source, stage->slots, values);
+      values = fill_slots(stage->source, call.entry, stage->slots, values);
     }
-    const EvaluationLimits limits{.steps = settings_.steps};
-    Trial trial{.source = if_conclusive(evaluate(stages_[0].source, values, limits, call.host)),
-                .residual = if_conclusive(evaluate(residual_, call.arguments, limits, call.host))};
+    const auto run_in = [&](const Program& program, const std::vector<Value>& arguments) {
+      std::vector<Value> own;
+      for (const Value& variable : state)
+        own.push_back(retype(variable, program.types, program.state[own.size()].initial.type()));
+      return if_conclusive(evaluate(program, entries_of(program)[call.entry].function, arguments,
+                                    {.steps = settings_.steps}, call.host, {}, own));
+    };
+    Trial trial{.source = run_in(stages_[0].source, values),
+                .residual = run_in(residual_, call.arguments)};
     if (bytecode_) {
       const std::vector<Value> after_image(values.begin() + 1, values.end());
       trial.reference = if_conclusive(corevm::execute(*bytecode_, after_image, settings_.steps));
@@ -177,50 +206,77 @@ class Checker {
     return trial;
   }
 
-  /// The module has no step limit, so it gets only the calls on which the residual ends.
-  std::vector<Trial> try_calls(const std::vector<EngineCall>& calls) const {
-    std::vector<Trial> trials;
-    std::vector<EngineJob> jobs{{&residual_, {last_.module.begin(), last_.module.end()}}};
-    for (const EngineCall& call : calls) {
-      trials.push_back(evaluate_call(call));
-      if (trials.back().residual) jobs[0].calls.push_back(call);
+  /// The module has no step limit, so it gets only the calls on which the residual ends. The others
+  /// leave the state as it was.
+  std::vector<std::vector<Trial>> try_sessions(const std::vector<Session>& sessions) const {
+    std::vector<std::vector<Trial>> trials;
+    std::vector<EngineJob> jobs;
+    std::vector<std::vector<Trial*>> awaiting;
+    for (const Session& session : sessions) {
+      if (jobs.empty() || !residual_.state.empty()) {
+        jobs.push_back({&residual_, {last_.module.begin(), last_.module.end()}});
+        awaiting.emplace_back();
+      }
+      trials.emplace_back().reserve(session.size());
+      std::vector<Value> state;
+      for (const EngineCall& call : session) {
+        Trial& trial = trials.back().emplace_back(evaluate_call(call, state));
+        if (!trial.residual) continue;
+        state = trial.residual->state;
+        jobs.back().calls.push_back(call);
+        awaiting.back().push_back(&trial);
+      }
     }
-    if (!settings_.engine || jobs[0].calls.empty()) return trials;
-    std::vector<Outcome> outcomes = run_on_engine(*settings_.engine, jobs, kEngineSeconds)[0];
-    auto outcome = outcomes.begin();
-    for (Trial& trial : trials) {
-      if (!trial.residual) continue;
-      // Without Wasm exceptions a module tells which error it met, but not the payload.
-      if (!last_.options.exceptions) outcome->payload = trial.residual->payload;
-      trial.module = if_conclusive(std::move(*outcome++));
-    }
+    if (!settings_.engine || std::ranges::all_of(awaiting, &std::vector<Trial*>::empty))
+      return trials;
+    auto outcomes = run_on_engine(*settings_.engine, jobs, kEngineSeconds);
+    for (std::size_t job = 0; job < jobs.size(); ++job) record_module(awaiting[job], outcomes[job]);
     return trials;
   }
 
-  std::vector<EngineCall> simpler_calls(const EngineCall& call) const {
-    std::vector<EngineCall> simpler;
+  void record_module(const std::vector<Trial*>& trials, std::vector<Outcome>& outcomes) const {
+    for (std::size_t at = 0; at < trials.size(); ++at) {
+      // Without Wasm exceptions, a module of an early emitter tells its error but not the payload.
+      if (outcomes[at].payload.empty()) outcomes[at].payload = trials[at]->residual->payload;
+      trials[at]->module = if_conclusive(std::move(outcomes[at]));
+      if (!trials[at]->module && !residual_.state.empty()) return;
+    }
+  }
+
+  std::vector<Session> simpler_sessions(const Session& session) const {
+    std::vector<Session> simpler;
+    for (std::size_t run = session.size() - 1; run != 0; run /= 2) {
+      for (std::size_t start = 0; start + run < session.size(); start += run) {
+        if (simpler.size() * session.size() > calls_per_process_) break;
+        Session& kept = simpler.emplace_back(session);
+        kept.erase(kept.begin() + start, kept.begin() + start + run);
+      }
+    }
+    const EngineCall& call = session.back();
     const std::size_t replies = call.host.replies.size();
     for (std::size_t cut = replies; cut != 0; cut /= 2) {
-      simpler.emplace_back(call).host.replies.resize(replies - cut);
+      simpler.emplace_back(session).back().host.replies.resize(replies - cut);
     }
     for (std::size_t i = 0; i < call.arguments.size(); ++i) {
       for (const Value& value : simpler_values(residual_.types, call.arguments[i])) {
-        simpler.emplace_back(call).arguments[i] = value;
+        if (!residual_.state.empty() && simpler.size() * session.size() > calls_per_process_) break;
+        simpler.emplace_back(session).back().arguments[i] = value;
       }
     }
     return simpler;
   }
 
-  Disagreement shrink(EngineCall call, Trial trial) const {
+  Disagreement shrink(Session session, Trial trial) const {
     for (int round = 0; round < kMostShrinkingRounds; ++round) {
-      const std::vector<EngineCall> calls = simpler_calls(call);
-      const std::vector<Trial> trials = try_calls(calls);
-      const auto found = std::ranges::find_if(trials, &Trial::disagrees);
+      const std::vector<Session> sessions = simpler_sessions(session);
+      const std::vector<std::vector<Trial>> trials = try_sessions(sessions);
+      const auto found =
+          std::ranges::find_if(trials, [](const auto& each) { return each.back().disagrees(); });
       if (found == trials.end()) break;
-      call = calls[found - trials.begin()];
-      trial = *found;
+      session = sessions[found - trials.begin()];
+      trial = found->back();
     }
-    Disagreement smallest{std::move(call)};
+    Disagreement smallest{session.back(), {session.begin(), session.end() - 1}};
     const auto add = [&](const char* name, const Program& program, const auto& outcome) {
       if (outcome) smallest.outcomes.emplace_back(name, print_outcome(program, *outcome));
     };
@@ -234,6 +290,10 @@ class Checker {
   const Bundle& last_;
   const Program& residual_;
   const CheckSettings& settings_;
+  std::vector<Export> entries_ = entries_of(residual_);
+  std::size_t calls_per_process_ =
+      std::clamp(kStateBytesPerProcess / (std::size_t{1} + lay_out_state(residual_).bytes),
+                 kFewestCallsPerProcess, kCallsPerProcess);
   std::vector<Stage> stages_;
   std::optional<corevm::Bytecode> bytecode_;
 };

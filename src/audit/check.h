@@ -11,8 +11,7 @@
 namespace stagecraft {
 
 struct CheckSettings {
-  std::optional<std::vector<Value>> arguments{};  ///< Nothing asks for random ones.
-  HostScript host{};                              ///< For the given arguments.
+  std::vector<EngineCall> calls{};  ///< In order, on one instance. None asks for random ones.
   std::uint64_t cases = 100;
   std::uint64_t seed = 1;
   std::uint64_t steps = 1'000'000;
@@ -21,7 +20,8 @@ struct CheckSettings {
 };
 
 struct Disagreement {
-  EngineCall call{};  ///< Its values have the residual's types.
+  EngineCall call{};                  ///< Its values have the residual's types.
+  std::vector<EngineCall> earlier{};  ///< The calls that set up the state for it.
   /// Each way of running that came to an end, and its outcome as text.
   std::vector<std::pair<std::string, std::string>> outcomes{};
 };

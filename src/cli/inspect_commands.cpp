@@ -9,6 +9,7 @@
 #include "core/printer.h"
 #include "corevm/assembly.h"
 #include "corevm/machine.h"
+#include "driver/calls.h"
 #include "driver/derivation_report.h"
 #include "driver/failure.h"
 #include "driver/request.h"
@@ -55,6 +56,24 @@ Subject choose_subject(const Arguments& arguments, Input input, const Settings& 
   return subject;
 }
 
+Report report_outcomes(const Program& program, const std::vector<Outcome>& outcomes,
+                       const Console& console, bool as_json) {
+  Report report;
+  Json calls = Json::array();
+  for (const Outcome& outcome : outcomes) {
+    if (as_json) {
+      calls.push(report.json = describe_outcome(program, outcome));
+    } else {
+      report.text += console.rest(outcome);
+    }
+    if (const auto failure = outcome_failure(program, outcome)) report.failures.push_back(*failure);
+  }
+  if (outcomes.size() > 1) report.json = Json::object().set("calls", calls);
+  if (as_json && !program.state.empty())
+    report.json.set("state", describe_state(program, outcomes.back()));
+  return report;
+}
+
 Report run_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
   check_engine_options(arguments);
@@ -69,19 +88,21 @@ Report run_input(const Arguments& arguments) {
   const Subject subject =
       choose_subject(arguments, std::move(input), settings, run.engine.has_value());
   const Program& program = subject.program;
-  const std::vector<Value> values = read_arguments(program, arguments.list("--arg"));
-  Console console(program, arguments.text("--input", reads_input(program) ? "-" : ""));
-  run.host = console.host(!arguments.has("--json"));
-  const Outcome outcome = reference ? corevm::execute(*reference, values, run.steps)
-                                    : run_subject(subject, values, run);
-  Report report;
-  if (arguments.has("--json")) {
-    report.json = describe_outcome(program, outcome);
-  } else {
-    report.text = console.rest(outcome);
+  std::vector<EngineCall> calls =
+      read_calls(program, arguments.list("--call"), arguments.list("--arg"));
+  const std::string input_path = arguments.text("--input", reads_input(program) ? "-" : "");
+  // A single call reads and prints as it goes. Each of several reads the whole input.
+  const bool is_live = calls.size() == 1 || input_path.empty();
+  Console console(program, is_live ? input_path : "");
+  const HostScript script = is_live ? HostScript{} : host_reading(input_path);
+  std::vector<Outcome> outcomes;
+  for (EngineCall& call : calls) {
+    call.host = script;
+    call.live = console.host(calls.size() == 1 && !arguments.has("--json"));
+    if (reference) outcomes.push_back(corevm::execute(*reference, call.arguments, run.steps));
   }
-  if (const auto failure = outcome_failure(program, outcome)) report.failures = {*failure};
-  return report;
+  if (!reference) outcomes = run_subject(subject, calls, run);
+  return report_outcomes(program, outcomes, console, arguments.has("--json"));
 }
 
 Report show_provenance(const std::string& path) {

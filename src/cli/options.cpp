@@ -47,17 +47,17 @@ std::vector<Option> module_options() {
   std::vector<std::string> passes{"all", "none"};
   for (const std::string_view pass : optimizer::pass_names()) passes.emplace_back(pass);
   return {
-      {"--exceptions", "", "Make typed errors Wasm exceptions; handlers need this"},
+      {"--exceptions", "", "Make typed errors Wasm exceptions; a handler around a call needs this"},
       {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
-      {"--stack-budget", "BYTES", "Stack that a call of main may use; the default is safe"},
-      {"--fuel", "N", "Stop a call of main after N loop iterations and calls"},
+      {"--stack-budget", "BYTES", "Stack that a call of an entry may use; the default is safe"},
+      {"--fuel", "N", "Stop a call of an entry after N loop iterations and calls"},
       {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
        Option::Count::Any, passes},
       {"--verify-passes", "", "Verify and evaluate after every pass; name the first wrong one"}};
 }
 
 std::vector<Option> companion_options() {
-  return {{"--loader", "FILE", "Write an ES module loader, and its TypeScript declarations"},
+  return {{"--loader", "FILE", "Write a typed loader: Python for NAME.py, or else an ES module"},
           {"--depfile", "FILE", "Write a Makefile rule that lists every file read"}};
 }
 
@@ -70,6 +70,9 @@ std::vector<std::string> engine_choices() {
 std::vector<Option> execution_options(const std::string& default_engine) {
   const std::vector<std::string> engines = engine_choices();
   return {{"--arg", "VALUE", "The next dynamic argument, as JSON or @FILE", Option::Count::Any},
+          {"--call", "NAME(JSON, ...)",
+           "The next call of an export on the same instance; NAME alone takes --arg",
+           Option::Count::Any},
           {"--engine", "ENGINE",
            fmt::format("{}; by default {}", fmt::join(engines, ", "), default_engine),
            Option::Count::Optional, engines},

@@ -9,6 +9,7 @@
 #include "audit/vectors/vectors.h"
 #include "cli/command.h"
 #include "cli/options.h"
+#include "driver/calls.h"
 #include "driver/failure.h"
 #include "driver/outputs.h"
 #include "driver/request.h"
@@ -76,7 +77,18 @@ void add_disagreement(Report& report, const Program& program, const Disagreement
   for (const Value& value : smallest.call.arguments)
     values.push(value_to_json(program.types, value));
   for (const std::int64_t reply : smallest.call.host.replies) replies.push(reply);
-  report.text = row("arguments", values.text());
+  if (!program.exports.empty() || !program.state.empty()) {
+    Json calls = Json::array();
+    const auto add = [&](const EngineCall& call) {
+      calls.push(call_text(program, call));
+      report.text += row("call", call_text(program, call));
+    };
+    std::ranges::for_each(smallest.earlier, add);
+    add(smallest.call);
+    report.json.set("calls", calls);
+  } else {
+    report.text = row("arguments", values.text());
+  }
   if (!smallest.call.host.replies.empty()) report.text += row("replies", replies.text());
   for (const auto& [name, text] : smallest.outcomes) {
     report.text += row(name, text);
@@ -87,7 +99,7 @@ void add_disagreement(Report& report, const Program& program, const Disagreement
 }
 
 Report check_file(const Arguments& arguments) {
-  const bool given = arguments.has("--arg") || arguments.has("--input");
+  const bool given = arguments.has("--arg") || arguments.has("--call") || arguments.has("--input");
   CheckSettings settings;
   settings.cases = arguments.number("--cases", settings.cases);
   if (settings.cases == 0) wrong_usage("--cases must be at least 1");
@@ -96,11 +108,15 @@ Report check_file(const Arguments& arguments) {
   const Input input = load_bundle_file(path);
   const Program& program = input.program();
   // With nothing to vary, one long run says more than many short ones.
-  if (given || (entry_of(program).parameters().empty() && !reads_input(program))) {
-    settings.arguments = read_arguments(program, arguments.list("--arg"));
+  if (given || (entry_of(program).parameters().empty() && !reads_input(program) &&
+                program.exports.size() <= 1 && program.state.empty())) {
+    settings.calls = read_calls(program, arguments.list("--call"), arguments.list("--arg"));
     settings.steps = EvaluationLimits{}.steps;
   }
-  if (arguments.has("--input")) settings.host = host_reading(arguments.text("--input"));
+  if (arguments.has("--input")) {
+    const HostScript host = host_reading(arguments.text("--input"));
+    for (EngineCall& call : settings.calls) call.host = host;
+  }
   settings.steps = arguments.number("--steps", settings.steps);
   settings.engine =
       arguments.has("--engine") ? read_engine(arguments) : default_engine(input.stages.back());

@@ -21,6 +21,16 @@ TypeId stored_as(TypeId leaf) {
   return is_integer(leaf) ? leaf : kU64;
 }
 
+void store_leaves(const ElementLayout& layout, std::span<const Bits> leaves, std::uint8_t* bytes) {
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf)
+    store_scalar(stored_as(layout.leaves[leaf]), leaves[leaf], bytes + layout.offsets[leaf], false);
+}
+
+void load_leaves(const ElementLayout& layout, const std::uint8_t* bytes, std::span<Bits> leaves) {
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf)
+    leaves[leaf] = load_scalar(stored_as(layout.leaves[leaf]), bytes + layout.offsets[leaf], false);
+}
+
 /// Turns values into leaves and back. It recurses only as deep as a verified type nests.
 class LeafCodec {
  public:
@@ -144,6 +154,12 @@ WasmType wasm_type(TypeId leaf) {
   return byte_width(leaf) == 8 ? WasmType::I64 : WasmType::I32;
 }
 
+std::string payload_global(std::size_t position, TypeId leaf) {
+  const WasmType type = wasm_type(leaf);
+  const TypeId named = type == WasmType::I32 ? kI32 : type == WasmType::I64 ? kI64 : leaf;
+  return fmt::format("payload.{}.{}", position, kLeafTypeNames[index_of(named)]);
+}
+
 ElementLayout element_layout(const TypeTable& types, TypeId element) {
   return lay_out(flatten(types, element));
 }
@@ -184,10 +200,7 @@ Bytes encode_array(const TypeTable& types, const Value& array, const PlaceArray&
   for (std::size_t index = 0; index < array.length(); ++index) {
     leaves.clear();
     codec.write(array.element(index), place, leaves);
-    for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
-      store_scalar(stored_as(layout.leaves[leaf]), leaves[leaf],
-                   &bytes[index * layout.stride + layout.offsets[leaf]], false);
-    }
+    store_leaves(layout, leaves, bytes.data() + index * layout.stride);
   }
   return bytes;
 }
@@ -201,14 +214,25 @@ Value decode_array(const TypeTable& types, TypeId type, std::size_t length, Byte
   std::vector<Value> elements;
   std::vector<Bits> leaves(layout.leaves.size());
   for (std::size_t index = 0; index < length; ++index) {
-    for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
-      leaves[leaf] = load_scalar(stored_as(layout.leaves[leaf]),
-                                 &bytes[index * layout.stride + layout.offsets[leaf]], false);
-    }
+    load_leaves(layout, bytes.data() + index * layout.stride, leaves);
     const Bits* next = leaves.data();
     elements.push_back(codec.read(element, fetch, next));
   }
   return Value::array(types, type, std::move(elements));
+}
+
+Bytes encode_element(const TypeTable& types, const Value& value) {
+  const ElementLayout layout = element_layout(types, value.type());
+  Bytes bytes(layout.stride);
+  store_leaves(layout, flatten_value(types, value, {}), bytes.data());
+  return bytes;
+}
+
+Value decode_element(const TypeTable& types, TypeId type, ByteSpan bytes) {
+  const ElementLayout layout = element_layout(types, type);
+  std::vector<Bits> leaves(layout.leaves.size());
+  load_leaves(layout, bytes.data(), leaves);
+  return unflatten_value(types, type, leaves, {});
 }
 
 }  // namespace stagecraft::abi

@@ -2,9 +2,11 @@
 // runner all take it from here.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +32,11 @@ ErrorCode error_code(ErrorTag tag);
 
 /// With exceptions, an error's tag is exported under this prefix and the error's name.
 inline constexpr std::string_view kTagPrefix = "error.";
+/// No entry may have one of these names, nor a dot in its own.
+inline constexpr std::array<std::string_view, 5> kOwnExports{"alloc", "reset", "memory", "error",
+                                                             "error_id"};
+/// The globals that say where the state's block lies.
+inline constexpr std::string_view kStateAddress = "state.address", kStateBytes = "state.bytes";
 inline constexpr std::uint32_t kAllocAlignment = 16;
 /// The most fields, at all depths together, that a type may have when spelled out.
 inline constexpr std::size_t kMaxFlatFields = 20'000;
@@ -42,6 +49,9 @@ std::vector<TypeId> flatten(const TypeTable& types, TypeId type);
 enum class WasmType : std::uint8_t { I32, I64, F64, ExnRef };
 
 WasmType wasm_type(TypeId leaf);
+
+/// The exported global that holds this leaf of a payload, such as "payload.0.i64".
+std::string payload_global(std::size_t position, TypeId leaf);
 
 /// An array element in memory: its leaves in order, little-endian, each aligned to its width.
 struct ElementLayout {
@@ -70,5 +80,9 @@ Bytes encode_array(const TypeTable& types, const Value& array, const PlaceArray&
 /// The inverse, from `length` times the element's stride bytes.
 Value decode_array(const TypeTable& types, TypeId type, std::size_t length, ByteSpan bytes,
                    const FetchArray& fetch = {});
+
+/// Likewise for one value without arrays.
+Bytes encode_element(const TypeTable& types, const Value& value);
+Value decode_element(const TypeTable& types, TypeId type, ByteSpan bytes);
 
 }  // namespace stagecraft::abi

@@ -56,10 +56,10 @@ IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function) {
   return live;
 }
 
-std::vector<TypeId> entry_parameter_types(const Program& program) {
-  const Function& entry = entry_of(program);
+std::vector<TypeId> parameter_types(const Function& function) {
   std::vector<TypeId> types;
-  for (const LocalId parameter : entry.parameters()) types.push_back(entry.locals[parameter].type);
+  for (const LocalId parameter : function.parameters())
+    types.push_back(function.locals[parameter].type);
   return types;
 }
 

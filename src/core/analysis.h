@@ -45,7 +45,7 @@ IdVector<LocalId, std::uint32_t> count_uses(const Function& function);
 /// own parameters are not among them.
 IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function);
 
-std::vector<TypeId> entry_parameter_types(const Program& program);
+std::vector<TypeId> parameter_types(const Function& function);
 
 /// The source line of `origin` or else of the function, and failing those the function's name.
 Place place_in_function(const Program& program, FunctionId function, OriginId origin = {});

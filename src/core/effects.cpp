@@ -78,6 +78,7 @@ bool is_removable(const Program& program, const Function& function,
   const Op op = instruction.op;
   if (op == Op::Foreign)
     return program.linkage->foreigns[instruction.index].effect <= Foreign::Effect::Matches;
+  if (op == Op::StateSet) return false;
   if (op == Op::Peek) return instruction.mode != Mode::Checked;
   return !has_trait(op, OpTrait::Calls | OpTrait::Writes | OpTrait::Frees | OpTrait::Stores) &&
          effects_of(program, function, instruction).empty();

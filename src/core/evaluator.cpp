@@ -10,6 +10,7 @@
 #include "core/cell_heap.h"
 #include "core/p1v0.h"
 #include "core/printer.h"
+#include "core/state.h"
 #include "core/value_check.h"
 
 namespace stagecraft {
@@ -43,7 +44,10 @@ class Evaluator {
   /// Sees each array when it is made.
   std::function<void(const Value&)> on_array{};
 
-  Outcome run(FunctionId function, const std::vector<Value>& arguments) {
+  Outcome run(FunctionId function, const std::vector<Value>& arguments,
+              const std::vector<Value>& state = {}) {
+    if (state.empty()) outcome_.state = initial_state(program_);
+    for (const Value& variable : state) outcome_.state.push_back(variable.deep_copy());
     moving_ = arguments;
     try {
       enter_function(index_of(function));
@@ -142,6 +146,10 @@ class Evaluator {
       case Op::Peek:
       case Op::Poke: return access_memory(instruction);
       case Op::Foreign: return run_foreign(instruction);
+      case Op::StateGet: return give(instruction, outcome_.state[instruction.index]);
+      case Op::StateSet:
+        outcome_.state[instruction.index] = value(operands[0]);
+        return give(instruction, {});
       case Op::ArrayLen: return give(instruction, {kI64, stored(operands[0]).length()});
       case Op::ArrayGet:
       case Op::ArraySet: return access_element(instruction);
@@ -266,21 +274,40 @@ class Evaluator {
     const Import& import = program_.imports[instruction.index];
     const std::uint64_t number = host_calls_++;
     if (outcome_.host_calls.size() == kMaxHostCalls) throw OutOf{"memory"};
-    outcome_.host_calls.push_back({import.name, values(instruction.operands)});
-    if (live_.takes && live_.takes(outcome_.host_calls.back())) outcome_.host_calls.pop_back();
+    HostEvent event{import.name, values(instruction.operands)};
+    std::uint64_t copied = 0;
+    for (Value& argument : event.arguments) {
+      if (is_leaf(argument.type())) continue;
+      copied += argument.packed().size() + argument.fields().size_bytes();
+      argument = argument.deep_copy();
+    }
+    charge(copied / kBytesPerStep);
+    if (!live_.takes || !live_.takes(event)) {
+      if ((recorded_bytes_ += copied) > kMaxArenaBytes) throw OutOf{"memory"};
+      outcome_.host_calls.push_back(std::move(event));
+    }
     if (std::ranges::find(host_.throwing_calls, number) != host_.throwing_calls.end()) {
       return fail(ErrorTag::Host, {Value(kHostError, number)});
     }
-    if (import.result == kUnit) return give(instruction, {});
+    for (const Operand& operand : instruction.operands) {
+      const Type& array = program_.types[type(operand)];
+      if (array.mutability != Mutability::Unique || !is_packable(array.element)) continue;
+      for (std::size_t index = 0; index < stored(operand).length(); ++index)
+        stored(operand).set_element(index, next_reply(array.element));
+    }
+    give(instruction, import.result == kUnit ? Value() : next_reply(import.result));
+  }
+
+  Value next_reply(TypeId wanted) {
     if (replies_ == host_.replies.size() && live_.more_replies) {
       host_.replies = live_.more_replies();
       replies_ = 0;
       if (host_.replies.empty()) live_.more_replies = nullptr;
     }
     const std::int64_t reply = replies_ < host_.replies.size() ? host_.replies[replies_++] : -1;
-    if (import.result == kBool) return give(instruction, Value::boolean((reply & 1) != 0));
-    if (import.result == kF64) return give(instruction, Value::f64(static_cast<double>(reply)));
-    give(instruction, {import.result, normalize(import.result, reply)});
+    if (wanted == kBool) return Value::boolean((reply & 1) != 0);
+    if (wanted == kF64) return Value::f64(static_cast<double>(reply));
+    return {wanted, normalize(wanted, reply)};
   }
 
   // The module of a lifted program.
@@ -423,6 +450,7 @@ class Evaluator {
   std::uint64_t arena_bytes_ = 0;
   std::uint64_t tree_nodes_ = 0;
   std::uint64_t host_calls_ = 0;
+  std::uint64_t recorded_bytes_ = 0;  ///< Of the arrays in the host calls.
   std::size_t replies_ = 0;
   Outcome outcome_;
 };
@@ -467,9 +495,10 @@ Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
 }
 
 Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
-                 const EvaluationLimits& limits, const HostScript& host, const LiveHost& live) {
+                 const EvaluationLimits& limits, const HostScript& host, const LiveHost& live,
+                 const std::vector<Value>& state) {
   const std::vector<Value> copies = copy_arguments(program, function, arguments);
-  Outcome outcome = Evaluator(program, limits, host, live).run(function, copies);
+  Outcome outcome = Evaluator(program, limits, host, live).run(function, copies, state);
   for (const Value& copy : copies)
     collect_unique_arrays(program.types, copy, outcome.written_arrays);
   return outcome;

@@ -15,7 +15,8 @@ namespace stagecraft {
 /// A host whose behaviour is data, so that the evaluator and every Wasm engine can play it.
 struct HostScript {
   /// Each call of an import with a result takes the next one, cut to its type (the low bit for
-  /// Bool, the number converted for F64). Past the end the reply is -1.
+  /// Bool, the number converted for F64). Past the end the reply is -1. Before the result, so does
+  /// each element of a Unique array of scalars.
   std::vector<std::int64_t> replies{};
   /// The host calls that throw instead, counted from 0 over all imports. They take no reply.
   std::vector<std::uint64_t> throwing_calls{};
@@ -60,6 +61,7 @@ struct Outcome {
   std::vector<HostEvent> host_calls{};
   /// The final contents of each Unique array among the arguments, left to right.
   std::vector<Value> written_arrays{};
+  std::vector<Value> state{};  ///< Each of Program::state, as the run leaves it.
   std::uint64_t steps = 0;
 
   /// A run that met a resource limit says nothing about another way of running the program.
@@ -74,15 +76,16 @@ struct EvaluationLimits {
 /// Runs the entry of a verified program on copies of the arguments, and refuses wrong ones.
 Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits = {}, const HostScript& host = {});
+/// Starts from a copy of the `state` that an earlier run left, or else from the initial one.
 Outcome evaluate(const Program& program, FunctionId function, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits = {}, const HostScript& host = {},
-                 const LiveHost& live = {});
+                 const LiveHost& live = {}, const std::vector<Value>& state = {});
 /// The first arrays of this length that such a run makes, as it leaves them, however it ends.
 std::vector<Value> arrays_made(const Program& program, FunctionId function,
                                const std::vector<Value>& arguments, std::size_t length,
                                const EvaluationLimits& limits);
 
-/// Whether result or error, host calls and written arrays agree.
+/// Whether result or error, host calls, written arrays and state agree.
 bool same_outcome(const Outcome& left, const Outcome& right);
 std::string print_outcome(const Program& program, const Outcome& outcome);
 

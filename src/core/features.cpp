@@ -64,6 +64,16 @@ std::vector<FeatureUse> find_features(const Program& program) {
 
   note(Feature::Wide, entry_of(program).origin, [] { return "wide Core"; });
   note_type(program.error_type, {});
+  if (!program.exports.empty())
+    note(Feature::Exports, entry_of(program).origin, [] { return "this export"; });
+  for (const Import& import : program.imports) {
+    for (const TypeId parameter : import.parameters) {
+      if (is_scalar(parameter)) continue;
+      note(Feature::HostArrays, {},
+           [&] { return "the host function " + printable_name(import.name); });
+      note_type(parameter, {});
+    }
+  }
   for (const FunctionId id : program.functions.ids()) {
     const Function& function = program.functions[within = id];
     note_type(function.result, function.origin);
@@ -82,6 +92,10 @@ std::vector<FeatureUse> find_features(const Program& program) {
       for (const Operand& operand : exit.operands)
         note_type(type_of(program, function, operand), exit.origin);
     }
+  }
+  for (const StateVariable& variable : program.state) {
+    note(Feature::State, {}, [&] { return "the state " + printable_name(variable.name); });
+    note_type(variable.initial.type(), {});
   }
   return uses;
 }

@@ -117,6 +117,18 @@ std::vector<std::uint32_t> reverse_postorder(const Digraph& graph, std::uint32_t
   return order;
 }
 
+std::vector<std::uint32_t> reverse_postorder(const Digraph& graph,
+                                             const std::vector<std::uint32_t>& roots) {
+  std::vector<Digraph::Edge> edges;
+  for (std::uint32_t node = 0; node < graph.size(); ++node) {
+    for (const std::uint32_t next : graph.successors(node)) edges.emplace_back(node, next);
+  }
+  for (const std::uint32_t root : roots) edges.emplace_back(graph.size(), root);
+  std::vector<std::uint32_t> order = reverse_postorder({graph.size() + 1, edges}, graph.size());
+  order.erase(order.begin());
+  return order;
+}
+
 // Each value is traced back from its readers to its definition.
 void for_each_live_range(
     const Digraph& graph, const std::vector<std::uint32_t>& homes,

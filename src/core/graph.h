@@ -33,6 +33,9 @@ class Digraph {
 
 /// The nodes reachable from `root`. Where the order is free, earlier successors come first.
 std::vector<std::uint32_t> reverse_postorder(const Digraph& graph, std::uint32_t root = 0);
+/// The nodes that any of the roots reaches.
+std::vector<std::uint32_t> reverse_postorder(const Digraph& graph,
+                                             const std::vector<std::uint32_t>& roots);
 
 struct Components {
   /// Numbered so that an edge never leads to a higher component: callees come before callers.

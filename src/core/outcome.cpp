@@ -40,6 +40,7 @@ std::string ending_text(const Program& program, const Outcome& outcome) {
 
 bool same_outcome(const Outcome& left, const Outcome& right) {
   return same_ending(left, right) && same_values(left.written_arrays, right.written_arrays) &&
+         same_values(left.state, right.state) &&
          std::ranges::equal(left.host_calls, right.host_calls, same_host_event);
 }
 
@@ -51,6 +52,10 @@ std::string print_outcome(const Program& program, const Outcome& outcome) {
   }
   for (const Value& array : outcome.written_arrays)
     text += "\nwrote " + print_value(program.types, array);
+  for (std::size_t index = 0; index < outcome.state.size(); ++index) {
+    text += fmt::format("\nstate {} = {}", printable_name(program.state[index].name),
+                        print_value(program.types, outcome.state[index]));
+  }
   return text;
 }
 

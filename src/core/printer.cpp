@@ -136,6 +136,10 @@ class FunctionPrinter {
       case Op::HostCall:
         return fmt::format("host {}({})", printable_name(program_.imports[instruction.index].name),
                            arguments);
+      case STAGECRAFT_ANY(STATE):
+        return fmt::format("{} {}{}{}", spelling(instruction.op),
+                           printable_name(program_.state[instruction.index].name),
+                           arguments.empty() ? "" : ", ", arguments);
       case Op::Foreign:
         return fmt::format("foreign {}({})",
                            printable_name(program_.linkage->foreigns[instruction.index].name),
@@ -305,6 +309,19 @@ std::string print_program(const Program& program) {
   for (const Import& import : program.imports) {
     text += fmt::format("host {}({}) -> {}\n", printable_name(import.name),
                         comma_list(import.parameters, type), type(import.result));
+  }
+  for (const Export& entry : program.exports) {
+    text += fmt::format("export {} = {}", printable_name(entry.name),
+                        names.contains(entry.function) ? names[entry.function] : "missing");
+    for (const std::uint32_t position : entry.written_back)
+      text += fmt::format(", inout {}", position);
+    text += '\n';
+  }
+  for (const auto& [name, initial, length] : program.state) {
+    const bool is_filled = program.types.holds_array(initial.type()) && length > initial.length();
+    text += fmt::format("state {}: {} = {}{}\n", printable_name(name), type(initial.type()),
+                        print_value(program.types, initial),
+                        is_filled ? fmt::format(", filled to {}", length) : "");
   }
   for (std::size_t index = 0; index < program.constants.size(); ++index) {
     const Value& constant = program.constants[index];

@@ -42,6 +42,40 @@ Place DebugInfo::place(OriginId origin) const {
           .line_text = std::string(text.substr(start, end - start))};
 }
 
+std::vector<Export> entries_of(const Program& program) {
+  if (program.exports.empty()) return {{"main", program.entry}};
+  return program.exports;
+}
+
+std::vector<SlotParameter> slot_parameters(const Program& program) {
+  std::vector<SlotParameter> parameters;
+  for (const Export& entry : entries_of(program)) {
+    const Function& function = program.functions[entry.function];
+    for (const LocalId id : function.parameters())
+      parameters.push_back({entry.function, id, function.locals[id]});
+  }
+  return parameters;
+}
+
+Export without_slots(Export entry, std::span<const std::optional<Value>> slots,
+                     FunctionId function) {
+  entry.function = function;
+  for (std::uint32_t& position : entry.written_back) {
+    position = static_cast<std::uint32_t>(
+        std::ranges::count(slots.first(position), false, &std::optional<Value>::has_value));
+  }
+  return entry;
+}
+
+TypeId parameter_type(const Program& program, std::size_t slot) {
+  const Function* function = &entry_of(program);
+  for (std::size_t next = 1; slot >= function->parameters().size(); ++next) {
+    slot -= function->parameters().size();
+    function = &program.functions[program.exports.at(next).function];
+  }
+  return function->locals[function->parameters()[slot]].type;
+}
+
 std::string function_name(const Program& program, FunctionId function) {
   const Function& named = program.functions[function];
   return name_or_number(program, named.name, 'f',

@@ -123,11 +123,29 @@ struct Function {
   }
 };
 
-/// A host function. Its parameters and result are scalars.
+/// A host function. It gives a scalar, and takes scalars and arrays of plain data. It may write to
+/// a Unique one.
 struct Import {
   std::string name{};
   std::vector<TypeId> parameters{};
   TypeId result = kUnit;
+};
+
+/// A function that the host calls by name.
+struct Export {
+  std::string name{};
+  FunctionId function{};
+  /// Structs, by increasing position, whose new values end the result. That is a tuple unless it
+  /// holds only one value. Only a loader gives this a meaning.
+  std::vector<std::uint32_t> written_back{};
+};
+
+/// Lasts from one call of an entry to the next. It is plain data, or a Unique array of that: no
+/// array, tree, cell, mark or host's error.
+struct StateVariable {
+  std::string name{};        ///< Such as "vm.stack".
+  Value initial{};           ///< Of an array, the first elements. The last of them fills the rest.
+  std::uint32_t length = 0;  ///< Of an array.
 };
 
 struct SourceFile {
@@ -161,6 +179,9 @@ struct Program {
   TypeId error_type = kUnit;
   std::vector<Value> constants{};  ///< Arrays, tuples and sums. Nothing writes to them.
   std::vector<Import> imports{};
+  std::vector<StateVariable> state{};
+  /// The entries, of which `entry` is the first. If there are none, that is exported as `main`.
+  std::vector<Export> exports{};
   IdVector<FunctionId, Function> functions{};
   FunctionId entry{};
   /// If it was lifted from a module. Its one declared error is then a trap.
@@ -180,16 +201,27 @@ struct Pin {
 struct Unit {
   Program program{};
   std::vector<Pin> pins{};                         ///< Increasing.
-  std::vector<std::uint32_t> static_parameters{};  ///< Entry positions that must be given a value.
+  std::vector<std::uint32_t> static_parameters{};  ///< The slots that must be given a value.
 };
 
 inline const Function& entry_of(const Program& program) { return program.functions[program.entry]; }
 
-/// Of the entry's parameter at `position`.
-inline TypeId parameter_type(const Program& program, std::size_t position) {
-  const Function& entry = entry_of(program);
-  return entry.locals[entry.parameters()[position]].type;
-}
+/// The exports, or the one that goes without saying.
+std::vector<Export> entries_of(const Program& program);
+
+/// A request has a slot for each parameter of each entry, one entry after the other.
+struct SlotParameter {
+  FunctionId function{};
+  LocalId id{};
+  Local local{};
+};
+
+std::vector<SlotParameter> slot_parameters(const Program& program);
+/// The export as `function`, which lacks the parameters to which its `slots` give a value.
+Export without_slots(Export entry, std::span<const std::optional<Value>> slots,
+                     FunctionId function);
+/// Of the parameter that has this slot.
+TypeId parameter_type(const Program& program, std::size_t slot);
 
 inline TypeId type_of(const Program& program, const Function& function, const Operand& operand) {
   if (operand.is_local()) return function.locals[operand.local_id()].type;

@@ -78,8 +78,7 @@ Unit as_stored(const Unit& unit) {
 }
 
 Input core_input(Unit unit, const Policy& policy) {
-  const Program& program = unit.program;
-  Slots bound(program.functions[program.entry].parameters().size());
+  Slots bound(slot_parameters(unit.program).size());
   return {.policy = &policy, .core = std::move(unit), .bound = std::move(bound)};
 }
 

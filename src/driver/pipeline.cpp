@@ -80,7 +80,7 @@ Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOp
 }
 
 Request restore_request(const Bundle& bundle, const Program& source) {
-  Request request{Slots(entry_of(source).parameters().size()), bundle.pins, bundle.budgets};
+  Request request{Slots(slot_parameters(source).size()), bundle.pins, bundle.budgets};
   for (const Bundle::Static& given : bundle.statics) {
     if (given.position >= request.slots.size()) {
       refuse("EntrySlotArity", fmt::format("the entry has no parameter {}", given.position));

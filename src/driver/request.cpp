@@ -14,19 +14,8 @@
 namespace stagecraft {
 namespace {
 
-/// Such as "(program: bytes, n: i64)", for the parameters that `slots` leaves open.
-std::string open_parameters(const Program& program, const Slots& slots) {
-  std::vector<std::string> open;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (slots[i]) continue;
-    open.push_back(parameter_name(program, i) + ": " +
-                   print_type(program.types, parameter_type(program, i)));
-  }
-  return fmt::format("({})", fmt::join(open, ", "));
-}
-
-std::size_t require_parameter(const Input& input, const std::string& name) {
-  if (const auto position = find_parameter(input.program(), name)) return *position;
+std::vector<std::size_t> require_parameters(const Input& input, const std::string& name) {
+  if (auto found = find_parameters(input.program(), name); !found.empty()) return found;
   refuse("UnknownParameter", fmt::format("the entry has no parameter {}", Json(name).text()), {},
          "its parameters are " + open_parameters(input.program(), input.bound));
 }
@@ -72,18 +61,27 @@ void add_pins(const Program& program, const std::string& text, std::vector<Pin>&
 
 void require_statics(const Unit& unit, const Slots& slots) {
   const Program& program = unit.program;
-  const Function& entry = entry_of(program);
   for (const std::uint32_t position : unit.static_parameters) {
     if (slots[position]) continue;
     const std::string name = parameter_name(program, position);
+    const SlotParameter parameter = slot_parameters(program)[position];
     refuse("MissingStaticValue", fmt::format("the static parameter `{}` has no value", name),
-           place_in_function(program, program.entry,
-                             entry.locals[entry.parameters()[position]].origin),
+           place_in_function(program, parameter.function, parameter.local.origin),
            fmt::format("add --static {0}=VALUE or --static {0}=@FILE", name));
   }
 }
 
 }  // namespace
+
+std::string open_parameters(const Program& program, const Slots& slots, std::size_t first) {
+  std::vector<std::string> open;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i]) continue;
+    open.push_back(parameter_name(program, first + i) + ": " +
+                   print_type(program.types, parameter_type(program, first + i)));
+  }
+  return fmt::format("({})", fmt::join(open, ", "));
+}
 
 Budgets budgets_for(const Policy& policy, const Settings& settings) {
   Budgets budgets = policy.defaults;
@@ -115,20 +113,32 @@ Value read_static(const StaticValue& given, const TypeTable& types, TypeId type)
   return value_from_file({given.text.begin(), given.text.end()}, label, types, type);
 }
 
-std::string parameter_name(const Program& program, std::size_t position) {
-  const Function& entry = entry_of(program);
-  const std::string& name = program.debug.names[entry.locals[entry.parameters()[position]].name];
-  return name.empty() ? std::to_string(position) : name;
+std::string parameter_name(const Program& program, std::size_t slot) {
+  const std::string& name = program.debug.names[slot_parameters(program)[slot].local.name];
+  return name.empty() ? std::to_string(slot) : name;
 }
 
-std::optional<std::size_t> find_parameter(const Program& program, const std::string& name) {
-  const Function& entry = entry_of(program);
-  for (std::size_t i = 0; i < entry.parameters().size(); ++i) {
-    if (name == std::to_string(i) || name == local_name(program, entry, entry.parameters()[i])) {
-      return i;
+std::vector<std::size_t> find_parameters(const Program& program, const std::string& name) {
+  const std::vector<SlotParameter> parameters = slot_parameters(program);
+  const auto name_at = [&](std::size_t slot) {
+    return local_name(program, program.functions[parameters[slot].function], parameters[slot].id);
+  };
+  std::vector<std::size_t> found;
+  for (std::size_t slot = 0; slot < parameters.size(); ++slot) {
+    if (found.empty() ? name == std::to_string(slot) || name == name_at(slot)
+                      : parameters[slot].function != parameters[found.back()].function &&
+                            name_at(slot) == name_at(found.front())) {
+      found.push_back(slot);
     }
   }
-  return std::nullopt;
+  return found;
+}
+
+std::size_t first_slot(const Program& program, std::size_t entry) {
+  std::size_t slot = 0;
+  for (std::size_t before = 0; before < entry; ++before)
+    slot += program.functions[program.exports[before].function].parameters().size();
+  return slot;
 }
 
 Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) {
@@ -139,12 +149,13 @@ Slots bind_statics(const Input& input, const std::vector<StaticValue>& statics) 
   }
   Slots slots = input.bound;
   for (const StaticValue& given : statics) {
-    const std::size_t position = require_parameter(input, given.name);
-    if (slots[position]) {
-      refuse("DuplicateStaticValue", fmt::format("the parameter `{}` is given a value twice",
-                                                 parameter_name(program, position)));
+    for (const std::size_t position : require_parameters(input, given.name)) {
+      if (slots[position]) {
+        refuse("DuplicateStaticValue", fmt::format("the parameter `{}` is given a value twice",
+                                                   parameter_name(program, position)));
+      }
+      slots[position] = read_static(given, program.types, parameter_type(program, position));
     }
-    slots[position] = read_static(given, program.types, parameter_type(program, position));
   }
   return slots;
 }
@@ -166,34 +177,18 @@ void check_unused_settings(const Input& input, const Settings& settings) {
   for (const std::string& pin : settings.pins) add_pins(input.program(), pin, pins);
 }
 
-std::vector<Value> read_arguments(const Program& program, const std::vector<std::string>& texts) {
-  const std::size_t wanted = entry_of(program).parameters().size();
-  if (texts.size() != wanted) {
-    refuse("WrongArgumentCount",
-           fmt::format("the entry takes {} arguments {}, but is given {}", wanted,
-                       open_parameters(program, Slots(wanted)), texts.size()),
-           {}, "give one --arg for each, in order");
-  }
-  std::vector<Value> arguments;
-  for (std::size_t i = 0; i < wanted; ++i) {
-    arguments.push_back(read_value(texts[i], "--arg " + parameter_name(program, i), program.types,
-                                   parameter_type(program, i)));
-  }
-  return arguments;
-}
-
-std::vector<Value> fill_slots(const Program& program, const Slots& slots,
+std::vector<Value> fill_slots(const Program& program, std::size_t entry, const Slots& slots,
                               const std::vector<Value>& arguments) {
-  std::vector<Value> values;
-  if (std::ranges::count(slots, false, &std::optional<Value>::has_value) != std::ssize(arguments)) {
+  const std::vector<TypeId> types =
+      parameter_types(program.functions[entries_of(program)[entry].function]);
+  const auto own = std::span(slots).subspan(first_slot(program, entry), types.size());
+  if (std::ranges::count(own, false, &std::optional<Value>::has_value) != std::ssize(arguments)) {
     refuse("EntrySlotArity", "the residual does not take the source's dynamic parameters");
   }
+  std::vector<Value> values;
   std::size_t next = 0;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    values.push_back(slots[i]
-                         ? *slots[i]
-                         : retype(arguments[next++], program.types, parameter_type(program, i)));
-  }
+  for (std::size_t i = 0; i < own.size(); ++i)
+    values.push_back(own[i] ? *own[i] : retype(arguments[next++], program.types, types[i]));
   return values;
 }
 

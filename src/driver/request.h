@@ -8,10 +8,13 @@
 
 namespace stagecraft {
 
-/// The source's name, or else the position.
-std::string parameter_name(const Program& program, std::size_t position);
-/// By name or by position.
-std::optional<std::size_t> find_parameter(const Program& program, const std::string& name);
+/// The source's name, or else the number of the slot.
+std::string parameter_name(const Program& program, std::size_t slot);
+/// The slot of that name or number, and those of its namesakes in the later entries.
+std::vector<std::size_t> find_parameters(const Program& program, const std::string& name);
+std::size_t first_slot(const Program& program, std::size_t entry);
+/// Such as "(program: bytes, n: i64)", for those from the slot `first` that `slots` leaves open.
+std::string open_parameters(const Program& program, const Slots& slots, std::size_t first = 0);
 
 /// The policy's defaults with the given fields replaced. Refuses an unknown field, but no amount.
 Budgets budgets_for(const Policy& policy, const Settings& settings);
@@ -28,10 +31,8 @@ Request make_request(const Input& input, const Settings& settings);
 /// Refuses the budgets and pins that `make_request` would, where nothing is to be specialized.
 void check_unused_settings(const Input& input, const Settings& settings);
 
-/// `texts` are literals or `@FILE`, one for each parameter.
-std::vector<Value> read_arguments(const Program& program, const std::vector<std::string>& texts);
-/// The values of `slots`, with `arguments` in the gaps.
-std::vector<Value> fill_slots(const Program& program, const Slots& slots,
+/// The values of the entry's slots, with `arguments` in the gaps.
+std::vector<Value> fill_slots(const Program& program, std::size_t entry, const Slots& slots,
                               const std::vector<Value>& arguments);
 
 /// As `--pin` takes it.

@@ -7,6 +7,7 @@
 #include "artifacts/files.h"
 #include "artifacts/values.h"
 #include "core/text.h"
+#include "driver/calls.h"
 
 namespace stagecraft {
 namespace {
@@ -22,12 +23,6 @@ Json values_to_json(const TypeTable& types, const std::vector<Value>& values) {
   Json list = Json::array();
   for (const Value& value : values) list.push(value_to_json(types, value));
   return list;
-}
-
-/// Such as "(1, 2)".
-std::string argument_list(const TypeTable& types, const std::vector<Value>& values) {
-  const std::string array = values_to_json(types, values).text();
-  return "(" + array.substr(1, array.size() - 2) + ")";
 }
 
 std::string call_line(const TypeTable& types, const HostEvent& call) {
@@ -73,14 +68,22 @@ void Console::flush() {
 
 std::string Console::rest(const Outcome& outcome) const {
   std::string lines;
-  for (const HostEvent& call : outcome.host_calls) lines += call_line(program_.types, call);
+  std::string output;
+  for (const HostEvent& call : outcome.host_calls) {
+    if (is_output(call)) {
+      output += static_cast<char>(call.arguments[0].bits());
+    } else {
+      lines += call_line(program_.types, call);
+    }
+  }
   for (const Value& array : outcome.written_arrays) {
     lines += fmt::format("wrote {}\n", value_to_json(program_.types, array).text());
   }
   if (outcome.kind == Outcome::Kind::Returned && outcome.value.type() != kUnit) {
     lines += value_to_json(program_.types, outcome.value).text() + "\n";
   }
-  return pending_ + (line_is_open_ && !lines.empty() ? "\n" : "") + lines;
+  const bool is_open = output.empty() ? line_is_open_ : !output.ends_with('\n');
+  return pending_ + output + (is_open && !lines.empty() ? "\n" : "") + lines;
 }
 
 Bytes emit_runnable(const Program& program, EmitOptions options) {
@@ -109,18 +112,30 @@ HostScript host_reading(const std::string& path) {
   return {.replies = {input.begin(), input.end()}};
 }
 
-Outcome run_subject(const Subject& subject, const std::vector<Value>& arguments,
-                    const RunSettings& settings) {
+std::vector<Outcome> run_subject(const Subject& subject, const std::vector<EngineCall>& calls,
+                                 const RunSettings& settings) {
   const Program& program = subject.program;
-  if (!settings.engine) {
-    return evaluate(program, program.entry, arguments, {.steps = settings.steps}, {},
-                    settings.host);
+  if (settings.engine) {
+    std::vector<EngineJob> jobs;
+    jobs.push_back({&program, emit_runnable(program, subject.marked(settings.emit)), calls});
+    return std::move(run_on_engine(*settings.engine, jobs)[0]);
   }
-  std::vector<EngineJob> jobs;
-  jobs.push_back({&program,
-                  emit_runnable(program, subject.marked(settings.emit)),
-                  {{.arguments = arguments, .live = settings.host}}});
-  return std::move(run_on_engine(*settings.engine, jobs)[0][0]);
+  const std::vector<Export> entries = entries_of(program);
+  std::vector<Outcome> outcomes;
+  for (const EngineCall& call : calls) {
+    const std::vector<Value> state =
+        outcomes.empty() ? std::vector<Value>() : std::move(outcomes.back().state);
+    outcomes.push_back(evaluate(program, entries[call.entry].function, call.arguments,
+                                {.steps = settings.steps}, call.host, call.live, state));
+  }
+  return outcomes;
+}
+
+Json describe_state(const Program& program, const Outcome& outcome) {
+  Json state = Json::object();
+  for (std::size_t at = 0; at < outcome.state.size(); ++at)
+    state.set(program.state[at].name, value_to_json(program.types, outcome.state[at]));
+  return state;
 }
 
 Json describe_outcome(const Program& program, const Outcome& outcome) {

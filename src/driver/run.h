@@ -15,7 +15,6 @@ struct RunSettings {
   std::optional<Engine> engine{};  ///< Nothing is the evaluator.
   EmitOptions emit{};
   std::uint64_t steps = EvaluationLimits{}.steps;
-  LiveHost host{};
 };
 
 /// The host of `run`. Its replies are the bytes of a file, which is read as they are needed, and it
@@ -49,12 +48,14 @@ HostScript host_reading(const std::string& path);
 /// The module, with Wasm exceptions if the program needs them.
 Bytes emit_runnable(const Program& program, EmitOptions options);
 
-/// An engine gets a module with Wasm exceptions if the program needs them.
-Outcome run_subject(const Subject& subject, const std::vector<Value>& arguments,
-                    const RunSettings& settings);
+/// Makes the calls in order, on one instance; the last outcome has its state. An engine gets a
+/// module with Wasm exceptions if the program needs them.
+std::vector<Outcome> run_subject(const Subject& subject, const std::vector<EngineCall>& calls,
+                                 const RunSettings& settings);
 
 /// The ending, the written arrays and the host calls other than `getchar` and `putchar`.
 Json describe_outcome(const Program& program, const Outcome& outcome);
+Json describe_state(const Program& program, const Outcome& outcome);
 std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome);
 
 }  // namespace stagecraft

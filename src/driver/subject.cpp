@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/request.h"
+#include "policy/admission.h"
 
 namespace stagecraft {
 namespace {
@@ -22,15 +23,13 @@ Operand constant_operand(Program& program, Function& function, Block& block, con
   return Operand::local(copy);
 }
 
-}  // namespace
-
-Program apply_slots(Program program, const Slots& slots) {
-  if (std::ranges::none_of(slots, &std::optional<Value>::has_value)) return program;
-  const Function& inner = entry_of(program);
+/// A function that passes the slots' values and its own parameters on.
+FunctionId apply_to(Program& program, FunctionId id, std::span<const std::optional<Value>> slots) {
+  const Function& inner = program.functions[id];
   Function outer{.wire_id = program.functions.back().wire_id + 1,
                  .effects = inner.effects,
                  .result = inner.result};
-  Block block{.terminator = {.kind = Exit::TailCall, .index = index_of(program.entry)}};
+  Block block{.terminator = {.kind = Exit::TailCall, .index = index_of(id)}};
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (slots[i]) {
       block.terminator.operands.push_back(constant_operand(program, outer, block, *slots[i]));
@@ -41,8 +40,24 @@ Program apply_slots(Program program, const Slots& slots) {
     block.terminator.operands.push_back(Operand::local(block.parameters.back()));
   }
   outer.blocks.add(std::move(block));
+  return program.functions.add(std::move(outer));
+}
+
+}  // namespace
+
+Program apply_slots(Program program, const Slots& slots) {
+  if (std::ranges::none_of(slots, &std::optional<Value>::has_value)) return program;
+  check_request(program, {slots});
+  std::vector<Export> entries = entries_of(program);
+  std::span rest(slots);
+  for (Export& entry : entries) {
+    const auto own = rest.first(program.functions[entry.function].parameters().size());
+    entry = without_slots(entry, own, apply_to(program, entry.function, own));
+    rest = rest.subspan(own.size());
+  }
   program.profile = Profile::Wide;
-  program.entry = program.functions.add(std::move(outer));
+  program.entry = entries.front().function;
+  if (!program.exports.empty()) program.exports = std::move(entries);
   return program;
 }
 

@@ -34,9 +34,10 @@ struct EngineCall {
   std::vector<Value> arguments{};
   HostScript host{};
   LiveHost live{};
+  std::size_t entry = 0;  ///< Among `entries_of` the program.
 };
 
-/// One instance of a module, and the calls of `main` to make on it in order.
+/// One instance of a module, and the calls to make on it in order.
 struct EngineJob {
   const Program* program = nullptr;  ///< What the module was emitted from; it gives the signature.
   Bytes module{};
@@ -44,7 +45,7 @@ struct EngineJob {
 };
 
 /// One process runs all the jobs, since starting an engine costs more than most of them. Gives an
-/// outcome per call of each job; an error's payload is there only with exceptions. Refuses if a
+/// outcome per call of each job. Refuses if a
 /// module does not load, traps without setting `error`, or outlasts the time limit, which
 /// starts again when a live host gives replies.
 std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,

@@ -7,6 +7,7 @@
 
 #include "core/abi.h"
 #include "core/analysis.h"
+#include "core/state.h"
 #include "hashing/digest.h"
 
 namespace stagecraft::engines {
@@ -36,14 +37,35 @@ Json signature_json(const Program& program, const std::string& name,
           {"is_stream", name == "getchar" || name == "putchar"}};
 }
 
+/// Where each array is among the import's leaves, and the type that replies fill it with, if any.
+Json arrays_json(const TypeTable& types, const Import& import) {
+  Json arrays = Json::array();
+  std::size_t leaf = 0;
+  for (const TypeId parameter : import.parameters) {
+    if (const Type& type = types[parameter]; type.kind == TypeKind::Array) {
+      const bool is_filled = type.mutability == Mutability::Unique && is_packable(type.element);
+      arrays.push_back({{"leaf", leaf},
+                        {"stride", abi::element_layout(types, type.element).stride},
+                        {"fill", is_filled ? kLeafTypeNames[index_of(type.element)] : ""}});
+    }
+    leaf += abi::flatten(types, parameter).size();
+  }
+  return arrays;
+}
+
 Json signatures_json(const Program& program) {
   Json imports = Json::array();
   for (const Import& import : program.imports) {
     imports.push_back(signature_json(program, import.name, import.parameters, import.result));
+    imports.back()["arrays"] = arrays_json(program.types, import);
   }
-  return {{"main", signature_json(program, "main", entry_parameter_types(program),
-                                  entry_of(program).result)},
-          {"imports", std::move(imports)}};
+  Json entries = Json::array();
+  for (const Export& entry : entries_of(program)) {
+    const Function& function = program.functions[entry.function];
+    entries.push_back(
+        signature_json(program, entry.name, parameter_types(function), function.result));
+  }
+  return {{"entries", std::move(entries)}, {"imports", std::move(imports)}};
 }
 
 /// A module's instance in the runner.
@@ -65,7 +87,10 @@ class RemoteInstance {
   }
 
   Outcome call(const EngineCall& call) {
-    send({{"call", pass_arguments(call.arguments)}, {"throwing_calls", call.host.throwing_calls}});
+    called_ = &program_.functions[entries_.at(call.entry).function];
+    send({{"call", pass_arguments(call.arguments)},
+          {"entry", call.entry},
+          {"throwing_calls", call.host.throwing_calls}});
     std::vector<HostEvent> host_calls;
     Outcome outcome = read_ending(play_host(call, host_calls));
     outcome.host_calls = std::move(host_calls);
@@ -73,6 +98,7 @@ class RemoteInstance {
       if (program_.types[array.type()].mutability != Mutability::Unique) continue;
       outcome.written_arrays.push_back(read_array(array.type(), address, array.length()));
     }
+    if (!program_.state.empty()) outcome.state = read_state();
     return outcome;
   }
 
@@ -81,7 +107,7 @@ class RemoteInstance {
     runner_.send(message.dump(-1, ' ', false, Json::error_handler_t::replace));
   }
 
-  Json receive() { return Json::parse(runner_.receive(1 << 24)); }
+  Json receive() { return Json::parse(runner_.receive(1 << 30)); }
 
   void check_success(const Json& answer) const {
     if (!answer.contains("failure")) return;
@@ -89,7 +115,7 @@ class RemoteInstance {
   }
 
   Json pass_arguments(const std::vector<Value>& arguments) {
-    const std::vector<TypeId> types = entry_parameter_types(program_);
+    const std::vector<TypeId> types = parameter_types(*called_);
     if (arguments.size() != types.size()) {
       refuse("WrongArgumentCount", fmt::format("the entry takes {} arguments, but {} were given",
                                                types.size(), arguments.size()));
@@ -121,8 +147,7 @@ class RemoteInstance {
       Json message = receive();
       if (message.is_array()) {
         for (const Json& made : message) {
-          const Import& import = program_.imports.at(made.at(0).get<std::size_t>());
-          HostEvent event{import.name, read_values(import.parameters, made.at(1))};
+          HostEvent event = read_host_call(made);
           if (!call.live.takes || !call.live.takes(event)) recorded.push_back(std::move(event));
         }
       } else if (message.contains("replies")) {
@@ -140,9 +165,22 @@ class RemoteInstance {
     }
   }
 
+  HostEvent read_host_call(const Json& made) const {
+    const TypeTable& types = program_.types;
+    const Import& import = program_.imports.at(made.at(0).get<std::size_t>());
+    std::size_t arrays = 0;
+    const auto next_array = [&](TypeId type, std::uint32_t, std::uint32_t length) {
+      const std::optional<Bytes> bytes = bytes_from_hex(made.at(2).at(arrays++).get<std::string>());
+      if (!bytes || bytes->size() != size_of(type, length))
+        fail("lent the host an array that lies outside its memory");
+      return abi::decode_array(types, type, length, *bytes);
+    };
+    return {import.name, read_values(import.parameters, made.at(1), next_array)};
+  }
+
   Outcome read_ending(const Json& answer) {
     if (answer.contains("results")) {
-      return {.value = read_values({entry_of(program_).result}, answer.at("results")).front()};
+      return {.value = read_values({called_->result}, answer.at("results"), fetch_).front()};
     }
     if (answer.contains("host_threw")) return raised(ErrorTag::Host);
     switch (static_cast<abi::ErrorCode>(answer.value("error", 0))) {
@@ -174,30 +212,55 @@ class RemoteInstance {
     for (const Field& field : errors[tag].fields) types.push_back(field.type);
     send({{"payload", signature_json(program_, std::string(abi::kTagPrefix) + errors[tag].name,
                                      types, kUnit)}});
-    const Json payload = receive();
+    Json payload = receive();
+    if (payload.is_null()) {
+      Json globals = Json::array();
+      const Json kinds = wasm_types_json(program_, types);
+      for (const TypeId type : types) {
+        for (const TypeId leaf : abi::flatten(program_.types, type))
+          globals.push_back(
+              Json::array({abi::payload_global(globals.size(), leaf), kinds[globals.size()]}));
+      }
+      send({{"globals", globals}});
+      payload = receive();
+    }
     Outcome outcome = raised(id_at<ErrorTag>(tag));
-    if (!payload.is_null()) outcome.payload = read_values(types, payload);
+    if (!payload.is_null()) outcome.payload = read_values(types, payload, fetch_);
     return outcome;
   }
 
-  std::vector<Value> read_values(const std::vector<TypeId>& types, const Json& bits) const {
+  std::vector<Value> read_values(const std::vector<TypeId>& types, const Json& bits,
+                                 const abi::FetchArray& fetch) const {
     std::vector<Value> values;
     std::size_t next = 0;
     for (const TypeId type : types) {
       std::vector<Bits> leaves(abi::flatten(program_.types, type).size());
       for (Bits& leaf : leaves) leaf = std::stoull(bits.at(next++).get<std::string>());
-      values.push_back(abi::unflatten_value(program_.types, type, leaves, fetch_));
+      values.push_back(abi::unflatten_value(program_.types, type, leaves, fetch));
     }
     return values;
   }
 
-  Value read_array(TypeId type, std::uint32_t address, std::size_t length) {
-    const TypeTable& types = program_.types;
-    const std::uint64_t size = length * abi::element_layout(types, types[type].element).stride;
+  std::uint64_t size_of(TypeId array, std::size_t length) const {
+    return length * abi::element_layout(program_.types, program_.types[array].element).stride;
+  }
+
+  std::string read_memory(std::uint32_t address, std::uint64_t size) {
     send({{"read", {address, size}}});
-    const std::string bytes = runner_.receive(size);
+    std::string bytes = runner_.receive(size);
     if (bytes.size() != size) fail("gave an array that lies outside its memory");
-    return abi::decode_array(types, type, length, as_bytes(bytes), fetch_);
+    return bytes;
+  }
+
+  Value read_array(TypeId type, std::uint32_t address, std::size_t length) {
+    const std::string bytes = read_memory(address, size_of(type, length));
+    return abi::decode_array(program_.types, type, length, as_bytes(bytes), fetch_);
+  }
+
+  std::vector<Value> read_state() {
+    send({{"globals", Json::array({Json::array({abi::kStateAddress, "i32"})})}});
+    const auto address = static_cast<std::uint32_t>(read_values({kU32}, receive(), {})[0].bits());
+    return decode_state(program_, as_bytes(read_memory(address, lay_out_state(program_).bytes)));
   }
 
   [[noreturn]] void fail(const std::string& what) const {
@@ -207,6 +270,8 @@ class RemoteInstance {
   Conversation& runner_;
   const Program& program_;
   std::string name_;
+  std::vector<Export> entries_ = entries_of(program_);
+  const Function* called_ = nullptr;
   std::vector<std::pair<Value, std::uint32_t>> placed_;  ///< The call's arrays and their addresses.
   abi::PlaceArray place_ = std::bind_front(&RemoteInstance::place_array, this);
   abi::FetchArray fetch_ = std::bind_front(&RemoteInstance::read_array, this);

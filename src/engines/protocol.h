@@ -5,12 +5,14 @@
 //   load: signatures, and a frame  Nothing, or `failure` and `lacks_exceptions`
 //   place: reset, and a frame      `address`, where `alloc` made room for the frame
 //   read: [address, size]          A frame, which is short if the memory is
-//   call: arguments                `results`, `host_threw`, or `failure`, `error` and the like
+//   call: arguments, entry         `results`, `host_threw`, or `failure`, `error` and the like
 //   payload: a tag's signature     The values that the last call threw with it, or null
+//   globals: [[name, type]]        Their values, or null if one is missing
 //
-// Before it answers a call, the runner reports host calls as lists of [import, arguments], without
-// waiting. Those of a stream it holds back until a line feed, the 500th or any other message. When
-// it has used up its `replies` it asks for more, and an empty list stands for -1 from then on.
+// Before it answers a call, the runner reports host calls as lists of [import, arguments, arrays],
+// without waiting. An array is its bytes in hexadecimal. Those of a stream it holds back until a
+// line feed, the 500th or any other message. When it has used up its `replies` it asks for more,
+// and an empty list stands for -1 from then on.
 #pragma once
 
 #include <string>

@@ -1,5 +1,7 @@
 #include "flow/analysis.h"
 
+#include <algorithm>
+
 namespace stagecraft::flow {
 
 Digraph block_graph(const Function& function) {
@@ -36,18 +38,21 @@ std::vector<BlockId> reachable_blocks(const Function& function) {
   return blocks;
 }
 
-std::vector<FunctionId> reachable_functions(const Module& module) {
-  const Digraph calls = call_graph(module);
-  std::vector<bool> reached(calls.size());
+std::vector<std::uint32_t> entry_nodes(const Module& module) {
+  std::vector<std::uint32_t> nodes;
   for (const Export& exported : module.exports) {
-    for (const std::uint32_t node : reverse_postorder(calls, index_of(exported.function))) {
-      reached[node] = true;
-    }
+    if (exported.is_entry()) nodes.push_back(index_of(exported.function));
   }
+  return nodes;
+}
+
+std::vector<FunctionId> reachable_functions(const Module& module) {
+  std::vector<std::uint32_t> roots;
+  for (const Export& exported : module.exports) roots.push_back(index_of(exported.function));
   std::vector<FunctionId> functions;
-  for (const FunctionId id : module.functions.ids()) {
-    if (reached[index_of(id)]) functions.push_back(id);
-  }
+  for (const std::uint32_t node : reverse_postorder(call_graph(module), roots))
+    functions.push_back(id_at<FunctionId>(node));
+  std::ranges::sort(functions);
   return functions;
 }
 

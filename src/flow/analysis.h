@@ -56,6 +56,8 @@ Digraph block_graph(const Function& function);
 Digraph call_graph(const Module& module);
 /// The blocks that the entry reaches, in reverse postorder.
 std::vector<BlockId> reachable_blocks(const Function& function);
+/// As nodes of the call graph.
+std::vector<std::uint32_t> entry_nodes(const Module& module);
 /// The functions that an export reaches, increasing.
 std::vector<FunctionId> reachable_functions(const Module& module);
 

@@ -167,9 +167,12 @@ struct Error {
 struct Export {
   std::string name{};
   FunctionId function{};
+
+  /// An entry clears `error`, and starts with all its fuel and stack.
+  bool is_entry() const { return name != "alloc" && name != "reset"; }
 };
 
-/// An array that `main` makes at most once in a run, and that so has a fixed place.
+/// A variable of the state, or an array that an entry makes at most once in a run.
 struct StaticArray {
   std::uint32_t address = 0;
   std::uint32_t bytes = 0;
@@ -177,7 +180,7 @@ struct StaticArray {
 
 struct Module {
   IdVector<FunctionId, Function> functions{};  ///< Those that no export reaches are ignored.
-  std::vector<Export> exports{};               ///< `main` is first.
+  std::vector<Export> exports{};               ///< The entries, then `alloc` and `reset`.
   std::vector<Import> imports{};
   std::vector<Global> globals{};
   std::vector<Error> errors{};  ///< By ErrorTag.
@@ -186,11 +189,18 @@ struct Module {
   bool is_linked = false;
   Bytes data{};                    ///< The constant memory from address 0, of class kReadOnly.
   std::uint32_t static_bytes = 0;  ///< The memory that exists from the start, `data` included.
+  /// Where the state starts. From here on, `data` is only what memory holds before the first call.
+  std::uint32_t state_address = UINT32_MAX;
+  std::uint32_t state_bytes = 0;
   std::vector<StaticArray> static_arrays{};
   /// The alias classes that are dead once `main` ends, because the host never sees them.
   /// Increasing.
   std::vector<std::uint32_t> hidden_classes{};
   IdVector<NameId, std::string> names{std::string{}};
+
+  std::size_t constant_bytes() const {
+    return data.size() < state_address ? data.size() : state_address;
+  }
 };
 
 /// Calls `visit` on a reference to each value that the terminator reads.

@@ -155,6 +155,9 @@ class Parser {
       module_.static_bytes = number();
     } else if (keyword == "data") {
       data();
+    } else if (keyword == "state") {
+      module_.state_address = number();
+      module_.state_bytes = number();
     } else if (keyword == "array") {
       module_.static_arrays.push_back({number(), number()});
     } else if (keyword == "hidden") {

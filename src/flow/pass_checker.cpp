@@ -69,19 +69,19 @@ struct ArgumentMaker {
   }
 };
 
-Trace run_main(const Module& module, Instance& instance, const std::vector<Bits>& arguments,
-               std::uint64_t seed, std::uint64_t steps) {
+Trace run_entry(const Module& module, std::size_t entry, Instance& instance,
+                const std::vector<Bits>& arguments, std::uint64_t seed, std::uint64_t steps) {
   std::mt19937_64 random(~seed);
   const Host host = [&](const HostRequest& request) -> std::optional<Bits> {
     if (seed % 2 == 1 && random() % kCallsPerThrow == 0) return std::nullopt;
     const std::vector<TypeId>& results = module.imports[request.import].results;
     return results.empty() ? 0 : seeded_leaf(random, results[0]);
   };
-  return evaluate(module, instance, module.exports.front().function, arguments, steps, host);
+  return evaluate(module, instance, module.exports[entry].function, arguments, steps, host);
 }
 
 /// Leaves out the host calls that both begin with, and all but the next.
-std::string trace_difference(const Module& module, Trace before, Trace after) {
+std::string trace_difference(const Module& module, std::size_t entry, Trace before, Trace after) {
   if (before == after) return "";
   const auto same =
       std::ranges::mismatch(before.host_calls, after.host_calls).in1 - before.host_calls.begin();
@@ -91,7 +91,7 @@ std::string trace_difference(const Module& module, Trace before, Trace after) {
   }
   return fmt::format("{}`{}` became `{}`",
                      same == 0 ? "" : fmt::format("after {} host calls, ", same),
-                     print_trace(module, before), print_trace(module, after));
+                     print_trace(module, before, entry), print_trace(module, after, entry));
 }
 
 }  // namespace
@@ -115,10 +115,12 @@ std::string visible_difference(const Module& module, const Instance& before,
 
 PassChecker::PassChecker(const Program& program, const Module& lowered) {
   check("lower", lowered);
-  const stagecraft::Function& entry = program.functions[program.entry];
-  const std::vector<TypeId> leaves =
-      parameter_types(lowered.functions[lowered.exports.front().function]);
-  for (std::uint64_t seed = 0; seed < kSamples; ++seed) {
+  const std::vector<stagecraft::Export> entries = entries_of(program);
+  for (std::uint64_t seed = 0; seed < kSamples * entries.size(); ++seed) {
+    const std::size_t index = seed / kSamples;
+    const stagecraft::Function& entry = program.functions[entries[index].function];
+    const std::vector<TypeId> leaves =
+        parameter_types(lowered.functions[lowered.exports[index].function]);
     Instance start(lowered);
     std::vector<Bits> arguments;
     ArgumentMaker maker{program.types, lowered, start, std::mt19937_64(seed)};
@@ -126,7 +128,7 @@ PassChecker::PassChecker(const Program& program, const Module& lowered) {
       maker.add(entry.locals[parameter].type, arguments);
     std::ranges::transform(leaves, arguments, arguments.begin(), normalize);
     Instance end = start;
-    Trace trace = run_main(lowered, end, arguments, seed, kSampleSteps);
+    Trace trace = run_entry(lowered, index, end, arguments, seed, kSampleSteps);
     if (trace.ending == Ending::Undefined) {
       refuse("WrongPass", "the pass 'lower' is wrong: " + trace.broken_promise);
     }
@@ -151,11 +153,13 @@ void PassChecker::check(std::string_view pass, const Module& module) const {
     for (std::size_t added = end.globals.size(); added < module.globals.size(); ++added) {
       end.globals.push_back(module.globals[added].initial);
     }
-    Trace trace = run_main(module, end, sample.arguments, sample.seed, 10 * kSampleSteps);
-    std::string cause = trace_difference(module, sample.trace, std::move(trace));
+    const std::size_t entry = sample.seed / kSamples;
+    Trace trace = run_entry(module, entry, end, sample.arguments, sample.seed, 10 * kSampleSteps);
+    std::string cause = trace_difference(module, entry, sample.trace, std::move(trace));
     if (cause.empty()) cause = visible_difference(module, sample.end, end);
     if (cause.empty()) continue;
-    blame(cause, {.description = fmt::format("main({:#x})", fmt::join(sample.arguments, ", "))});
+    blame(cause, {.description = fmt::format("{}({:#x})", module.exports[entry].name,
+                                             fmt::join(sample.arguments, ", "))});
   }
 }
 

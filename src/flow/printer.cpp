@@ -67,6 +67,8 @@ std::string print_memory(const Module& module) {
     if (line.size() < rest.size() && std::ranges::max(line) == 0) continue;
     text += fmt::format("data {} \"{}\"\n", address, to_hex(line));
   }
+  if (module.state_bytes != 0)
+    text += fmt::format("state {} {}\n", module.state_address, module.state_bytes);
   for (const StaticArray& array : module.static_arrays) {
     text += fmt::format("array {} {}\n", array.address, array.bytes);
   }
@@ -251,7 +253,7 @@ std::string print_module(const Module& module) {
   return text;
 }
 
-std::string print_trace(const Module& module, const Trace& trace) {
+std::string print_trace(const Module& module, const Trace& trace, std::size_t entry) {
   const ModuleNames names(module);
   const auto list = [](const std::vector<TypeId>& types, const std::vector<Bits>& values) {
     std::vector<std::string> texts;
@@ -269,7 +271,7 @@ std::string print_trace(const Module& module, const Trace& trace) {
   switch (trace.ending) {
     case Ending::Returned:
       return text + "return" + gap +
-             list(module.functions[module.exports.front().function].results, trace.values);
+             list(module.functions[module.exports[entry].function].results, trace.values);
     case Ending::Raised:
       return text + "raise " + names.error(trace.error) + gap +
              list(payload_types(module, trace.error), trace.values);

@@ -12,7 +12,7 @@ namespace stagecraft::flow {
 std::string print_module(const Module& module);
 /// For Graphviz.
 std::string print_dot(const Module& module);
-/// A call of `main`, such as `put(1); put(2); return 7`.
-std::string print_trace(const Module& module, const Trace& trace);
+/// A call of an entry, such as `put(1); put(2); return 7`.
+std::string print_trace(const Module& module, const Trace& trace, std::size_t entry = 0);
 
 }  // namespace stagecraft::flow

@@ -110,7 +110,10 @@ Ty Checker::check_function_call(ExprId id, std::uint32_t item, const FunctionFac
   const Expr& call = node(id);
   const FunctionItem& callee = syntax_.functions[item];
   if (callee.kind == FunctionItem::Kind::Constant) {
-    return error("TypeMismatch", fmt::format("`{}` is a constant", call.name.text), call.name.span);
+    return error(
+        "TypeMismatch",
+        fmt::format("`{}` is {}", call.name.text, callee.is_state ? "state" : "a constant"),
+        call.name.span);
   }
   if (call.is_static && callee.kind == FunctionItem::Kind::Host) {
     error("InvalidStaticCall", "the host is not there at specialization time", call.name.span);

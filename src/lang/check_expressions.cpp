@@ -138,7 +138,11 @@ Ty Checker::check_name(ExprId id, Ty wanted) {
     return error("TypeMismatch", fmt::format("`{}` is a function, not a value", name), path.span,
                  fmt::format("call it: `{}(...)`", name));
   }
-  means(id, Meaning::Function, *item);
+  if (syntax_.functions[*item].is_state) {
+    means(id, Meaning::Variable, index_of(out_.functions[*item].variable));
+  } else {
+    means(id, Meaning::Function, *item);
+  }
   return out_.functions[*item].result;
 }
 
@@ -289,7 +293,7 @@ void Checker::require_writable(ExprId place, bool is_lent) {
     syntax_.sources.error("NotAssignable", fmt::format("`{}` cannot be changed", name), span,
                           "declare it `mut`, or `inout` if it is a parameter",
                           {{variable.name.span, "it is declared here"}});
-  } else if (variable.is_inout && is_array && root == place && !is_lent) {
+  } else if (variable.is_inout && !variable.state && is_array && root == place && !is_lent) {
     error("NotAssignable", fmt::format("the `inout` array `{}` cannot be replaced", name), span,
           "assign its elements, or return the new array");
   } else if ((is_element || (is_lent && type.holds_array)) && !transactions_.empty() &&
@@ -300,6 +304,7 @@ void Checker::require_writable(ExprId place, bool is_lent) {
                       name),
           span, "keep the data in cells, or write it after the transaction");
   }
+  if (variable.state) return;
   capture(id, true);
   if (is_element || (is_lent && is_array)) return;
   box_if_captured(id, span);

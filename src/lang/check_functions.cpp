@@ -5,16 +5,14 @@
 
 namespace stagecraft::lang {
 
-Semantics check_program(Syntax& syntax, TypeTable& table, std::size_t entry) {
-  return Checker(syntax, table).run(entry);
-}
+Semantics check_program(Syntax& syntax, TypeTable& table) { return Checker(syntax, table).run(); }
 
 Checker::Checker(Syntax& syntax, TypeTable& table) : syntax_(syntax), table_(table), out_(table) {
   out_.expressions.resize(syntax.expressions.size());
   out_.patterns.resize(syntax.patterns.size());
 }
 
-Semantics Checker::run(std::size_t entry) {
+Semantics Checker::run() {
   declare_types();
   declare_errors();
   declare_functions();
@@ -24,8 +22,10 @@ Semantics Checker::run(std::size_t entry) {
     if (syntax_.functions[item].body != kNo<ExprId>) check_function(item);
   }
   syntax_.sources.set_context({});
-  check_entry(static_cast<std::uint32_t>(entry));
-  check_cell_operations(static_cast<std::uint32_t>(entry));
+  for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
+    if (syntax_.functions[item].is_entry) check_entry(item);
+  }
+  check_cell_operations();
   syntax_.sources.stop_on_errors();
   return std::move(out_);
 }
@@ -58,29 +58,12 @@ void Checker::declare_functions() {
     }
     out_.functions.push_back(std::move(signature));
     if (function.kind == FunctionItem::Kind::Host) check_host_signature(item);
+    if (function.is_state) declare_state(item);
   }
   for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
     const FunctionItem& function = syntax_.functions[item];
     if (function.kind == FunctionItem::Kind::Operation) continue;
     if (function.body == kNo<ExprId>) link(item, namesakes[function.name.text]);
-  }
-}
-
-void Checker::check_host_signature(std::uint32_t item) {
-  const FunctionItem& function = syntax_.functions[item];
-  const FunctionFacts& signature = out_.functions[item];
-  const auto refuse_at = [&](Span span) {
-    error("InvalidHostSignature", "a host function takes and gives only numbers and `bool`", span,
-          "pass an array one element at a time, or as an `inout` parameter of `main`");
-  };
-  for (std::size_t i = 0; i < function.parameters.size(); ++i) {
-    const Parameter& parameter = function.parameters[i];
-    if (parameter.is_inout || !is_scalar(types_.owned(signature.parameter_types[i]))) {
-      refuse_at(parameter.name.span);
-    }
-  }
-  if (!is_scalar(types_.owned(signature.result))) {
-    refuse_at(syntax_.type_expressions[function.result].span);
   }
 }
 
@@ -174,28 +157,17 @@ void Checker::settle_literal(ExprId id) {
         literal.span);
 }
 
-void Checker::check_entry(std::uint32_t item) {
-  const std::vector<Parameter>& parameters = syntax_.functions[item].parameters;
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    const Ty type = out_.functions[item].parameter_types[i];
-    if (!parameters[i].is_inout || type == kPoison) continue;
-    if (types_[type].kind != TyNode::Kind::Array || parameters[i].is_static) {
-      error("InvalidEntry", "of the entry's parameters only a dynamic array can be `inout`",
-            parameters[i].name.span, "return the new value");
-    }
-  }
-}
-
-/// Walks the calls that are outside any transaction, from the entry and from each constant.
-void Checker::check_cell_operations(std::uint32_t entry) {
+/// Walks the calls that are outside any transaction, from each entry and from each constant.
+void Checker::check_cell_operations() {
   struct Caller {
     std::uint32_t function;
     Span call;
   };
-  std::map<std::uint32_t, std::optional<Caller>> reached{{entry, std::nullopt}};
-  std::vector<std::uint32_t> queue{entry};
+  std::map<std::uint32_t, std::optional<Caller>> reached;
+  std::vector<std::uint32_t> queue;
   for (std::uint32_t item = 0; item < syntax_.functions.size(); ++item) {
-    if (syntax_.functions[item].kind != FunctionItem::Kind::Constant) continue;
+    const FunctionItem& function = syntax_.functions[item];
+    if (function.kind != FunctionItem::Kind::Constant && !function.is_entry) continue;
     reached[item] = std::nullopt;
     queue.push_back(item);
   }

@@ -50,7 +50,8 @@ void Checker::check_name_pattern(PatternId id, Ty type, Bindings& bindings) {
     return check_variant_pattern(id, type, bindings);
   }
   const std::optional<std::uint32_t> item = function_names_.find(name, path.name.span);
-  if (!is_plain || (item && syntax_.functions[*item].kind == FunctionItem::Kind::Constant)) {
+  if (!is_plain || (item && syntax_.functions[*item].kind == FunctionItem::Kind::Constant &&
+                    !syntax_.functions[*item].is_state)) {
     out_.patterns[id].kind = PatternFacts::Kind::Value;
     return check_pattern_value(pattern.head, type, false);
   }

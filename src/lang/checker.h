@@ -43,7 +43,7 @@ class ItemNames {
 class Checker {
  public:
   Checker(Syntax& syntax, TypeTable& table);
-  Semantics run(std::size_t entry);
+  Semantics run();
 
  private:
   /// The type of a construct with several branches.
@@ -142,16 +142,19 @@ class Checker {
 
   // check_functions.cpp
   void declare_functions();
-  void check_host_signature(std::uint32_t item);
   void link(std::uint32_t item, const std::vector<std::uint32_t>& namesakes);
   bool same_signature(const FunctionItem& left, const FunctionFacts& a, std::uint32_t right);
   void enter_parameters(const FunctionItem& function, FunctionFacts& signature);
   void check_function(std::uint32_t item);
   void settle_literal(ExprId id);
-  void check_entry(std::uint32_t item);
-  void check_cell_operations(std::uint32_t entry);
+  void check_cell_operations();
   void enter(VariableId variable);
   void leave_to(std::size_t variables);
+
+  // check_interface.cpp
+  void check_host_signature(std::uint32_t item);
+  void declare_state(std::uint32_t item);
+  void check_entry(std::uint32_t item);
 
   // check_expressions.cpp
   Ty check(ExprId id, Ty wanted = kAny);

@@ -13,6 +13,7 @@
 #include "lang/cleanup.h"
 #include "lang/front_end.h"
 #include "lang/lowering.h"
+#include "lang/state.h"
 #include "rewrite/to_p1v0.h"
 
 namespace stagecraft::lang {
@@ -23,8 +24,8 @@ constexpr std::uint64_t kConstantParts = 1 << 22;     ///< Likewise.
 
 class ProgramLowering {
  public:
-  ProgramLowering(Syntax& syntax, Semantics& semantics, Compiled& out, std::size_t entry)
-      : module_{syntax, semantics, out.unit.program, entry}, program_(out.unit.program), out_(out) {
+  ProgramLowering(Syntax& syntax, Semantics& semantics, Compiled& out)
+      : module_{syntax, semantics, out.unit.program}, program_(out.unit.program), out_(out) {
     module_.items.resize(syntax.functions.size());
     module_.bindings.resize(semantics.variables.size());
     program_.error_type = semantics.types.owned(semantics.error_type);
@@ -46,6 +47,20 @@ class ProgramLowering {
     for (std::size_t i = 0; i < members.size(); ++i) lower(members[i], components.is_cyclic[i]);
     module_.syntax.sources.stop_on_errors();
     std::sort(out_.unit.pins.begin(), out_.unit.pins.end());
+    module_.lost_writes.warn(module_.syntax);
+    program_.state = std::move(module_.state);
+  }
+
+  void export_entry(std::uint32_t item) {
+    const std::vector<Parameter>& parameters = syntax_of(item).parameters;
+    Export& entry =
+        program_.exports.emplace_back(Export{syntax_of(item).name.text, out_.functions[item]});
+    for (std::uint32_t i = 0; i < parameters.size(); ++i, ++slots_) {
+      const Ty type = module_.semantics.functions[item].parameter_types[i];
+      if (parameters[i].is_static || module_.semantics.types[type].holds_tree)
+        out_.unit.static_parameters.push_back(slots_);
+      if (module_.is_written_back(item, i)) entry.written_back.push_back(i);
+    }
   }
 
  private:
@@ -62,17 +77,30 @@ class ProgramLowering {
       } else if (syntax_of(item).kind == FunctionItem::Kind::Host && signature.definition == item) {
         module_.items[item].index = static_cast<std::uint32_t>(program_.imports.size());
         Import import{.name = syntax_of(item).name.text, .result = types.owned(signature.result)};
-        for (const Ty type : signature.parameter_types)
-          import.parameters.push_back(types.owned(type));
+        for (const Ty type : signature.parameter_types) {
+          const bool is_inout = syntax_of(item).parameters[import.parameters.size()].is_inout;
+          import.parameters.push_back(is_inout ? types.owned(type) : types.view(type));
+        }
         program_.imports.push_back(std::move(import));
       }
     }
   }
 
   void lower(const std::vector<std::uint32_t>& component, bool is_cyclic) {
+    bool uses_state = false;
+    for (const std::uint32_t item : component) {
+      for (const Use& use : module_.semantics.functions[item].uses)
+        uses_state |= syntax_of(use.function).is_state || module_.items[use.function].uses_state;
+    }
     for (const std::uint32_t item : component) {
       const FunctionItem& member = syntax_of(item);
+      module_.items[item].uses_state = uses_state;
       if (member.kind != FunctionItem::Kind::Constant) continue;
+      if (uses_state) {
+        module_.syntax.sources.fatal(
+            "InvalidConstant", fmt::format("computing `{}` uses state", member.name.text),
+            member.name.span, "state exists only at run time: share a `const` between the two");
+      }
       if (!is_cyclic) return compute_constant(item);
       module_.syntax.sources.fatal("InvalidConstant",
                                    fmt::format("`{}` depends on itself", member.name.text),
@@ -121,19 +149,28 @@ class ProgramLowering {
     program_.functions.pop_back();
     steps_ += outcome.steps;
     const Name& name = syntax_of(item).name;
-    const std::string problem = problem_with(outcome);
+    const std::string problem = problem_with(outcome, syntax_of(item).is_state);
     if (!problem.empty()) {
       sources.fatal("InvalidConstant", fmt::format("computing `{}` {}", name.text, problem),
                     name.span);
     }
-    module_.items[item].constant = module_.add_constant(outcome.value, false);
+    if (!syntax_of(item).is_state) {
+      module_.items[item].constant = module_.add_constant(outcome.value, false);
+      return;
+    }
+    // Files may each have a state of one name, which the host must tell apart.
+    std::string unique = name.text;
+    while (!state_names_.insert(unique).second) unique += '_';
+    const TypeId type = module_.semantics.types.owned(module_.semantics.functions[item].result);
+    module_.items[item].state = add_state(module_, unique, type, outcome.value);
   }
 
-  std::string problem_with(const Outcome& outcome) {
+  std::string problem_with(const Outcome& outcome, bool is_state) {
     if (!outcome.host_calls.empty()) return "calls the host";
     if (outcome.kind == Outcome::Kind::Raised)
       return "raises " + error_name(program_, outcome.error);
     if (outcome.kind == Outcome::Kind::Exhausted) return "runs out of " + outcome.exhausted;
+    if (is_state) return {};
     // A value shares its parts, but its encoding spells each one out.
     for (std::vector<Value> open{outcome.value}; !open.empty();) {
       const Value value = std::move(open.back());
@@ -158,6 +195,8 @@ class ProgramLowering {
   Compiled& out_;
   std::uint64_t steps_ = 0;
   std::uint64_t parts_ = 0;
+  std::uint32_t slots_ = 0;
+  std::set<std::string> state_names_;
 };
 
 bool has_handlers(const Program& program) {
@@ -168,34 +207,51 @@ bool has_handlers(const Program& program) {
   return false;
 }
 
-std::size_t find_main(Syntax& syntax) {
+/// The first file's `main`, if it has one, and then the exports of all files.
+std::vector<std::size_t> find_entries(Syntax& syntax) {
+  std::vector<std::size_t> entries;
+  std::map<std::string, Span> taken;
   for (std::size_t item = 0; item < syntax.functions.size(); ++item) {
     const FunctionItem& function = syntax.functions[item];
-    if (function.name.text == "main" && function.name.span.file == 0 &&
-        function.kind == FunctionItem::Kind::Defined) {
-      return item;
+    const Name& name = function.name;
+    const bool is_plain = function.kind == FunctionItem::Kind::Defined;
+    const bool is_main = name.text == "main" && name.span.file == 0 && is_plain;
+    if (!is_main && !function.is_exported) continue;
+    if (!is_plain || name.text.find(':') != std::string::npos) {
+      syntax.sources.error("InvalidEntry", "an export has a plain name and no type parameters",
+                           name.span, "export a function that calls this one");
+    } else if (const auto [other, is_new] = taken.emplace(name.text, name.span); is_new) {
+      entries.insert(is_main ? entries.begin() : entries.end(), item);
+    } else if (other->second.file != name.span.file) {
+      syntax.sources.error("DuplicateName", fmt::format("two files export `{}`", name.text),
+                           name.span, "rename one of them", {{other->second, "the other one"}});
     }
   }
-  syntax.sources.fatal("MissingEntry", "this file has no `fn main`", {0, 0, 1},
+  syntax.sources.stop_on_errors();
+  if (!entries.empty()) return entries;
+  syntax.sources.fatal("MissingEntry", "this file has no `fn main` and no `export fn`", {0, 0, 1},
                        syntax.task_items.empty() ? "" : "run a task scope with `specialize tasks`");
 }
 
 }  // namespace
 
-Compiled compile_syntax(Syntax& syntax, std::size_t entry) {
+Compiled compile_syntax(Syntax& syntax, const std::vector<std::size_t>& entries) {
+  for (const std::size_t item : entries) syntax.functions[item].is_entry = true;
   syntax.sources.stop_on_errors();
   Compiled out;
   Program& program = out.unit.program;
-  Semantics semantics = check_program(syntax, program.types, entry);
-  if (!syntax.effects.empty()) pass_handlers(syntax, semantics, entry);
-  ProgramLowering(syntax, semantics, out, entry).run();
+  Semantics semantics = check_program(syntax, program.types);
+  if (!syntax.effects.empty()) pass_handlers(syntax, semantics);
+  lend_state_in_place(syntax, semantics);
+  ProgramLowering lowering(syntax, semantics, out);
+  lowering.run();
+  for (const std::size_t item : entries) lowering.export_entry(static_cast<std::uint32_t>(item));
 
-  program.entry = out.functions[entry];
-  const std::vector<Parameter>& parameters = syntax.functions[entry].parameters;
-  for (std::uint32_t i = 0; i < parameters.size(); ++i) {
-    const bool holds_tree =
-        semantics.types[semantics.functions[entry].parameter_types[i]].holds_tree;
-    if (parameters[i].is_static || holds_tree) out.unit.static_parameters.push_back(i);
+  const Export& first = program.exports.front();
+  program.entry = first.function;
+  if (entries.size() == 1 && (first.name == "main" || !syntax.functions[entries[0]].is_exported) &&
+      first.written_back.empty()) {
+    program.exports.clear();
   }
   if (syntax.errors.empty() && !has_handlers(program)) program.error_type = kUnit;
   program.debug.files.assign(syntax.sources.files().begin(), syntax.sources.files().end());
@@ -216,7 +272,7 @@ Unit compile_stage(const SourceFile& main, Profile profile, const ReadSource& re
   if (const lang::Name& first = syntax.extension; on_extension && !first.text.empty()) {
     on_extension(first.text, syntax.sources.place(first.span));
   }
-  Unit unit = lang::compile_syntax(syntax, lang::find_main(syntax)).unit;
+  Unit unit = lang::compile_syntax(syntax, lang::find_entries(syntax)).unit;
   if (profile == Profile::P1V0) return to_p1v0(unit);
   return unit;
 }

@@ -18,7 +18,7 @@ struct Compiled {
   std::vector<FunctionId> functions{};  ///< By item of Syntax::functions; kNo unless it is Defined.
 };
 
-/// Checks and lowers all items, with `syntax.functions[entry]` as the entry, or refuses.
-Compiled compile_syntax(Syntax& syntax, std::size_t entry);
+/// Checks and lowers all items, with these of `syntax.functions` as the entries, or refuses.
+Compiled compile_syntax(Syntax& syntax, const std::vector<std::size_t>& entries);
 
 }  // namespace stagecraft::lang

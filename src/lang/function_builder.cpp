@@ -80,6 +80,10 @@ bool FunctionBuilder::may_raise(const Instruction& instruction) const {
   return op == Op::Call || !effects_of(module_.program, draft_.function, instruction).empty();
 }
 
+void FunctionBuilder::note_error() const {
+  for (const auto& watcher : watchers_) watcher();
+}
+
 Operand FunctionBuilder::emit(Instruction instruction, TypeId type, Span span) {
   if (is_dead()) return {};
   module_.charge(1 + instruction.operands.size() / 4, span);
@@ -87,6 +91,13 @@ Operand FunctionBuilder::emit(Instruction instruction, TypeId type, Span span) {
   instruction.result = draft_.function.add_local(type, {}, instruction.origin);
   const Operand result = Operand::local(instruction.result);
   const bool is_protected = has_handler() && may_raise(instruction);
+  if (!watchers_.empty() && !has_handler() && may_raise(instruction)) {
+    // A callee that is not lowered yet is part of a recursion.
+    const Function* callee = instruction.op == Op::Call
+                                 ? &module_.program.functions[FunctionId{instruction.index}]
+                                 : nullptr;
+    if (callee == nullptr || !callee->effects.empty() || callee->name == NameId{}) note_error();
+  }
   if (instruction.op == Op::ArrayNew || instruction.op == Op::ArrayCopy) {
     note_allocation({.allocates = true, .leaves = true});
   }
@@ -236,6 +247,7 @@ std::vector<Operand> FunctionBuilder::land(Join& join, Span span) {
 void FunctionBuilder::leave_function(Exit kind, std::uint32_t index, std::vector<Operand> operands,
                                      Span span) {
   if (is_dead()) return;
+  if (kind == Exit::Raise) note_error();
   terminate(current_, {kind, index, std::move(operands)}, span);
   current_ = kNo<BlockId>;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <set>
 #include <vector>
@@ -102,6 +103,10 @@ class FunctionBuilder {
   /// the others it lands on the errors, with their arrays released, and gives the error.
   Operand close_scope(Span span);
   bool has_handler() const { return !handlers_.empty(); }
+  /// Whether the slot is still there when an error reaches the innermost handler.
+  bool outlives_handler(std::size_t slot) const { return slot < handlers_.back().slots; }
+  /// Calls `watcher` wherever an error of the program's own may leave the function.
+  void watch_errors(std::function<void()> watcher) { watchers_.push_back(std::move(watcher)); }
   void throw_to_handler(const Operand& error, Span span);
 
  private:
@@ -126,6 +131,7 @@ class FunctionBuilder {
   void terminate(BlockId block, Terminator terminator, Span span);
   Edge take_edge(std::size_t slots, std::vector<Operand> values, Span span);
   bool may_raise(const Instruction& instruction) const;
+  void note_error() const;
   void leave_scopes(std::size_t kept, const std::vector<Operand>& values, Span span);
 
   Module& module_;
@@ -136,6 +142,7 @@ class FunctionBuilder {
   std::vector<Scope> scopes_;
   std::vector<Join> handlers_;
   std::set<LocalId> pinnable_;
+  std::vector<std::function<void()>> watchers_;
 };
 
 }  // namespace stagecraft::lang

@@ -29,13 +29,18 @@ Draft Lowering::run() {
   const FunctionItem& function = module_.syntax.functions[item_];
   const std::vector<VariableId>& parameters = semantics_.functions[item_].parameters;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (const auto& lent = semantics_.functions[item_].lent_state; lent.contains(i)) {
+      bind_to_state(parameters[i], lent.at(i));
+      continue;
+    }
     const Variable& variable = semantics_.variables[parameters[i]];
     TypeSystem& types = semantics_.types;
     const TypeId type =
         variable.is_mutable ? types.owned(variable.type) : types.view(variable.type);
     const Operand parameter = builder_.add_parameter(type, variable.name.span);
     bind(parameters[i], parameter, variable.name.span);
-    if (function.parameters[i].is_static && item_ != module_.entry_item) {
+    if (module_.is_written_back(item_, i)) watch_inout(i, parameter);
+    if (function.parameters[i].is_static && !function.is_entry) {
       builder_.emit(Op::AssertStatic, {parameter}, type, variable.name.span);
     }
   }
@@ -100,7 +105,15 @@ Operand Lowering::function_call(const Expr& call, std::uint32_t item) {
                           .is_kept = call.is_kept || (callee.is_kept && !call.is_static),
                           .index = module_.items[item].index};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    instruction.operands.push_back(lend(arguments[i], callee.parameters[i].is_inout));
+    const Operand lent = lend(arguments[i], callee.parameters[i].is_inout);
+    if (module_.is_written_back(item, i)) note_lending(arguments[i], item, i);
+    if (!semantics_.functions[item].lent_state.contains(i)) {
+      instruction.operands.push_back(lent);
+      continue;
+    }
+    for (const Path::Step& step : arguments[i].steps) {
+      if (step.index) instruction.operands.push_back(*step.index);
+    }
   }
   if (builder_.is_dead()) return {};
   pass_handlers(item, instruction.operands, call.span);

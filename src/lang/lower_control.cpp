@@ -138,7 +138,7 @@ void Lowering::match(const Expr& choice, Target& target) {
 std::vector<std::size_t> Lowering::assigned_slots(ExprId loop) {
   std::vector<std::size_t> slots;
   for (const VariableId variable : semantics_.assigned_in_loop[loop]) {
-    slots.push_back(*module_.bindings[variable].slot);
+    if (!lent_state_.contains(variable)) slots.push_back(*module_.bindings[variable].slot);
   }
   return slots;
 }

@@ -28,7 +28,10 @@ void Lowering::bind(VariableId id, Operand operand, Span span) {
 Lowering::Path Lowering::resolve(ExprId id) {
   const Expr& expression = node(id);
   if (facts(id).meaning == Meaning::Variable) {
-    return {.variable = VariableId{facts(id).index}, .span = expression.span};
+    const VariableId variable{facts(id).index};
+    Path path = lent_state_.contains(variable) ? lent_state_[variable] : Path{variable};
+    path.span = expression.span;
+    return path;
   }
   if (!is_projection(expression)) return {.temporary = value(id), .span = expression.span};
   Path path = resolve(expression.children[0]);
@@ -59,8 +62,9 @@ Operand Lowering::step_into(const Operand& whole, const Path::Step& step) {
   return builder_.emit(Op::ArrayGet, {whole, *step.index}, element, step.span);
 }
 
-Operand Lowering::load(const Path& path) {
+Operand Lowering::load(Path path) {
   if (builder_.is_dead()) return {};
+  if (const StatePart* state = enter_state(path)) path.temporary = read_state(*state, path.span);
   Operand part = root(path);
   for (const Path::Step& step : path.steps) part = step_into(part, step);
   return part;
@@ -75,8 +79,8 @@ Operand Lowering::take(ExprId id) {
   if (variable.is_inout || module_.bindings[path.variable].is_captured) {
     module_.syntax.sources.error(
         "ImplicitCopy",
-        fmt::format("the arrays of `{}` belong to the caller and cannot be moved",
-                    variable.name.text),
+        fmt::format("the arrays of `{}` {} and cannot be moved", variable.name.text,
+                    variable.state ? "are state" : "belong to the caller"),
         node(id).span, "use it in place, or write `copy(...)`");
   } else {
     builder_.slot(*module_.bindings[path.variable].slot).moved_at = node(id).span;
@@ -85,13 +89,15 @@ Operand Lowering::take(ExprId id) {
 }
 
 /// Reads down the path, then rebuilds each tuple on the way up until an array takes the change.
-void Lowering::store(const Path& path, const Operand& operand, bool may_be_new_storage) {
+void Lowering::store(Path path, const Operand& operand, bool may_be_new_storage) {
   if (builder_.is_dead()) return;
   const TypeTable& types = module_.program.types;
-  const std::size_t slot = *module_.bindings[path.variable].slot;
   const TypeId stored = builder_.type_of(operand);
-  if (may_be_new_storage && (types.holds_array(stored) || types.holds_tree(stored))) {
-    builder_.note_escape(slot);
+  if (const StatePart* state = enter_state(path)) {
+    if (path.steps.empty()) return write_state(*state, operand, path.span);
+    path.temporary = read_state(*state, path.span);
+  } else if (may_be_new_storage && (types.holds_array(stored) || types.holds_tree(stored))) {
+    builder_.note_escape(*module_.bindings[path.variable].slot);
   }
   std::vector<Operand> wholes;
   for (std::size_t i = 0; i < path.steps.size(); ++i) {
@@ -115,6 +121,7 @@ void Lowering::store(const Path& path, const Operand& operand, bool may_be_new_s
   }
   const Variable& variable = semantics_.variables[path.variable];
   builder_.label(part, variable.name.text, variable.is_pinned);
+  const std::size_t slot = *module_.bindings[path.variable].slot;
   if (module_.bindings[path.variable].is_boxed) return rebox(slot, part, path.span);
   builder_.slot(slot) = {part};
 }

@@ -80,11 +80,21 @@ class Lowering {
   Path resolve(ExprId id);
   Operand root(const Path& path);
   Operand step_into(const Operand& whole, const Path::Step& step);
-  Operand load(const Path& path);
+  Operand load(Path path);
   Operand borrow(ExprId id) { return load(resolve(id)); }
   Operand take(ExprId id);
-  void store(const Path& path, const Operand& operand, bool may_be_new_storage);
+  void store(Path path, const Operand& operand, bool may_be_new_storage);
   void assign(const Expr& assignment);
+
+  // state.cpp
+  void bind_to_state(VariableId parameter, const StatePlace& place);
+  const StatePart* enter_state(Path& path) const;
+  Operand read_state(const StatePart& part, Span span);
+  void write_state(const StatePart& part, const Operand& operand, Span span);
+
+  // lost_writes.cpp
+  void watch_inout(std::size_t position, const Operand& initial);
+  void note_lending(const Path& path, std::uint32_t callee, std::size_t position);
 
   // lower_calls.cpp
   Operand call(ExprId id);
@@ -143,6 +153,7 @@ class Lowering {
   Aggregates aggregates_;
   Target returned_;
   std::map<ExprId, OpenLoop> loops_;
+  std::map<VariableId, Path> lent_state_;
   std::vector<Operand> caught_;                         ///< The error of each open `catch` clause.
   std::map<HandlerId, std::vector<Binding>> received_;  ///< The variables that each one uses.
   std::map<HandlerId, Target*> handled_;                ///< Where each open `handle` goes.

@@ -37,9 +37,7 @@ Operand Module::string(const std::string& bytes) {
 }
 
 bool Module::is_written_back(std::uint32_t item, std::size_t parameter) const {
-  const Ty type = semantics.functions[item].parameter_types[parameter];
-  return syntax.functions[item].parameters[parameter].is_inout &&
-         semantics.types[type].kind != TyNode::Kind::Array;
+  return lang::is_written_back(syntax, semantics, item, parameter);
 }
 
 std::vector<TypeId> Module::results(std::uint32_t item) {

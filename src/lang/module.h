@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "lang/lost_writes.h"
 #include "lang/semantics.h"
 
 namespace stagecraft::lang {
@@ -25,11 +26,20 @@ struct StorageUse {
   bool operator==(const StorageUse&) const = default;
 };
 
+/// A variable of Module::state, or a tuple of such parts.
+struct StatePart {
+  TypeId type{};
+  std::uint32_t index = 0;
+  std::vector<StatePart> fields{};
+};
+
 /// The Core form of an item of Syntax::functions.
 struct LoweredItem {
   std::uint32_t index = 0;  ///< Of the function or the import.
   Operand constant{};
   StorageUse storage{};
+  StatePart state{};
+  bool uses_state = false;
 };
 
 /// Where the value of a source variable is.
@@ -44,12 +54,14 @@ struct Module {
   Syntax& syntax;
   Semantics& semantics;
   Program& program;
-  std::size_t entry_item = 0;
   std::vector<LoweredItem> items{};
   IdVector<VariableId, Binding> bindings{};
   std::unordered_map<std::string, NameId> names{};
   std::map<std::string, Operand> strings{};
   std::set<Bits> literal_constants{};  ///< Those that may be copied without a `copy`.
+  /// It joins the program last, so that computing a constant does not set it up.
+  std::vector<StateVariable> state{};
+  LostWrites lost_writes{};
   std::uint64_t work = 0;
   std::size_t pattern_depth = 0;  ///< Of the decision trees being built, which nest through guards.
 
@@ -59,7 +71,6 @@ struct Module {
   Operand add_constant(Value value, bool is_literal);
   Operand string(const std::string& bytes);
 
-  /// Whether a parameter's final value is an extra result. An `inout` array is written in place.
   bool is_written_back(std::uint32_t item, std::size_t parameter) const;
   /// The declared result unless it is `()`, then the written-back parameters.
   std::vector<TypeId> results(std::uint32_t item);

@@ -135,6 +135,8 @@ bool Parser::at_item() const {
     return true;
   if (at("host") || at("extern") || at("static") || at("dynamic")) return at("fn", 1);
   if (at("import") && at("std", 1)) return true;
+  if (at("export")) return at("fn", 1) || at("fn", 2);
+  if (at("state")) return peek(1).kind == TokenKind::Name && at(":", 2);
   if (at("import") || at("policy")) return peek(1).kind == TokenKind::String;
   return (at("type") || at("error") || at("scope") || at("proc")) &&
          peek(1).kind == TokenKind::Name;
@@ -145,7 +147,14 @@ void Parser::item() {
   if (at("fn") || at("static") || at("dynamic")) return function(Kind::Defined);
   if (accept("host")) return function(Kind::Host);
   if (accept("extern")) return function(Kind::External);
-  if (accept("const")) return constant();
+  if (accept("const")) return constant(false);
+  if (accept("state")) return constant(true);
+  if (accept("export")) {
+    if (!at("fn") && !at("fn", 1)) fail("`fn`", "the host sees all state without `export`");
+    function(Kind::Defined);
+    syntax_.functions.back().is_exported = true;
+    return;
+  }
   if (accept("struct")) return type_item(TypeItem::Kind::Struct);
   if (accept("enum")) return type_item(TypeItem::Kind::Enum);
   if (accept("type")) return type_item(TypeItem::Kind::Alias);
@@ -163,9 +172,9 @@ void Parser::item() {
     policy_item();
   } else {
     refuse_task_construct();
-    fail(
-        "an item",
-        "items start with fn, host fn, const, struct, enum, type, error, effect, import or policy");
+    fail("an item",
+         "items start with fn, export fn, host fn, const, state, struct, enum, type, error, "
+         "effect, import or policy");
   }
   expect(";");
 }
@@ -216,9 +225,12 @@ void Parser::function(FunctionItem::Kind kind) {
   syntax_.functions.push_back(std::move(node));
 }
 
-void Parser::constant() {
-  FunctionItem node{.kind = FunctionItem::Kind::Constant, .name = name()};
-  if (!accept(":")) fail("`:`", "a constant has a written type: `const N: i64 = 1;`");
+void Parser::constant(bool is_state) {
+  FunctionItem node{.kind = FunctionItem::Kind::Constant, .name = name(), .is_state = is_state};
+  if (!accept(":")) {
+    fail("`:`", is_state ? "state has a written type: `state count: i64 = 0;`"
+                         : "a constant has a written type: `const N: i64 = 1;`");
+  }
   node.result = type();
   expect("=");
   node.body = expression();

@@ -69,7 +69,7 @@ class Parser {
   void function(FunctionItem::Kind kind);
   void import_item();
   void policy_item();
-  void constant();
+  void constant(bool is_state);
   void type_item(TypeItem::Kind kind);
   void task_item();
   VariantItem variant();

@@ -135,11 +135,11 @@ class HandlerPassing {
   HandlerPassing(Syntax& syntax, Semantics& semantics)
       : syntax_(syntax), semantics_(semantics), rows_(syntax, semantics) {}
 
-  void run(std::size_t entry) {
+  void run() {
     const std::size_t written = syntax_.functions.size();
     for (std::size_t item = 0; item < written; ++item) {
       FunctionItem& function = syntax_.functions[item];
-      if (item == entry || function.is_root || function.kind == FunctionItem::Kind::Constant) {
+      if (function.is_entry || function.is_root || function.kind == FunctionItem::Kind::Constant) {
         rows_.refuse_unhandled(item, syntax_.sources);
       } else if (function.kind == FunctionItem::Kind::Defined && rows_.of_item(item).any()) {
         function.kind = FunctionItem::Kind::Template;
@@ -328,8 +328,8 @@ class HandlerPassing {
 
 }  // namespace
 
-void pass_handlers(Syntax& syntax, Semantics& semantics, std::size_t entry) {
-  HandlerPassing(syntax, semantics).run(entry);
+void pass_handlers(Syntax& syntax, Semantics& semantics) {
+  HandlerPassing(syntax, semantics).run();
 }
 
 }  // namespace stagecraft::lang

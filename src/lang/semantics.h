@@ -25,6 +25,15 @@ struct Variable {
   bool is_pinned = false;
   /// A handler assigns it, so it is the one element of an array, where no error undoes a write.
   bool is_boxed = false;
+  std::optional<std::uint32_t> state{};  ///< The item, if it is a `state`.
+};
+
+/// A part of the state, with a field or else an index for each step on the way down.
+struct StatePlace {
+  VariableId variable{};
+  std::vector<std::optional<std::uint32_t>> steps{};
+
+  auto operator<=>(const StatePlace&) const = default;
 };
 
 /// What an expression's name stands for.
@@ -100,6 +109,8 @@ struct FunctionFacts {
   std::vector<SpanNote> context{};  ///< Of an instance: the calls that ask for it, innermost first.
   std::vector<Site> sites{};
   Handling handling{};
+  VariableId variable = kNo<VariableId>;           ///< Of a `state`.
+  std::map<std::size_t, StatePlace> lent_state{};  ///< The parameters that stand for state.
 };
 
 struct ClauseFacts {
@@ -133,11 +144,21 @@ struct Semantics {
 };
 
 /// Resolves names and infers types, or refuses with the errors found.
-Semantics check_program(Syntax& syntax, TypeTable& table, std::size_t entry);
+Semantics check_program(Syntax& syntax, TypeTable& table);
+
+/// Whether a parameter's final value is an extra result. An `inout` array is written in place, and
+/// so is state.
+inline bool is_written_back(const Syntax& syntax, const Semantics& semantics, std::uint32_t item,
+                            std::size_t parameter) {
+  const FunctionFacts& function = semantics.functions[item];
+  return syntax.functions[item].parameters[parameter].is_inout &&
+         semantics.types[function.parameter_types[parameter]].kind != TyNode::Kind::Array &&
+         !function.lent_state.contains(parameter);
+}
 
 /// Infers which effects each function performs, refuses those that nothing handles, and adds an
 /// instance of a function for each choice of handlers that it is called with.
-void pass_handlers(Syntax& syntax, Semantics& semantics, std::size_t entry);
+void pass_handlers(Syntax& syntax, Semantics& semantics);
 
 /// The context of an instance that `call` asks for. Of a long chain it keeps the two ends.
 inline std::vector<SpanNote> called_from(SpanNote call, std::vector<SpanNote> outer) {

@@ -159,6 +159,9 @@ struct FunctionItem {
   bool is_static = false;  ///< Every call of it is static work.
   bool is_kept = false;    ///< No call of it is unfolded.
   bool is_root = false;    ///< It is called from outside, where no handler is.
+  bool is_exported = false;
+  bool is_entry = false;  ///< The host calls it in this compilation.
+  bool is_state = false;  ///< Of a Constant: it is the first value of a variable.
 };
 
 struct FieldItem {

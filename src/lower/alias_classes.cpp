@@ -18,12 +18,18 @@ class AddressSets {
       for (const Block& block : module.functions[id_at<FunctionId>(function)].blocks) {
         link_block(id_at<FunctionId>(function), block);
       }
+      link_state(id_at<FunctionId>(function));
     }
   }
 
   std::uint32_t of(FunctionId function, ValueId value) { return sets_.find(node(function, value)); }
   std::uint32_t of_result(FunctionId function, std::size_t position) {
     return sets_.find(node(function, id_at<ValueId>(values(function).size() + position)));
+  }
+  std::vector<std::uint32_t> of_state() {
+    std::vector<std::uint32_t> sets;
+    for (const auto& [address, first] : state_) sets.push_back(sets_.find(first));
+    return sets;
   }
 
  private:
@@ -47,6 +53,18 @@ class AddressSets {
     if (instruction.type != kU32) return;
     if (instruction.kind == Kind::Constant && instruction.bits == 0) return;
     sets_.merge_into(node(function, value), set);
+  }
+
+  /// Every function has its own constant for the address of a variable.
+  void link_state(FunctionId function) {
+    for (const ValueId id : values(function).ids()) {
+      const Instruction& value = values(function)[id];
+      if (value.kind != Kind::Constant || value.type != kU32 ||
+          value.bits - module_.state_address >= module_.state_bytes) {
+        continue;
+      }
+      link(function, id, state_.try_emplace(value.bits, node(function, id)).first->second);
+    }
   }
 
   void link_arguments(FunctionId caller, std::span<const ValueId> arguments, FunctionId callee,
@@ -85,6 +103,7 @@ class AddressSets {
   FunctionId first_runtime_;
   IdVector<FunctionId, std::uint32_t> starts_;
   DisjointSets sets_;
+  std::map<Bits, std::uint32_t> state_;  ///< A node for each address.
 };
 
 template <class Visit>
@@ -97,16 +116,43 @@ void for_each_unassigned(Module& module, Visit&& visit) {
   }
 }
 
+/// Visits the address of each array that a host function is given, and whether it may write there.
+template <class Visit>
+void for_each_lent_array(const Program& program, const Module& module, Visit&& visit) {
+  if (program.imports.empty()) return;
+  for (const FunctionId id : module.functions.ids()) {
+    const Function& function = module.functions[id];
+    for (const ValueId call : function.values.ids()) {
+      if (function.values[call].kind != Kind::HostCall) continue;
+      std::size_t leaf = 0;
+      for (const TypeId type : program.imports[function.values[call].index].parameters) {
+        if (!is_scalar(type)) {
+          visit(id, function.operands(call)[leaf++],
+                program.types[type].mutability == Mutability::Unique);
+        }
+        if (type != kUnit) ++leaf;
+      }
+    }
+  }
+}
+
 }  // namespace
 
-void assign_alias_classes(Module& module, FunctionId first_runtime) {
+void assign_alias_classes(const Program& program, Module& module, FunctionId first_runtime) {
   if (!module.has_memory) return;
   AddressSets sets(module, first_runtime);
   std::map<std::uint32_t, std::uint32_t> written;
-  for_each_unassigned(module, [&](FunctionId id, const Instruction& access) {
-    if (access.kind == Kind::Load) return;
+  const auto note_write = [&](FunctionId id, ValueId address) {
     const auto next_class = static_cast<std::uint32_t>(kUnassignedClass + written.size());
-    written.try_emplace(sets.of(id, access.inputs[0]), next_class);
+    written.try_emplace(sets.of(id, address), next_class);
+  };
+  for_each_unassigned(module, [&](FunctionId id, const Instruction& access) {
+    if (access.kind != Kind::Load) note_write(id, access.inputs[0]);
+  });
+  std::vector<std::uint32_t> seen_by_host = sets.of_state();
+  for_each_lent_array(program, module, [&](FunctionId id, ValueId address, bool is_written) {
+    if (is_written) note_write(id, address);
+    seen_by_host.push_back(sets.of(id, address));
   });
   for_each_unassigned(module, [&](FunctionId id, Instruction& access) {
     const auto class_of = [&](ValueId address) {
@@ -117,13 +163,15 @@ void assign_alias_classes(Module& module, FunctionId first_runtime) {
     if (access.kind == Kind::Copy) access.bits = class_of(access.inputs[1]);
   });
 
-  const FunctionId main = module.exports.front().function;
-  for (const ValueId parameter : module.functions[main].parameters()) {
-    written.erase(sets.of(main, parameter));
+  for (const Export& entry : module.exports) {
+    if (!entry.is_entry()) continue;
+    const Function& function = module.functions[entry.function];
+    for (const ValueId parameter : function.parameters())
+      seen_by_host.push_back(sets.of(entry.function, parameter));
+    for (std::size_t position = 0; position < function.results.size(); ++position)
+      seen_by_host.push_back(sets.of_result(entry.function, position));
   }
-  for (std::size_t position = 0; position < module.functions[main].results.size(); ++position) {
-    written.erase(sets.of_result(main, position));
-  }
+  for (const std::uint32_t set : seen_by_host) written.erase(set);
   std::set<std::uint32_t> hidden{kCellClass};
   for (const auto& entry : written) hidden.insert(entry.second);
   module.hidden_classes.assign(hidden.begin(), hidden.end());

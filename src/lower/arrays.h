@@ -28,14 +28,14 @@ class ArrayCode {
 
   /// Without a check. The position is a U32 count of bytes.
   Values load_element(const abi::ElementLayout& layout, ValueId base, ValueId position);
+  void store_element(const abi::ElementLayout& layout, ValueId base, ValueId position,
+                     const Values& element);
   /// The size of the array, as a U64.
   ValueId size_in_bytes(const abi::ElementLayout& layout, ValueId length);
 
  private:
   ValueId locate(Array array, ValueId index, std::uint32_t stride);
   Address locate_number(Array bytes, ValueId index, TypeId type);
-  void store_element(const abi::ElementLayout& layout, ValueId base, ValueId position,
-                     const Values& element);
   ValueId allocate(ValueId bytes, bool once);
 
   Builder& b_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "core/analysis.h"
@@ -36,17 +37,14 @@ class Survey {
     }
     const stagecraft::Terminator& exit = block.terminator;
     for (const Operand& operand : exit.operands) visit(id, operand, exit.origin);
-    const bool handles =
-        exit.kind == stagecraft::Exit::Try ||
-        (exit.kind == stagecraft::Exit::Case &&
-         type_of(program_, program_.functions[id], exit.operands[0]) == program_.error_type);
-    if (handles && !exceptions_) {
-      refuse(
-          "ExceptionsRequired",
-          "the program holds an error handler, and a module can have one only with --exceptions",
-          place_in_function(program_, id, exit.origin),
-          "pass --exceptions; the module may then need an engine with Wasm 3.0 exception handling");
-    }
+    if (exit.kind != stagecraft::Exit::Try || exceptions_) return;
+    const stagecraft::Instruction& last = block.instructions.back();
+    if (!has_trait(last.op, OpTrait::Calls | OpTrait::Host) && last.op != Op::Foreign) return;
+    refuse("ExceptionsRequired",
+           "this call stays inside an error handler, which a module can do only with --exceptions",
+           place_in_function(program_, id, last.origin),
+           "move the call out of the `try` or `atomically`, or pass --exceptions; the module then "
+           "needs an engine with Wasm 3.0 exception handling");
   }
 
   void visit(FunctionId id, const Operand& operand, OriginId origin) {
@@ -70,14 +68,14 @@ class Survey {
 };
 
 /// A mark from the host could move the arena anywhere, and a host's exception is no plain value.
-void require_plain_interface(const Program& program) {
-  std::vector<TypeId> types = entry_parameter_types(program);
-  types.insert(types.begin(), entry_of(program).result);
+void require_plain_interface(const Program& program, FunctionId entry) {
+  std::vector<TypeId> types = parameter_types(program.functions[entry]);
+  types.insert(types.begin(), program.functions[entry].result);
   for (const TypeId type : types) {
     for (const TypeId leaf : abi::flatten(program.types, type)) {
       if (leaf != kMark && leaf != kHostError) continue;
       refuse("UnsupportedType", "the entry cannot take or return a caught error or an arena mark",
-             place_in_function(program, program.entry));
+             place_in_function(program, entry));
     }
   }
 }
@@ -94,9 +92,8 @@ void place_constants(LoweringContext& context, const std::set<std::size_t>& used
 void declare_imports(const Program& program, Shapes& shapes, Module& module) {
   for (const stagecraft::Import& source : program.imports) {
     Import& import = module.imports.emplace_back(Import{.name = source.name});
-    for (const TypeId parameter : source.parameters) {
-      if (parameter != kUnit) import.parameters.push_back(parameter);
-    }
+    for (const TypeId parameter : source.parameters)
+      std::ranges::copy(shapes.leaves(parameter), std::back_inserter(import.parameters));
     for (const TypeId leaf : shapes.leaves(source.result))
       import.results.push_back(host_type(leaf));
   }
@@ -152,43 +149,59 @@ Function lower_called_group(LoweringContext& context, std::uint32_t group) {
   return function;
 }
 
-/// Comes last, because it starts whatever run-time support the rest has asked for.
-Function lower_main(LoweringContext& context) {
-  Function main = declare_function(context, context.program.entry);
-  Builder builder(main);
-  Values arguments;
-  for (const TypeId type : entry_parameter_types(context.program)) {
-    std::ranges::copy(accept_argument(builder, context.runtime, context.shapes, type),
-                      std::back_inserter(arguments));
+/// Its prologue waits until all is lowered, since it starts the run-time support that is in use.
+class EntryLowering {
+ public:
+  EntryLowering(LoweringContext& context, FunctionId source)
+      : context_(context), source_(source), function_(declare_function(context, source)) {
+    for (const TypeId type : parameter_types(context.program.functions[source])) {
+      std::ranges::copy(accept_argument(builder_, context.runtime, context.shapes, type),
+                        std::back_inserter(arguments_));
+    }
+    const std::uint32_t group = context.groups.place_of(source).first;
+    if (group >= context.groups.entry_groups()) return;
+    const BlockId prologue = builder_.block();
+    start_ = lower_group(context, builder_, group).front();
+    builder_.move_to(prologue);
   }
-  if (context.groups.entry_runs_once()) {
-    const BlockId prologue = builder.block();
-    const BlockId start = lower_group(context, builder, 0).front();
-    builder.move_to(prologue);
-    context.runtime.finish(builder);
-    builder.jump({start, std::move(arguments)});
-  } else {
-    main.name += ".entry";
-    context.runtime.finish(builder);
-    const ValueId call = context.call(builder, context.program.entry, arguments);
-    builder.give_back(builder.results(call, main.results));
+
+  Function finish() {
+    context_.runtime.start_call(builder_);
+    if (start_ != kNo<BlockId>) {
+      builder_.jump({start_, std::move(arguments_)});
+    } else {
+      function_.name += ".entry";
+      const ValueId call = context_.call(builder_, source_, arguments_);
+      builder_.give_back(builder_.results(call, function_.results));
+    }
+    return std::move(function_);
   }
-  return main;
-}
+
+ private:
+  LoweringContext& context_;
+  FunctionId source_;
+  Function function_;
+  Builder builder_{function_};
+  Values arguments_;
+  BlockId start_ = kNo<BlockId>;
+};
 
 }  // namespace
 
 Module lower(const Program& program, bool exceptions) {
   const TailGroups groups(program);
   const Survey survey(program, groups, exceptions);
-  require_plain_interface(program);
+  const std::vector<stagecraft::Export> entries = entries_of(program);
+  Module module{.names = program.debug.names};
+  for (const stagecraft::Export& entry : entries) {
+    require_plain_interface(program, entry.function);
+    module.exports.push_back({entry.name, id_at<FunctionId>(module.exports.size())});
+  }
 
   const auto group_count = static_cast<std::uint32_t>(groups.heads().size());
-  const std::uint32_t first_group = groups.entry_runs_once() ? 0 : 1;
-  const FunctionId main{0};
-  Module module{.exports = {{"main", main}}, .names = program.debug.names};
+  const auto first_group = static_cast<std::uint32_t>(entries.size() - groups.entry_groups());
   module.functions.resize(first_group + group_count);
-  Shapes shapes(program);
+  Shapes shapes(program, exceptions);
   Runtime runtime(module, survey.has_cells);
   LoweringContext context{program, groups, shapes, runtime, first_group};
   for (const auto& heads : groups.heads())
@@ -196,14 +209,18 @@ Module lower(const Program& program, bool exceptions) {
   declare_imports(program, shapes, module);
   declare_errors(program, shapes, module);
   place_constants(context, survey.constants);
+  context.state = runtime.place_state(program);
 
-  for (std::uint32_t group = 1 - first_group; group < group_count; ++group) {
+  for (std::uint32_t group = groups.entry_groups(); group < group_count; ++group) {
     Function function = lower_called_group(context, group);
     module.functions[id_at<FunctionId>(first_group + group)] = std::move(function);
   }
-  Function function = lower_main(context);
-  module.functions[main] = std::move(function);
-  assign_alias_classes(module, id_at<FunctionId>(first_group + group_count));
+  std::deque<EntryLowering> lowered;
+  for (const stagecraft::Export& entry : entries) lowered.emplace_back(context, entry.function);
+  for (std::size_t at = 0; at < entries.size(); ++at)
+    module.functions[id_at<FunctionId>(at)] = lowered[at].finish();
+  runtime.finish();
+  assign_alias_classes(program, module, id_at<FunctionId>(first_group + group_count));
   return module;
 }
 

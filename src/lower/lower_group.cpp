@@ -20,13 +20,13 @@ class GroupLowering {
  public:
   GroupLowering(LoweringContext& context, Builder& builder) : context_(context), b_(builder) {}
 
-  std::vector<BlockId> lower(const std::vector<FunctionId>& heads, bool is_main) {
+  std::vector<BlockId> lower(const std::vector<FunctionId>& heads, bool is_entry) {
     const Digraph graph = discover(heads);
     const Components cycles = strong_components(graph);
     std::vector<BlockId> starts;
     for (const FunctionId head : heads) starts.push_back(block_of(first_node(head)));
     for (const std::uint32_t node : reverse_postorder(graph)) {
-      if (node != 0) lower_block(node, is_main && !cycles.is_cyclic[cycles.of_node[node]]);
+      if (node != 0) lower_block(node, is_entry && !cycles.is_cyclic[cycles.of_node[node]]);
     }
     return starts;
   }
@@ -142,6 +142,8 @@ class GroupLowering {
       case CoreExit::Case:
       case CoreExit::Switch: return lower_choice(member, exit);
       case CoreExit::Raise:
+        if (exit.index == index_of(ErrorTag::Host) && !context_.shapes.has_exceptions())
+          return b_.finish({});
         return b_.finish({.kind = Exit::Raise,
                           .error = id_at<ErrorTag>(exit.index),
                           .operands = member.code.leaves(exit.operands)});
@@ -239,8 +241,8 @@ class GroupLowering {
 }  // namespace
 
 std::vector<BlockId> lower_group(LoweringContext& context, Builder& builder, std::uint32_t group) {
-  const bool is_main = group == 0 && context.groups.entry_runs_once();
-  return GroupLowering(context, builder).lower(context.groups.heads()[group], is_main);
+  const bool is_entry = group < context.groups.entry_groups();
+  return GroupLowering(context, builder).lower(context.groups.heads()[group], is_entry);
 }
 
 }  // namespace stagecraft::flow

@@ -59,6 +59,7 @@ class InstructionLowering {
       case STAGECRAFT_ANY(ARRAY): return give(lower_array_op(instruction, once));
       case STAGECRAFT_ANY(CELL):
         return give(lower_cell_op(b_, context_.runtime, instruction.op, operands()));
+      case STAGECRAFT_ANY(STATE): return give(lower_state_op(instruction));
       case Op::Use:
       case Op::Tuple:
       case Op::AssertStatic:
@@ -105,7 +106,12 @@ class InstructionLowering {
   ValueId start_call(const stagecraft::Instruction& instruction) {
     Values arguments = leaves(instruction.operands);
     if (instruction.op == Op::HostCall) {
-      return b_.call(Kind::HostCall, instruction.index, std::move(arguments));
+      const ValueId call = b_.call(Kind::HostCall, instruction.index, std::move(arguments));
+      for (const Operand& operand : instruction.operands) {
+        b_.function().values[call].is_wild |=
+            context_.program.types[type_of(operand)].mutability == Mutability::Unique;
+      }
+      return call;
     }
     if (instruction.op == Op::Foreign) {
       const ValueId call = b_.call(Kind::HostCall, instruction.index, std::move(arguments));
@@ -172,6 +178,20 @@ class InstructionLowering {
       case STAGECRAFT_ANY(NON_ARRAY): break;
     }
     misrouted(op);
+  }
+
+  Values lower_state_op(const stagecraft::Instruction& instruction) {
+    const StateVariable& variable = context_.program.state[instruction.index];
+    const TypeId type = variable.initial.type();
+    const ValueId address = b_.constant(kU32, context_.state[instruction.index]);
+    if (context_.program.types.holds_array(type))
+      return {address, b_.constant(kU32, variable.length)};
+    ArrayCode code(b_, context_.runtime);
+    const abi::ElementLayout& layout = context_.shapes.layout(type);
+    const ValueId start = b_.constant(kU32, 0);
+    if (instruction.op == Op::StateGet) return code.load_element(layout, address, start);
+    code.store_element(layout, address, start, leaves(instruction.operands));
+    return {};
   }
 
   ValueId lower_scalar_op(const stagecraft::Instruction& instruction) {

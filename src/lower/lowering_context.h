@@ -16,10 +16,12 @@ struct LoweringContext {
   const TailGroups& groups;
   Shapes& shapes;
   Runtime& runtime;
-  std::uint32_t first_group = 0;  ///< The function of the module that the first group becomes.
+  std::uint32_t first_group =
+      0;  ///< A called group is this function of the module, plus its number.
   /// The parameters of each group, with a list for each head.
   std::vector<Overlay> signatures{};
   std::map<std::size_t, std::vector<Bits>> constants{};  ///< The leaves of those in use.
+  std::vector<std::uint32_t> state{};                    ///< The address of each variable.
 
   /// Calls a head on the leaves of its arguments.
   ValueId call(Builder& builder, FunctionId head, const Values& arguments) const {

@@ -4,6 +4,7 @@
 
 #include "core/abi.h"
 #include "core/diagnostic.h"
+#include "core/state.h"
 
 namespace stagecraft::flow {
 namespace {
@@ -54,9 +55,25 @@ std::uint32_t Runtime::place_constant(const Bytes& bytes) {
   return address;
 }
 
+std::vector<std::uint32_t> Runtime::place_state(const Program& program) {
+  if (program.state.empty()) return {};
+  const StateLayout layout = lay_out_state(program);
+  module_.state_address = place_constant(encode_initial_state(program));
+  module_.state_bytes = layout.bytes;
+  module_.static_bytes = aligned(module_.state_address + layout.bytes);
+  std::vector<std::uint32_t> addresses;
+  for (const std::uint32_t offset : layout.offsets) {
+    module_.static_arrays.push_back(
+        {module_.state_address + offset, layout.sizes[addresses.size()]});
+    addresses.push_back(module_.state_address + offset);
+  }
+  return addresses;
+}
+
 std::optional<std::uint32_t> Runtime::place_array(Bits bytes) {
   const std::uint32_t address = module_.static_bytes;
-  if (address - module_.data.size() + bytes > kMaxStaticBytes) return std::nullopt;
+  if (address - module_.constant_bytes() - module_.state_bytes + bytes > kMaxStaticBytes)
+    return std::nullopt;
   module_.has_memory = true;
   module_.static_arrays.push_back({address, static_cast<std::uint32_t>(bytes)});
   module_.static_bytes = aligned(address + std::max<Bits>(bytes, 1));
@@ -129,12 +146,16 @@ void Runtime::release(Builder& builder, ValueId mark) {
 
 void Runtime::keep_arena(Builder& builder) { set(builder, kArenaFloor, get(builder, kArenaTop)); }
 
-void Runtime::finish(Builder& main) {
+void Runtime::start_call(Builder& entry) {
   const auto variables = static_cast<std::uint32_t>(module_.globals.size());
   for (std::uint32_t index = 0; index < variables; ++index) {
+    if (module_.globals[index].name == kHostTop) continue;
     const bool is_arena = module_.globals[index].name == kArenaTop;
-    main.set_global(index, is_arena ? get(main, kHostTop) : main.constant(kU32, 0));
+    entry.set_global(index, is_arena ? get(entry, kHostTop) : entry.constant(kU32, 0));
   }
+}
+
+void Runtime::finish() {
   if (!module_.has_memory) return;
   module_.globals[global(kHostTop)].initial = module_.static_bytes;
   const FunctionId alloc =

@@ -1,7 +1,7 @@
 // The run-time support that a module carries, written in the flow graph like everything else.
 //
-// Memory holds, from low to high: constants, arrays at fixed addresses, what the host took with
-// `alloc`, and the arena, which starts afresh above that at each call of `main`.
+// Memory holds, from low to high: constants, the state, arrays at fixed addresses, what the host
+// took with `alloc`, and the arena, which starts afresh above that at each call of an entry.
 #pragma once
 
 #include <functional>
@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/program.h"
 #include "flow/builder.h"
 
 namespace stagecraft::flow {
@@ -25,6 +26,8 @@ class Runtime {
 
   /// The address of constant bytes. All constants come before the first fixed array.
   std::uint32_t place_constant(const Bytes& bytes);
+  /// After the constants. Gives the address of each variable.
+  std::vector<std::uint32_t> place_state(const Program& program);
   /// The address of an array that is made at most once in a run, if there is room for it.
   std::optional<std::uint32_t> place_array(Bits bytes);
 
@@ -46,8 +49,10 @@ class Runtime {
   Values call(Builder& builder, const std::string& name, Values arguments,
               const std::vector<TypeId>& results, const Body& body);
 
-  /// Once all else is lowered: adds what `main` does first, and exports `alloc` and `reset`.
-  void finish(Builder& main);
+  /// Once all else is lowered: adds what an entry does first.
+  void start_call(Builder& entry);
+  /// Exports `alloc` and `reset`.
+  void finish();
 
  private:
   std::uint32_t global(std::string_view name);
@@ -65,6 +70,6 @@ Values lower_cell_op(Builder& builder, Runtime& runtime, Op op, const Values& op
 
 /// Replaces kUnassignedClass in a freshly lowered module, and fills in Module::hidden_classes.
 /// Functions from `first_runtime` on are run-time support, whose results are fresh storage.
-void assign_alias_classes(Module& module, FunctionId first_runtime);
+void assign_alias_classes(const Program& program, Module& module, FunctionId first_runtime);
 
 }  // namespace stagecraft::flow

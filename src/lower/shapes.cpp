@@ -43,9 +43,16 @@ Values Overlay::unpack(std::size_t list, std::span<const ValueId> all) const {
   return items;
 }
 
-Shapes::Shapes(const Program& program) : types_(program.types) {
-  std::vector<TypeId> pending = entry_parameter_types(program);
-  pending.insert(pending.end(), {entry_of(program).result, program.error_type});
+Shapes::Shapes(const Program& program, bool exceptions)
+    : types_(program.types), exceptions_(exceptions) {
+  std::vector<TypeId> pending{program.error_type};
+  for (const SlotParameter& parameter : slot_parameters(program))
+    pending.push_back(parameter.local.type);
+  for (const stagecraft::Export& entry : entries_of(program))
+    pending.push_back(program.functions[entry.function].result);
+  for (const StateVariable& variable : program.state) pending.push_back(variable.initial.type());
+  for (const stagecraft::Import& import : program.imports)
+    std::ranges::copy(import.parameters, std::back_inserter(pending));
   while (!pending.empty()) {
     const TypeId type = pending.back();
     pending.pop_back();
@@ -64,7 +71,7 @@ const Shape& Shapes::of(TypeId type) {
   Shape& shape = shapes_[type];
   for (const TypeId leaf : abi_leaves) {
     shape.from_abi.push_back(static_cast<std::uint32_t>(shape.leaves.size()));
-    shape.leaves.push_back(leaf == kCell || leaf == kMark ? kU64 : leaf);
+    shape.leaves.push_back(is_scalar(leaf) || (leaf == kHostError && exceptions_) ? leaf : kU64);
   }
   return shape;
 }

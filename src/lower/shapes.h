@@ -38,8 +38,10 @@ struct Shape : Overlay {
 /// overlap.
 class Shapes {
  public:
-  explicit Shapes(const Program& program);
+  /// Without exceptions no HostError is ever caught, and a number takes its place.
+  Shapes(const Program& program, bool exceptions);
 
+  bool has_exceptions() const { return exceptions_; }
   const TypeTable& types() const { return types_; }
   const Shape& of(TypeId type);
   const std::vector<TypeId>& leaves(TypeId type) { return of(type).leaves; }
@@ -53,6 +55,7 @@ class Shapes {
   Shape shape_of_aggregate(TypeId type);
 
   const TypeTable& types_;
+  bool exceptions_;
   std::set<TypeId> seen_by_host_;
   std::map<TypeId, Shape> shapes_;
   std::map<TypeId, abi::ElementLayout> layouts_;

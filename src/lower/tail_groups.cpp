@@ -14,12 +14,14 @@ constexpr std::size_t kMaxCycleCopies = 4;
 
 TailGroups::TailGroups(const Program& program)
     : is_head_(program.functions.size()), places_(program.functions.size()) {
-  for (const std::uint32_t node : reverse_postorder(call_graph(program), index_of(program.entry))) {
+  std::vector<std::uint32_t> entries;
+  for (const stagecraft::Export& entry : entries_of(program))
+    entries.push_back(index_of(entry.function));
+  for (const std::uint32_t node : reverse_postorder(call_graph(program), entries)) {
     reachable_.push_back(id_at<FunctionId>(node));
   }
   std::ranges::sort(reachable_);
-  find_heads(program);
-  form_groups(program.entry);
+  form_groups(entries, find_heads(program, entries));
 }
 
 bool TailGroups::is_jump(FunctionId caller, FunctionId tail_callee) const {
@@ -27,10 +29,11 @@ bool TailGroups::is_jump(FunctionId caller, FunctionId tail_callee) const {
 }
 
 // In the graph of tail calls, with a root that leads to all that is called, a head is a function
-// that only the root dominates.
-void TailGroups::find_heads(const Program& program) {
+// that only the root dominates. Gives the functions that the program calls from outside their
+// cycle.
+std::vector<bool> TailGroups::find_heads(const Program& program,
+                                         const std::vector<std::uint32_t>& entries) {
   const auto root = static_cast<std::uint32_t>(program.functions.size());
-  const std::uint32_t entry = index_of(program.entry);
   std::vector<Digraph::Edge> edges;
   for (const FunctionId id : reachable_) {
     for (const stagecraft::Block& block : program.functions[id].blocks) {
@@ -42,26 +45,34 @@ void TailGroups::find_heads(const Program& program) {
       }
     }
   }
-  edges.emplace_back(root, entry);
+  for (const std::uint32_t entry : entries) edges.emplace_back(root, entry);
   const Digraph graph(root + 1, edges);
-  edges.pop_back();
+  edges.resize(edges.size() - entries.size());
   cycle_of_ = strong_components(graph).of_node;
-  entry_runs_once_ = std::ranges::none_of(edges, [&](const Digraph::Edge& edge) {
-    return edge.second == entry && cycle_of_[edge.first] != cycle_of_[entry];
-  });
+  std::vector<bool> is_called(root);
+  for (const auto& [caller, callee] : edges) {
+    if (cycle_of_[caller] != cycle_of_[callee]) is_called[callee] = true;
+  }
   const DominatorTree dominators(graph, root);
   for (const FunctionId id : reachable_) is_head_[id] = dominators.parent(index_of(id)) == root;
+  return is_called;
 }
 
-void TailGroups::form_groups(FunctionId entry) {
+void TailGroups::form_groups(const std::vector<std::uint32_t>& entries,
+                             const std::vector<bool>& is_called) {
   std::map<std::uint32_t, std::vector<FunctionId>> by_cycle;
   for (const FunctionId id : reachable_) {
     if (is_head_[id]) by_cycle[cycle_of_[index_of(id)]].push_back(id);
   }
-  if (by_cycle[cycle_of_[index_of(entry)]].size() > kMaxCycleCopies) entry_runs_once_ = false;
-  if (entry_runs_once_) heads_.push_back({entry});
+  IdVector<FunctionId, bool> runs_once(is_head_.size());
+  for (const std::uint32_t entry : entries) {
+    if (is_called[entry] || by_cycle[cycle_of_[entry]].size() > kMaxCycleCopies) continue;
+    runs_once[FunctionId{entry}] = true;
+    heads_.push_back({FunctionId{entry}});
+    ++entry_groups_;
+  }
   for (const FunctionId id : reachable_) {
-    if (!is_head_[id] || (id == entry && entry_runs_once_)) continue;
+    if (!is_head_[id] || runs_once[id]) continue;
     const std::vector<FunctionId>& cycle = by_cycle[cycle_of_[index_of(id)]];
     if (cycle.size() <= kMaxCycleCopies) {
       heads_.push_back({id});

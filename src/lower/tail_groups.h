@@ -17,26 +17,26 @@ class TailGroups {
  public:
   explicit TailGroups(const Program& program);
 
-  /// The functions that the entry reaches, increasing.
+  /// The functions that an entry reaches, increasing.
   const std::vector<FunctionId>& reachable() const { return reachable_; }
   /// For each group, the functions at which a call may start it.
   const std::vector<std::vector<FunctionId>>& heads() const { return heads_; }
   /// The group that a call of this head goes to, and the head's position there.
   std::pair<std::uint32_t, std::uint32_t> place_of(FunctionId head) const { return places_[head]; }
   bool is_jump(FunctionId caller, FunctionId tail_callee) const;
-  /// Whether nothing but the host starts the entry's group, which is then the first.
-  bool entry_runs_once() const { return entry_runs_once_; }
+  /// The first groups each belong to an entry, and nothing but the host starts them.
+  std::uint32_t entry_groups() const { return entry_groups_; }
 
  private:
-  void find_heads(const Program& program);
-  void form_groups(FunctionId entry);
+  std::vector<bool> find_heads(const Program& program, const std::vector<std::uint32_t>& entries);
+  void form_groups(const std::vector<std::uint32_t>& entries, const std::vector<bool>& is_called);
 
   std::vector<FunctionId> reachable_;
   std::vector<std::uint32_t> cycle_of_;
   IdVector<FunctionId, bool> is_head_;
   std::vector<std::vector<FunctionId>> heads_;
   IdVector<FunctionId, std::pair<std::uint32_t, std::uint32_t>> places_;
-  bool entry_runs_once_ = true;
+  std::uint32_t entry_groups_ = 0;
 };
 
 }  // namespace stagecraft::flow

@@ -81,7 +81,7 @@ class WordSurvey {
       const auto source = extent_of(function, instruction, 1);
       if (!target || !source) return false;
       candidate.filled.push_back(*target);
-      return instruction.kind == Kind::Fill || source->end <= module_.data.size();
+      return instruction.kind == Kind::Fill || source->end <= module_.constant_bytes();
     }
     const std::optional<FixedWord> touched = word_of(function, instruction);
     if (!touched) return false;

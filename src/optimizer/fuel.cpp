@@ -1,5 +1,7 @@
 #include "optimizer/fuel.h"
 
+#include <algorithm>
+
 #include "flow/analysis.h"
 #include "flow/builder.h"
 #include "flow/loop_order.h"
@@ -20,15 +22,15 @@ void burn_one(flow::Builder& builder, std::uint32_t tank) {
 void add_fuel(flow::Module& module, std::uint64_t fuel) {
   const auto tank = static_cast<std::uint32_t>(module.globals.size());
   module.globals.push_back({.name = "fuel", .type = kU64});
-  const std::uint32_t main = index_of(module.exports.front().function);
-  for (const std::uint32_t id : reverse_postorder(flow::call_graph(module), main)) {
+  const std::vector<std::uint32_t> entries = flow::entry_nodes(module);
+  for (const std::uint32_t id : reverse_postorder(flow::call_graph(module), entries)) {
     flow::Function& function = module.functions[id_at<FunctionId>(id)];
     flow::Builder builder(function);
     for (const flow::OrderedNode& entry : flow::order_by_loops(flow::block_graph(function))) {
       const auto block = id_at<BlockId>(entry.node);
       const flow::Values original = std::exchange(function.blocks[block].instructions, {});
       builder.move_to(block);
-      if (id == main && block == flow::kEntry)
+      if (block == flow::kEntry && std::ranges::count(entries, id) != 0)
         builder.set_global(tank, builder.constant(kU64, fuel));
       if (entry.loop_end != kNoNode) burn_one(builder, tank);
       for (const flow::ValueId value : original) {

@@ -123,6 +123,7 @@ class WordPromoter {
     for (const BlockId block : cfg_.blocks_of(loop)) {
       for (const ValueId value : function_.blocks[block].instructions) {
         const Instruction& instruction = function_.values[value];
+        if (instruction.is_wild) return false;
         if (instruction.kind == Kind::Check || instruction.kind == Kind::HostCall) {
           promotion.may_leave = true;
         } else if (effects_of(function_, instruction).is_pure()) {

@@ -234,7 +234,8 @@ class Simplifier final : public Algebra {
     const Location location = location_of(function(), load);
     const std::size_t address = location.position.offset;
     const bool is_fixed = location.base == kNoValue && location.position.root == kNoValue;
-    if (!is_fixed || address + byte_width(load.type) > module_.data.size()) return std::nullopt;
+    if (!is_fixed || address + byte_width(load.type) > module_.constant_bytes())
+      return std::nullopt;
     return constant(load.type, load_scalar(load.type, &module_.data[address], false));
   }
 

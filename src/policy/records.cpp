@@ -176,9 +176,10 @@ Policy r1_s6() {
       "Adds rotates, sparse splits and advice to the specializer, and the rules that large guests "
       "need for computed jumps and calls.";
   policy.version = {1, 5, 0};
-  policy.admits.features.insert(policy.admits.features.end(),
-                                {Feature::SpecializerAdvice, Feature::Rotates,
-                                 Feature::SparseSplits, Feature::RawBits, Feature::LinearMemory});
+  policy.admits.features.insert(
+      policy.admits.features.end(),
+      {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits, Feature::RawBits,
+       Feature::LinearMemory, Feature::Exports, Feature::State, Feature::HostArrays});
   policy.hashed_allowances = 40;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;

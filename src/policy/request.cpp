@@ -17,21 +17,31 @@ bool value_fits(const TypeTable& types, const Value& value, TypeId type) {
 }
 
 void check_slot_types(const Program& source, const Request& request) {
-  const Function& entry = source.functions[source.entry];
-  if (request.slots.size() != entry.parameters().size()) {
+  const std::vector<SlotParameter> parameters = slot_parameters(source);
+  if (request.slots.size() != parameters.size()) {
     refuse("EntrySlotArity",
            fmt::format("the entry has {} parameters, but the request has {} slots",
-                       entry.parameters().size(), request.slots.size()),
+                       parameters.size(), request.slots.size()),
            place_in_function(source, source.entry));
   }
   for (std::size_t i = 0; i < request.slots.size(); ++i) {
-    const LocalId parameter = entry.parameters()[i];
-    const Local& local = entry.locals[parameter];
+    const auto& [function, id, local] = parameters[i];
     if (!request.slots[i] || value_fits(source.types, *request.slots[i], local.type)) continue;
     refuse("StaticValueTypeMismatch",
            fmt::format("the static value of {} does not have its type, {}",
-                       local_name(source, entry, parameter), print_type(source.types, local.type)),
-           place_in_function(source, source.entry, local.origin));
+                       local_name(source, source.functions[function], id),
+                       print_type(source.types, local.type)),
+           place_in_function(source, function, local.origin));
+  }
+  std::size_t first = 0;
+  for (const Export& entry : source.exports) {
+    for (const std::uint32_t position : entry.written_back) {
+      if (!request.slots[first + position]) continue;
+      refuse("InvalidEntrySlot", "an `inout` parameter cannot be given a static value",
+             place_in_function(source, entry.function, parameters[first + position].local.origin),
+             "pass it at run time");
+    }
+    first += source.functions[entry.function].parameters().size();
   }
 }
 

@@ -61,7 +61,7 @@ struct Budgets {
 
 /// All that a specialization depends on, besides its source and policy.
 struct Request {
-  /// One per entry parameter: its static value, or nothing if it is dynamic.
+  /// One for each of `slot_parameters`: its static value, or nothing if it is dynamic.
   std::vector<std::optional<Value>> slots{};
   std::vector<Pin> pins{};  ///< Increasing. R1-S1 to R1-S3 ignore them.
   Budgets budgets{};

@@ -43,11 +43,11 @@ void collect_sums(const TypeTable& types, TypeId root, bool outermost,
 /// The sums that only the static values bring in.
 std::set<std::string> guest_sums(const Program& source,
                                  const std::vector<std::optional<Value>>& slots) {
-  const Function& entry = source.functions[source.entry];
+  const std::vector<SlotParameter> parameters = slot_parameters(source);
   std::set<std::string> guest;
   std::set<std::string> dynamic;
   for (std::size_t at = 0; at < slots.size(); ++at) {
-    collect_sums(source.types, entry.locals[entry.parameters()[at]].type,
+    collect_sums(source.types, parameters[at].local.type,
                  slots[at] && source.profile == Profile::Wide, slots[at] ? guest : dynamic);
   }
   for (const std::string& name : dynamic) guest.erase(name);

@@ -54,6 +54,10 @@ TypeId TwinTypes::make_twin(TypeId wide, OriginId origin) {
 }  // namespace p1v0_rewrite
 
 Unit to_p1v0(const Unit& unit) {
+  if (!unit.program.exports.empty() || !unit.program.state.empty()) {
+    refuse("UnsupportedProfileFeature", "exports and state are outside profile P1V0",
+           place_in_function(unit.program, unit.program.entry), "use --policy r1-s6");
+  }
   const std::optional<Unit> exposed = p1v0_rewrite::expose_field_pins(unit);
   const Unit& wide = exposed ? *exposed : unit;
   const Program& source = wide.program;

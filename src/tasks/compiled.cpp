@@ -30,7 +30,8 @@ Unit link_unit(const Image& image) {
   lang::load_file(syntax, {"machine.stage", read_machine_part("machine.stage")}, read_machine_part);
   const auto entry = std::ranges::find_if(
       syntax.functions, [](const lang::FunctionItem& item) { return item.name.text == "main"; });
-  lang::Compiled compiled = lang::compile_syntax(syntax, entry - syntax.functions.begin());
+  lang::Compiled compiled =
+      lang::compile_syntax(syntax, {static_cast<std::size_t>(entry - syntax.functions.begin())});
   link_selector(image, compiled.unit.program, compiled.functions.front());
   verify(compiled.unit.program);
   return std::move(compiled.unit);

@@ -28,7 +28,10 @@ class FunctionWriter {
       : symbols_(symbols),
         module_(symbols.module()),
         function_(module_.functions[id]),
-        is_main_(id == module_.exports.front().function),
+        is_entry_(std::ranges::any_of(module_.exports,
+                                      [&](const flow::Export& exported) {
+                                        return exported.function == id && exported.is_entry();
+                                      })),
         layout_(lay_out(function_)),
         trees_(form_trees(function_, layout_)),
         locals_(assign_locals(function_, layout_, trees_)),
@@ -39,7 +42,7 @@ class FunctionWriter {
 
   Body write() {
     declare_locals();
-    if (is_main_) clear_error();
+    if (is_entry_) clear_error();
     open_failure_blocks();
     write_steps();
     // Every path has left by now, but validation does not look inside the scopes to see that.
@@ -95,6 +98,17 @@ class FunctionWriter {
       out_.emit(Opcode::ThrowRef);
     } else {
       out_.emit(Opcode::Throw, Symbols::tag(error));
+    }
+  }
+
+  /// Leaves it in globals for any host to read, and on the stack if it is to be thrown.
+  void pass_payload(std::span<const ValueId> leaves) {
+    for (std::size_t position = 0; position < leaves.size(); ++position) {
+      expressions_.push(leaves[position]);
+      if (type_of(leaves[position]) == kHostError) continue;
+      const std::uint32_t global = symbols_.payload_global(position, type_of(leaves[position]));
+      out_.emit(Opcode::GlobalSet, global);
+      if (symbols_.has_exceptions()) out_.emit(Opcode::GlobalGet, global);
     }
   }
 
@@ -264,9 +278,7 @@ class FunctionWriter {
       case flow::Exit::Branch: return write_branch(exit);
       case flow::Exit::Switch: return write_switch(exit);
       case flow::Exit::Return: pass(exit.operands); return out_.emit(Opcode::Return);
-      case flow::Exit::Raise:
-        if (symbols_.has_exceptions()) pass(exit.operands);
-        return raise(exit.error);
+      case flow::Exit::Raise: pass_payload(exit.operands); return raise(exit.error);
       case flow::Exit::Try:  // Written with its call.
       case flow::Exit::Unreachable: return out_.emit(Opcode::Unreachable);
     }
@@ -362,7 +374,7 @@ class FunctionWriter {
   Symbols& symbols_;
   const flow::Module& module_;
   const flow::Function& function_;
-  bool is_main_;
+  bool is_entry_;
   Layout layout_;
   Trees trees_;
   Locals locals_;

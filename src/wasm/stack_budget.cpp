@@ -34,8 +34,7 @@ struct Frame {
 
 std::vector<std::uint32_t> callees_first(const flow::Module& module, const Digraph& calls,
                                          const Components& cycles) {
-  std::vector<std::uint32_t> order =
-      reverse_postorder(calls, index_of(module.exports.front().function));
+  std::vector<std::uint32_t> order = reverse_postorder(calls, flow::entry_nodes(module));
   std::ranges::stable_sort(order, {}, [&](std::uint32_t id) { return cycles.of_node[id]; });
   return order;
 }
@@ -107,7 +106,7 @@ class BudgetThreader {
         covered_(function.blocks.size(), UINT32_MAX),
         edges_to_come_(function.blocks.size()) {}
 
-  /// `start` is the budget of `main`; every other function gets its own from its caller.
+  /// `start` is the budget of an entry; every other function gets its own from its caller.
   void run(std::optional<std::int64_t> start) {
     budget_ = start ? b_.constant(kI32, *start) : b_.add_parameter(flow::kEntry, kI32);
     const std::vector<BlockId> order = flow::reachable_blocks(function_);
@@ -188,12 +187,12 @@ void add_stack_budget(flow::Module& module, std::uint32_t budget) {
   const std::vector<std::uint32_t> order = callees_first(module, calls, cycles);
   if (!can_go_deep(order, calls, cycles)) return;
   const std::vector<Frame> frames = weigh_frames(module, order, calls, cycles);
-  const std::uint32_t main = index_of(module.exports.front().function);
-  const std::int64_t start = std::min<std::int64_t>(budget, INT32_MAX) - frames[main].weight;
+  std::vector<std::optional<std::int64_t>> starts(frames.size());
+  for (const std::uint32_t entry : flow::entry_nodes(module))
+    starts[entry] = std::min<std::int64_t>(budget, INT32_MAX) - frames[entry].weight;
   for (const std::uint32_t id : order) {
     if (!frames[id].is_counted) continue;
-    BudgetThreader(module.functions[id_at<FunctionId>(id)], id, frames)
-        .run(id == main ? std::optional(start) : std::nullopt);
+    BudgetThreader(module.functions[id_at<FunctionId>(id)], id, frames).run(starts[id]);
   }
 }
 

@@ -37,9 +37,8 @@ Symbols::Symbols(const flow::Module& module, bool exceptions, Image& image)
       function_indices_(module.functions.size()) {
   declare_imports();
   declare_functions();
-  image_.globals = {{.name = "error"}, {.name = "error_id"}};
-  image_.exports.push_back({"error", ExportKind::Global, kErrorGlobal});
-  image_.exports.push_back({"error_id", ExportKind::Global, kErrorIdGlobal});
+  export_global({"error"});
+  export_global({"error_id"});
   for (const flow::Global& global : module.globals) {
     image_.globals.push_back({global.name, abi::wasm_type(global.type), global.initial});
   }
@@ -92,9 +91,19 @@ void Symbols::declare_tags() {
   }
 }
 
+std::uint32_t Symbols::export_global(GlobalVariable global) {
+  image_.exports.push_back({global.name, ExportKind::Global, next_index(image_.globals)});
+  image_.globals.push_back(std::move(global));
+  return image_.exports.back().index;
+}
+
 void Symbols::declare_memory() {
   image_.memory_pages = (module_.static_bytes + flow::kPageBytes - 1) / flow::kPageBytes;
   image_.exports.push_back({"memory", ExportKind::Memory, 0});
+  if (module_.state_bytes != 0) {
+    export_global({std::string(abi::kStateAddress), ValueType::I32, module_.state_address});
+    export_global({std::string(abi::kStateBytes), ValueType::I32, module_.state_bytes});
+  }
   const auto first =
       std::ranges::find_if(module_.data, [](std::uint8_t byte) { return byte != 0; });
   image_.data_address = static_cast<std::uint32_t>(first - module_.data.begin());
@@ -126,6 +135,12 @@ std::uint32_t Symbols::overflow_global(std::size_t position, TypeId type) {
   const auto [entry, is_new] =
       overflow_globals_.try_emplace({position, abi::wasm_type(type)}, next_index(image_.globals));
   if (is_new) image_.globals.push_back({fmt::format("value{}", position), abi::wasm_type(type)});
+  return entry->second;
+}
+
+std::uint32_t Symbols::payload_global(std::size_t position, TypeId type) {
+  const auto [entry, is_new] = payload_globals_.try_emplace(abi::payload_global(position, type));
+  if (is_new) entry->second = export_global({entry->first, abi::wasm_type(type)});
   return entry->second;
 }
 

@@ -29,12 +29,15 @@ class Symbols {
                           const std::vector<TypeId>& results);
   /// The global that carries an argument or result past the engines' limit on their number.
   std::uint32_t overflow_global(std::size_t position, TypeId type);
+  /// The exported global for a leaf of a payload.
+  std::uint32_t payload_global(std::size_t position, TypeId type);
 
  private:
   void declare_imports();
   void declare_functions();
   void declare_tags();
   void declare_memory();
+  std::uint32_t export_global(GlobalVariable global);
 
   const flow::Module& module_;
   bool exceptions_;
@@ -44,6 +47,7 @@ class Symbols {
   std::map<std::uint32_t, std::uint32_t> import_indices_;
   std::map<Signature, std::uint32_t> signatures_;
   std::map<std::pair<std::size_t, ValueType>, std::uint32_t> overflow_globals_;
+  std::map<std::string, std::uint32_t> payload_globals_;
 };
 
 /// Refuses an export or an error that has more values than engines accept. No pass changes those,

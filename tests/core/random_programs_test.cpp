@@ -90,9 +90,11 @@ TEST_P(RandomPrograms, SurviveDamagedBytes) {
 
 INSTANTIATE_TEST_SUITE_P(Profiles, RandomPrograms,
                          ::testing::Values(CoreFeatures{.profile = Profile::P1V0}, CoreFeatures{},
-                                           CoreFeatures{.transactions = true}),
+                                           CoreFeatures{.transactions = true},
+                                           CoreFeatures{.service = true}),
                          [](const auto& each) {
                            if (each.param.profile == Profile::P1V0) return "P1V0";
+                           if (each.param.service) return "Service";
                            return each.param.transactions ? "Transactions" : "Wide";
                          });
 

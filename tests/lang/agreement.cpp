@@ -107,9 +107,6 @@ void Agreement::add_module(const std::string& name, std::vector<EngineCall> call
   const Program& program = programs_.back();
   jobs_.push_back({&program, emit_module(program, {.exceptions = exceptions_}), std::move(calls)});
   expectations_.push_back({name, outcomes});
-  for (Outcome& outcome : expectations_.back().outcomes) {
-    if (!exceptions_) outcome.payload.clear();
-  }
 }
 
 void Agreement::check_on_engines() {

@@ -39,7 +39,6 @@ class Comparison {
     for (const EngineCall& call : calls) {
       Outcome outcome = evaluate(kept, call.arguments, {.steps = kSteps}, call.host);
       if (outcome.inconclusive()) continue;
-      if (!exceptions_) outcome.payload.clear();
       job.calls.push_back(call);
       outcomes.push_back(std::move(outcome));
     }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/effects.h"
+#include "core/state.h"
 #include "core/verifier.h"
 #include "support/random_core_code.h"
 
@@ -155,6 +156,7 @@ class BodyWriter {
 
   void statements(std::uint32_t count) {
     for (; count > 0; --count) {
+      if (world_.features.service && dice_.percent(45)) code_.state_access();
       if (transactions_ > 0 && dice_.percent(45)) code_.cell_access();
       if (world_.is_wide() && nesting_ < kMaxNesting && dice_.percent(32 - 8 * nesting_)) {
         compound_statement();
@@ -421,6 +423,27 @@ void declare_functions(World& world) {
   }
 }
 
+void declare_service(World& world) {
+  Dice& dice = world.dice;
+  Program& program = world.program;
+  const auto any_array = [&](Mutability access) {
+    return program.types.array(dice.one_of(world.elements), access);
+  };
+  for (const TypeId type : {kI64, dice.one_of(world.data), any_array(Mutability::Unique),
+                            any_array(Mutability::Unique)}) {
+    program.state.push_back(make_state_variable(program.types,
+                                                "kept" + std::to_string(program.state.size()),
+                                                random_value(dice, program.types, type)));
+  }
+  if (StateVariable& last = program.state.back(); last.length != 0) last.length += dice.below(40);
+  program.imports.push_back({"show", {kUnit, any_array(Mutability::Read), kI64}, kUnit});
+  program.imports.push_back({"fill", {any_array(Mutability::Unique)}, kI64});
+  for (const FunctionId id : program.functions.ids()) {
+    if (id == program.entry || dice.percent(60))
+      program.exports.push_back({"entry" + std::to_string(index_of(id)), id});
+  }
+}
+
 }  // namespace
 }  // namespace random_core
 
@@ -430,6 +453,7 @@ Program random_program(std::uint64_t seed, const CoreFeatures& features) {
   world.program.profile = features.profile;
   random_core::declare_types(world);
   random_core::declare_functions(world);
+  if (features.service) random_core::declare_service(world);
   for (const FunctionId id : world.program.functions.ids())
     random_core::BodyWriter(world, id).write();
   infer_effects(world.program);

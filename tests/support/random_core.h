@@ -14,14 +14,16 @@ struct CoreFeatures {
   bool handlers = false;      ///< Wide only.
   bool transactions = false;  ///< Wide only; implies handlers.
   bool narrowable = false;    ///< Wide only: what `to_p1v0` accepts, field pins included.
+  bool service = false;       ///< Wide only: several entries, state, and arrays for the host.
 };
 
 /// A verified program that always ends, with calls, aggregates, arrays, swaps in loops and
 /// irreducible loops.
 Program random_program(std::uint64_t seed, const CoreFeatures& features = {});
 
-/// Arguments for the entry that favour the corners of their types.
-std::vector<Value> random_arguments(const Program& program, std::uint64_t seed);
+/// Arguments for an entry that favour the corners of their types.
+std::vector<Value> random_arguments(const Program& program, std::uint64_t seed,
+                                    std::size_t index = 0);
 HostScript random_host(std::uint64_t seed, bool may_throw);
 
 }  // namespace stagecraft::testing

@@ -302,8 +302,23 @@ void CodeWriter::host_call() {
   const std::uint32_t chosen = dice_.below(world_.program.imports.size());
   const Import& import = world_.program.imports[chosen];
   std::vector<Operand> arguments;
-  for (const TypeId parameter : import.parameters) arguments.push_back(summary(parameter));
+  for (const TypeId parameter : import.parameters) {
+    const std::optional<Operand> lent = view(parameter);
+    arguments.push_back(is_scalar(parameter) ? summary(parameter)
+                        : lent               ? *lent
+                                             : operand(parameter));
+  }
   emit(Op::HostCall, import.result, std::move(arguments), chosen);
+}
+
+void CodeWriter::state_access() {
+  const std::uint32_t chosen = dice_.below(world_.program.state.size());
+  const TypeId held = world_.program.state[chosen].initial.type();
+  if (!types_.holds_array(held) && dice_.percent(60)) {
+    emit(Op::StateSet, kUnit, {summary(held)}, chosen);
+  } else {
+    emit(Op::StateGet, held, {}, chosen);
+  }
 }
 
 void CodeWriter::cell_access() {

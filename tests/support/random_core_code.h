@@ -67,6 +67,7 @@ class CodeWriter {
   void array_access();
   void byte_access();
   void host_call();
+  void state_access();
   void cell_access();
   void advice();
 

@@ -52,9 +52,9 @@ Value random_value(Dice& dice, const TypeTable& types, TypeId type) {
 
 }  // namespace random_core
 
-std::vector<Value> random_arguments(const Program& program, std::uint64_t seed) {
+std::vector<Value> random_arguments(const Program& program, std::uint64_t seed, std::size_t index) {
   random_core::Dice dice(~seed);
-  const Function& entry = program.functions[program.entry];
+  const Function& entry = program.functions[entries_of(program)[index].function];
   std::vector<Value> arguments;
   for (const LocalId parameter : entry.parameters()) {
     arguments.push_back(

@@ -25,9 +25,11 @@ void Comparison::add_one(const std::string& name, Program program,
   }
   names_.push_back(name);
   std::vector<Outcome>& expected = expected_.emplace_back();
+  const std::vector<Export> entries = entries_of(kept);
   for (const EngineCall& call : calls) {
-    expected.push_back(evaluate(kept, call.arguments, {}, call.host));
-    if (!options.exceptions) expected.back().payload.clear();
+    expected.push_back(evaluate(kept, entries[call.entry].function, call.arguments, {}, call.host,
+                                {},
+                                expected.empty() ? std::vector<Value>() : expected.back().state));
   }
 }
 
@@ -39,6 +41,7 @@ std::size_t Comparison::expect_agreement(const std::vector<Engine>& on) const {
       for (std::size_t call = 0; call < expected_[job].size(); ++call) {
         const Outcome& expected = expected_[job][call];
         const Outcome& actual = found[job][call];
+        if (expected.inconclusive() && !expected.state.empty()) break;
         if (expected.inconclusive()) continue;
         ++conclusive;
         if (same_outcome(expected, actual)) continue;

@@ -89,7 +89,7 @@ Diagnostic refusal_to_emit(const std::string& source) {
 
 TEST(WasmRefusals, AHandlerNamesTheFlagAndItsLine) {
   const Diagnostic refusal =
-      refusal_to_emit("fn main(n: i64) -> i64 {\n try { 1 / n } catch { 0 } }");
+      refusal_to_emit("fn main(n: i64) -> i64 {\n try { main(1 / n) } catch { 0 } }");
   EXPECT_EQ(refusal.code, "ExceptionsRequired");
   EXPECT_NE(refusal.message.find("--exceptions"), std::string::npos);
   EXPECT_EQ(refusal.place.line, 2U);

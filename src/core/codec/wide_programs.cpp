@@ -10,7 +10,7 @@
 namespace stagecraft::wide_format {
 namespace {
 
-enum Part : std::uint8_t { LinkagePart = 1 };
+enum Part : std::uint8_t { LinkagePart = 1, ExportsPart, StatePart };
 
 // One list of fields serves both directions: `Codec` reads them or writes them.
 
@@ -73,6 +73,20 @@ void transfer_program(Codec& codec, auto& program) {
   // Parts that most programs lack follow, each after its tag, so that those keep their bytes.
   if (codec.part(LinkagePart, program.linkage.has_value()))
     transfer_linkage(codec, codec.made(program.linkage));
+  if (codec.part(ExportsPart, !program.exports.empty())) {
+    codec.list(program.exports, [&](auto& entry) {
+      codec.text(entry.name);
+      codec.number(entry.function);
+      codec.list(entry.written_back, [&](auto& position) { codec.number(position); });
+    });
+  }
+  if (codec.part(StatePart, !program.state.empty())) {
+    codec.list(program.state, [&](auto& variable) {
+      codec.text(variable.name);
+      codec.value(variable.initial);
+      codec.number(variable.length);
+    });
+  }
 }
 
 struct WideEncoder {

@@ -4,6 +4,8 @@
 #include <set>
 #include <string_view>
 
+#include "core/abi.h"
+#include "core/state.h"
 #include "core/text.h"
 #include "core/type_shape.h"
 #include "core/value_check.h"
@@ -25,6 +27,8 @@ class DeclarationCheck {
     findings_.visit(kNo<FunctionId>);
     check_error_sum();
     check_constants();
+    check_state();
+    check_exports();
     check_imports();
     if (program_.linkage) check_linkage(*program_.linkage);
     for (const FunctionId id : program_.functions.ids()) {
@@ -89,14 +93,78 @@ class DeclarationCheck {
     }
   }
 
+  bool is_plain_array(TypeId type) {
+    if (index_of(type) >= types_.size() || types_[type].kind != TypeKind::Array) return false;
+    check_type(type);
+    return is_plain_data(types_, types_[type].element);
+  }
+
+  void check_state() {
+    const std::size_t before = findings_.count();
+    std::set<std::string_view> names;
+    for (const auto& [name, initial, length] : program_.state) {
+      const std::string subject = "the state " + printable_name(name);
+      if (!names.insert(name).second) findings_.add("DuplicateId", subject + " is declared twice");
+      const TypeId type = initial.type();
+      check_type(type);
+      const bool fits = is_plain_array(type)
+                            ? types_[type].mutability == Mutability::Unique &&
+                                  initial.length() <= length && length <= kMaxArrayLength &&
+                                  (length == 0 || initial.length() != 0)
+                            : is_plain_data(types_, type) && length == 0;
+      if (fits && has_type(initial, types_, type)) continue;
+      findings_.add("InvalidType",
+                    subject + " must be plain data or a unique array of it, with its first value");
+    }
+    if (findings_.count() == before) lay_out_state(program_);  // Refuses too much.
+  }
+
+  void check_exports() {
+    std::set<std::string_view> names;
+    std::set<FunctionId> functions;
+    for (const Export& entry : program_.exports) {
+      const std::string subject = "the export " + printable_name(entry.name);
+      if (names.empty() && entry.function != program_.entry)
+        findings_.add("MissingEntry", subject + " comes first, so it must be the entry");
+      if (!names.insert(entry.name).second || !functions.insert(entry.function).second)
+        findings_.add("DuplicateId", subject + " repeats the name or the function of another");
+      if (!program_.linkage && (std::ranges::count(abi::kOwnExports, entry.name) != 0 ||
+                                std::ranges::count(entry.name, '.') != 0)) {
+        findings_.add("DuplicateId", subject + " has a name that a module keeps for itself");
+      }
+      if (!gives_back(entry))
+        findings_.add("TypeMismatch", subject + " does not give what it is to write back");
+    }
+  }
+
+  bool gives_back(const Export& entry) const {
+    const Function& function = program_.functions[entry.function];
+    const std::vector<std::uint32_t>& positions = entry.written_back;
+    std::vector<Field> given;
+    for (std::size_t at = 0; at < positions.size(); ++at) {
+      if (positions[at] >= function.parameters().size() ||
+          (at > 0 && positions[at] <= positions[at - 1])) {
+        return false;
+      }
+      given.push_back({function.locals[function.parameters()[positions[at]]].type});
+      if (types_[given.back().type].kind != TypeKind::Tuple) return false;
+    }
+    if (given.empty() || (given.size() == 1 && given[0].type == function.result)) return true;
+    const std::vector<Field>& fields = types_[function.result].fields;
+    return fields.size() > 1 && fields.size() - given.size() <= 1 &&
+           std::equal(given.rbegin(), given.rend(), fields.rbegin());
+  }
+
   void check_imports() {
     std::set<std::string_view> names;
     for (const Import& import : program_.imports) {
       const std::string subject = "the host function " + printable_name(import.name);
       if (!names.insert(import.name).second)
         findings_.add("DuplicateId", subject + " is declared twice");
-      if (!is_scalar(import.result) || !std::ranges::all_of(import.parameters, is_scalar)) {
-        findings_.add("InvalidType", subject + " must take and give scalars");
+      const auto can_pass = [&](TypeId type) { return is_scalar(type) || is_plain_array(type); };
+      if (!is_scalar(import.result) || !std::ranges::all_of(import.parameters, can_pass)) {
+        findings_.add("InvalidType",
+                      subject + " must give a scalar, and take scalars and arrays of plain data");
       }
     }
   }

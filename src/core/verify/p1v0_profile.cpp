@@ -24,6 +24,8 @@ class ProfileCheck {
     findings_.visit(kNo<FunctionId>);
     if (!program_.constants.empty()) outside("an aggregate constant");
     if (!program_.imports.empty()) outside("a host function");
+    if (!program_.exports.empty()) outside("an export");
+    if (!program_.state.empty()) outside("state");
     std::vector<std::uint32_t> ids;
     for (const Function& function : program_.functions) ids.push_back(function.wire_id);
     check_increasing("function", ids);

@@ -31,6 +31,8 @@ class ReferenceCheck {
   void run() {
     if (!program_.functions.contains(program_.entry))
       findings_.add("MissingEntry", "the entry function does not exist");
+    for (const Export& entry : program_.exports) check_callee(index_of(entry.function));
+    for (const StateVariable& variable : program_.state) check_type(variable.initial.type());
     check_type(program_.error_type);
     for (const Value& constant : program_.constants) check_type(constant.type());
     for (const FunctionId id : program_.functions.ids()) check_function(id);
@@ -55,6 +57,10 @@ class ReferenceCheck {
       check_local(index_of(instruction.result));
       check_operands(instruction.operands);
       if (instruction.op == Op::Call) check_callee(instruction.index);
+      if (op_info(instruction.op).feature == Feature::State &&
+          instruction.index >= program_.state.size()) {
+        findings_.add("UnboundLocal", fmt::format("state {} does not exist", instruction.index));
+      }
       if (instruction.op == Op::HostCall && instruction.index >= program_.imports.size()) {
         findings_.add("InvalidCall", fmt::format("import {} does not exist", instruction.index));
       }

@@ -148,6 +148,11 @@ class TypingCheck {
         if (!require(types_[result_].kind == TypeKind::Sum, "a sum result", result_)) return;
         return check_construction(result_, instruction.index);
       case Op::Call: return check_call(instruction.index, result_);
+      case Op::StateGet:
+        return require_signature({}, program_.state[instruction.index].initial.type());
+      case Op::StateSet:
+        require(!types_.holds_array(operand(0)), "a value that is no array", operand(0));
+        return require_signature({program_.state[instruction.index].initial.type()}, kUnit);
       case Op::HostCall:
         require_operands(program_.imports[instruction.index].parameters, std::identity());
         return require_same("a result", program_.imports[instruction.index].result, result_);

@@ -6,14 +6,14 @@ import { readSync, writeSync } from "node:fs";
 /**
  * @typedef {"i32" | "i64" | "f32" | "f64"} WasmType
  * @typedef {number | bigint} WasmValue
+ * @typedef {{ leaf: number, stride: number, fill: string }} LentArray
  * @typedef {{ name: string, parameters: WasmType[], results: WasmType[], gives_bool: boolean,
- *   is_stream: boolean }} Signature
- * @typedef {{ main: Signature, imports: Signature[] }} Signatures
+ *   is_stream: boolean, arrays: LentArray[] }} Signature
+ * @typedef {{ entries: Signature[], imports: Signature[] }} Signatures
  * @typedef {{
- *   main: (...values: WasmValue[]) => WasmValue | WasmValue[] | undefined,
  *   memory: WebAssembly.Memory, alloc: (bytes: number) => number, reset: () => void,
  *   error?: WebAssembly.Global, error_id?: WebAssembly.Global,
- * } & Record<string, unknown>} Exports
+ * } & Record<string, any>} Exports
  */
 
 const hostError = new Error("the host threw");
@@ -58,7 +58,7 @@ function sendFrame(bytes) {
 
 const receiveFrame = () => take(take(4).readUInt32LE());
 const receive = () => JSON.parse(receiveFrame().toString());
-/** @type {[number, string[]][]} */
+/** @type {[number, string[], string[]][]} */
 const hostCalls = [];
 
 /** @type {(message: unknown) => void} */
@@ -97,14 +97,33 @@ class Runner {
   }
 
   /** @type {(signature: Signature, index: number, ...values: WasmValue[]) => unknown} */
-  playHost({ parameters, results, gives_bool, is_stream }, index, ...values) {
-    hostCalls.push([index, toBits(parameters, values)]);
+  playHost({ parameters, results, gives_bool, is_stream, arrays }, index, ...values) {
+    const lent = arrays.map(({ leaf, stride }) => this.read(Number(values[leaf]) >>> 0, Number(values[leaf + 1]) * stride));
+    hostCalls.push([index, toBits(parameters, values), lent.map((bytes) => Buffer.from(bytes).toString("hex"))]);
     if (!is_stream || Number(values[0]) === 10 || hostCalls.length === 500) send(hostCalls.splice(0));
     if (this.host.throwingCalls.has(this.host.calls++)) throw hostError;
+    arrays.forEach((array, at) => array.fill && this.fill(array, lent[at]));
     if (results.length === 0) return undefined;
     const reply = this.host.replies.next().value;
     if (gives_bool) return Number(BigInt(reply) & 1n);
     return results[0] === "f64" ? Number(reply) : fromBits(results[0], reply);
+  }
+
+  /** @type {(array: LentArray, bytes: Uint8Array) => void} */
+  fill({ stride, fill }, bytes) {
+    for (let at = 0; at < bytes.length; at += stride) {
+      const reply = BigInt(this.host.replies.next().value);
+      if (fill === "f64") scratch.setFloat64(0, Number(reply), true);
+      else if (fill === "f32") scratch.setFloat32(0, Number(reply), true);
+      else scratch.setBigInt64(0, fill === "bool" ? reply & 1n : reply, true);
+      bytes.set(new Uint8Array(scratch.buffer, 0, stride), at);
+    }
+  }
+
+  /** @type {(wanted: [string, WasmType][]) => string[] | null} */
+  globals(wanted) {
+    if (wanted.some(([name]) => !this.exports[name])) return null;
+    return wanted.flatMap(([name, type]) => toBits([type], [this.exports[name].value]));
   }
 
   /** @type {(reset: boolean, bytes: Uint8Array) => object} */
@@ -120,13 +139,13 @@ class Runner {
     return new Uint8Array(this.exports.memory.buffer).subarray(address, address + size);
   }
 
-  /** @type {(bits: string[], throwingCalls: number[]) => object} */
-  call(bits, throwingCalls) {
+  /** @type {(entry: number, bits: string[], throwingCalls: number[]) => object} */
+  call(entry, bits, throwingCalls) {
     this.host = { replies: replies(), calls: 0, throwingCalls: new Set(throwingCalls) };
-    const { parameters, results } = this.signatures.main;
+    const { name, parameters, results } = this.signatures.entries[entry];
     try {
       const values = parameters.map((type, index) => fromBits(type, bits[index]));
-      return { results: toBits(results, [this.exports.main(...values) ?? []].flat()) };
+      return { results: toBits(results, [this.exports[name](...values) ?? []].flat()) };
     } catch (thrown) {
       this.thrown = thrown;
       if (thrown === hostError) return { host_threw: true };
@@ -229,7 +248,7 @@ class Guest {
 
 const anyModule = new Guest();
 for (let runner; ; ) {
-  const { guest, load, place, read, payload, call, throwing_calls } = receive();
+  const { guest, load, place, read, payload, globals, call, entry, throwing_calls } = receive();
   if (guest) {
     anyModule.serve(guest);
     continue;
@@ -240,7 +259,8 @@ for (let runner; ; ) {
     else if (place) send(runner.place(place.reset, receiveFrame()));
     else if (read) sendFrame(runner.read(read[0], read[1]));
     else if (payload) send(runner.payload(payload));
-    else send(runner.call(call, throwing_calls));
+    else if (globals) send(runner.globals(globals));
+    else send(runner.call(entry, call, throwing_calls));
   } catch (thrown) {
     const lacksExceptions = thrown instanceof WebAssembly.CompileError && !hasExceptions();
     send({ failure: String(thrown), lacks_exceptions: lacksExceptions });

@@ -3,7 +3,7 @@
 Each argument is NAME=VALUE and sets a property of wasmtime.Config.
 
 Wasmtime's Python package can neither throw a Wasm exception nor read one, so small modules do: one
-stands between the guest and its imports, one between this script and `main`, and one reads a tag.
+stands between the guest and its imports, one between this script and an entry, and one reads a tag.
 """
 
 import functools
@@ -22,7 +22,13 @@ WasmValue = int | float
 FORMATS = {"i32": "<i", "i64": "<q", "f32": "<f", "f64": "<d"}
 # With PYTHONUNBUFFERED, sys.stdout may write only a part.
 OUTPUT = os.fdopen(1, "wb")
-host_calls: list[tuple[int, list[str]]] = []
+host_calls: list[tuple[int, list[str], list[str]]] = []
+
+
+class LentArray(TypedDict):
+    leaf: int
+    stride: int
+    fill: str
 
 
 class Signature(TypedDict):
@@ -31,6 +37,7 @@ class Signature(TypedDict):
     results: list[str]
     gives_bool: bool
     is_stream: bool
+    arrays: list[LentArray]
 
 
 def receive_frame() -> bytes:
@@ -68,6 +75,12 @@ def from_bits(kind: str, bits: str) -> WasmValue:
 def to_bits(kinds: Sequence[str], values: Sequence[WasmValue]) -> list[str]:
     pairs = zip(kinds, values, strict=True)
     return [str(int.from_bytes(struct.pack(FORMATS[k], v), "little")) for k, v in pairs]
+
+
+def element_bytes(array: LentArray, reply: int) -> bytes:
+    if array["fill"].startswith("f"):
+        return struct.pack("<d" if array["stride"] == 8 else "<f", reply)
+    return struct.pack("<q", reply & 1 if array["fill"] == "bool" else reply)[: array["stride"]]
 
 
 def type_text(parameters: Sequence[str], results: Sequence[str] = ()) -> str:
@@ -115,9 +128,10 @@ class Runner:
     """One instance of a module."""
 
     def __init__(self, engine: wasmtime.Engine, job: Json, binary: bytes) -> None:
-        self.signature: Signature = job["main"]
+        self.entries: list[Signature] = job["entries"]
+        self.entry = 0
         self.store = wasmtime.Store(engine)
-        self.readers: dict[str, wasmtime.Func] = {}
+        self.readers: dict[tuple[int, str], wasmtime.Func] = {}
         self.replies = replies()
         self.throws: Iterator[bool] = iter(())
 
@@ -127,20 +141,30 @@ class Runner:
         env = {one["name"]: thrower[str(index)] for index, one in enumerate(imports)}
         module = wasmtime.Module(engine, binary)
         self.exports = self.instantiate(module, [env[str(one.name)] for one in module.imports])
-        self.exports["host"] = thrower["host"]
-        self.catcher = self.instantiate(
-            compile_text(engine, catcher_text(job["main"])), [self.exports["main"]]
-        )
+        self.exports[".host"] = thrower["host"]
+        self.catchers = [
+            self.instantiate(compile_text(engine, catcher_text(one)), [self.exports[one["name"]]])
+            for one in self.entries
+        ]
 
     def instantiate(self, module: wasmtime.Module, imports: Sequence[Any]) -> Json:
         return dict(wasmtime.Instance(self.store, module, imports).exports(self.store))
 
     def host_function(self, index: int, signature: Signature) -> wasmtime.Func:
         def play(*values: WasmValue) -> int | tuple[WasmValue, int]:
-            host_calls.append((index, to_bits(signature["parameters"], values)))
+            lent = [
+                (array, int(values[array["leaf"]]) % 2**32, int(values[array["leaf"] + 1]))
+                for array in signature["arrays"]
+            ]
+            contents = [self.read(at, count * array["stride"]).hex() for array, at, count in lent]
+            host_calls.append((index, to_bits(signature["parameters"], values), contents))
             if not signature["is_stream"] or 10 in values or len(host_calls) == 500:
                 report_host_calls()
             throws = int(next(self.throws))
+            for array, at, count in lent:
+                if array["fill"] and count and not throws:
+                    filling = (element_bytes(array, int(next(self.replies))) for _ in range(count))
+                    self.exports["memory"].write(self.store, b"".join(filling), at)
             if not signature["results"]:
                 return throws
             kind, reply = signature["results"][0], "0" if throws else next(self.replies)
@@ -163,14 +187,21 @@ class Runner:
     def payload(self, name: str, kinds: list[str]) -> list[str] | None:
         if name not in self.exports:
             return None
-        if name not in self.readers:
+        key = (self.entry, name)
+        if key not in self.readers:
             reader = compile_text(self.store.engine, reader_text(kinds))
-            links = [self.catcher["rethrow"], self.exports[name]]
-            self.readers[name] = self.instantiate(reader, links)["read"]
+            links = [self.catchers[self.entry]["rethrow"], self.exports[name]]
+            self.readers[key] = self.instantiate(reader, links)["read"]
         try:
-            return self.invoke(self.readers[name], kinds)
+            return self.invoke(self.readers[key], kinds)
         except wasmtime.Trap:
             return None
+
+    def globals(self, wanted: list[list[str]]) -> list[str] | None:
+        if any(name not in self.exports for name, _ in wanted):
+            return None
+        values = [self.exports[name].value(self.store) for name, _ in wanted]
+        return to_bits([kind for _, kind in wanted], values)
 
     def place(self, reset: bool, frame: bytes) -> Json:
         if reset:
@@ -183,16 +214,16 @@ class Runner:
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.exports["memory"].read(self.store, address, address + size))
 
-    def call(self, bits: list[str], throwing_calls: list[int]) -> Json:
+    def call(self, entry: int, bits: list[str], throwing_calls: list[int]) -> Json:
+        self.entry, signature = entry, self.entries[entry]
         self.replies = replies()
         self.throws = (number in throwing_calls for number in itertools.count())
-        values = map(from_bits, self.signature["parameters"], bits)
+        values = map(from_bits, signature["parameters"], bits)
         try:
-            return {
-                "results": self.invoke(self.catcher["main"], self.signature["results"], *values)
-            }
+            catcher = self.catchers[entry]["main"]
+            return {"results": self.invoke(catcher, signature["results"], *values)}
         except (wasmtime.Trap, wasmtime.WasmtimeError) as trap:
-            if throwing_calls and self.payload("host", []) is not None:
+            if throwing_calls and self.payload(".host", []) is not None:
                 return {"host_threw": True}
             codes = self.exports.keys() & {"error", "error_id"}
             return {"failure": str(trap)} | {c: self.exports[c].value(self.store) for c in codes}
@@ -286,8 +317,10 @@ def main() -> None:
                 send_frame(runner.read(*request["read"]))
             elif "payload" in request:
                 send(runner.payload(request["payload"]["name"], request["payload"]["parameters"]))
+            elif "globals" in request:
+                send(runner.globals(request["globals"]))
             else:
-                send(runner.call(request["call"], request["throwing_calls"]))
+                send(runner.call(request["entry"], request["call"], request["throwing_calls"]))
         except (wasmtime.Trap, wasmtime.WasmtimeError) as failure:
             send({"failure": str(failure)})
 

@@ -22,6 +22,10 @@ void include(CallFacts& facts, const Program& program, const Function& function,
   if (has_trait(op, OpTrait::Writes)) {
     facts.written_arrays.insert(type_of(program, function, instruction.operands[0]));
   }
+  if (op != Op::HostCall) return;
+  for (const TypeId type : program.imports[instruction.index].parameters) {
+    if (program.types[type].mutability == Mutability::Unique) facts.written_arrays.insert(type);
+  }
 }
 
 }  // namespace

@@ -255,7 +255,7 @@ void build_function(Attempt& attempt, const FunctionVersion& version) {
   const FunctionId source = attempt.draft.functions[version.index].source;
   const Relevance& relevance = attempt.job.analyses.relevance(source);
   const Plan& plan = *relevance.plan;
-  if (version.index != 0) {
+  if (version.index >= attempt.draft.entries.size()) {
     attempt.draft.mark_point(version.shape.path.block, plan.function.origin,
                              pinned_values(attempt, plan, kEntryBlock, version.shape.values));
   }

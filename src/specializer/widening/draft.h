@@ -49,6 +49,7 @@ enum class Cause : std::uint8_t {
   Widened,   ///< Trips round a loop, or recursive calls, disagree.
   Asked,     ///< The source marks it dynamic.
   Host,
+  State,
   Memory,  ///< The result of an operation on an array or cell that lives in memory.
   Call,    ///< The result of a call that stays in the residual.
 };
@@ -110,8 +111,9 @@ struct Draft {
   IdVector<LocalId, DraftLocal> locals;
   IdVector<BlockId, DraftBlock> blocks;
   std::vector<DraftInstruction> instructions;
-  std::vector<DraftFunction> functions;  ///< The entry is the first.
-  std::vector<Partial> constants;        ///< Tables, by the index in Constant operands.
+  std::vector<DraftFunction> functions;  ///< The entries come first.
+  std::vector<Export> entries;
+  std::vector<Partial> constants;  ///< Tables, by the index in Constant operands.
   std::map<std::pair<Bits, TypeId>, std::uint32_t> constant_indices;
   std::vector<Point> points;
   BlockId wide_split = kNo<BlockId>;  ///< The latest with more cases than `fast_jump_targets`.

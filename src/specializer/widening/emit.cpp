@@ -56,6 +56,8 @@ DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
     local.cause = Cause::Call;
   } else if (instruction.op == Op::HostCall) {
     local.cause = Cause::Host;
+  } else if (instruction.op == Op::StateGet) {
+    local.cause = Cause::State;
   } else if (instruction.op == Op::Dynamic) {
     local.cause = Cause::Asked;
   } else if (dynamic != operands.end()) {

@@ -25,7 +25,9 @@ class Finisher {
     program_.imports = source.imports;
     if (source.linkage) program_.linkage = {source.linkage->foreigns};
     program_.debug = source.debug;
-    function_number(0);
+    program_.state = source.state;
+    if (!source.exports.empty()) program_.exports = draft_.entries;
+    for (const Export& entry : draft_.entries) function_number(index_of(entry.function));
     for (std::size_t next = 0; next < functions_.size(); ++next) {
       program_.functions.add(finish_function(draft_.functions[functions_[next]]));
       program_.functions.back().wire_id = static_cast<std::uint32_t>(next);

@@ -95,6 +95,7 @@ Folded fold(const Step& step) {
           step, Folded::done(step.attempt.store.field(step.operands[0], instruction.index)));
     case STAGECRAFT_ANY(MEMORY):
     case Op::HostCall: return {};
+    case STAGECRAFT_ANY(STATE):
     case Op::Split: return {};
     case Op::Among: return read_at_run_time(step, 1, "it is the set of a split");
     case Op::Call: break;

@@ -66,6 +66,7 @@ std::string describe_link(const Attempt& attempt, const DraftLocal& local) {
              " is not pinned and changes from one trip or call to the next, so it was widened";
     case Cause::Asked: return name + " is marked dynamic";
     case Cause::Host: return name + " comes from the host";
+    case Cause::State: return name + " is read from state, which only a run knows";
     case Cause::Memory:
       return fmt::format("{} lives in memory, because {}", name, memory_reason(attempt, local));
     case Cause::Call: return name + " comes from a call that runs at run time";

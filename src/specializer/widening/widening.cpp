@@ -17,17 +17,17 @@ namespace widening {
 namespace {
 
 /// The dynamic parameters keep their types and names, whatever they are.
-FunctionVersion entry_version(Attempt& attempt, const Request& request) {
-  const Program& source = attempt.job.source;
-  const Function& entry = source.functions[source.entry];
+FunctionVersion entry_version(Attempt& attempt, Export exported,
+                              std::span<const std::optional<Value>> slots) {
+  const Function& entry = attempt.job.source.functions[exported.function];
   Edge shape{.target = kEntryBlock, .path = {.heap = std::make_shared<Heap>(), .is_certain = true}};
   if (!attempt.job.placement.is_in_memory(kCellSite, false)) {
     shape.path.heap->cells.push_back(no_cells(attempt.job.allowances.known_cells));
   }
   std::vector<LocalId> parameters;
-  for (std::size_t at = 0; at < request.slots.size(); ++at) {
-    if (request.slots[at]) {
-      shape.values.push_back(attempt.store.from_input(*request.slots[at]));
+  for (std::size_t at = 0; at < slots.size(); ++at) {
+    if (slots[at]) {
+      shape.values.push_back(attempt.store.from_input(*slots[at]));
       continue;
     }
     const Local& local = entry.locals[entry.parameters()[at]];
@@ -41,8 +41,11 @@ FunctionVersion entry_version(Attempt& attempt, const Request& request) {
   attempt.charge(Counter::Variants);
   attempt.charge(Counter::DynamicParameters, parameters.size());
   shape.path.block = attempt.draft.add_block(parameters);
-  attempt.draft.functions.push_back({source.entry, shape.path.block});
-  return {std::move(shape), 0};
+  const auto index = static_cast<std::uint32_t>(attempt.draft.functions.size());
+  if (index != 0) shape.path.context = Trail{}.then(index);
+  attempt.draft.functions.push_back({exported.function, shape.path.block});
+  attempt.draft.entries.push_back(without_slots(std::move(exported), slots, FunctionId{index}));
+  return {std::move(shape), index};
 }
 
 void build_functions(Attempt& attempt, const Request& request) {
@@ -55,7 +58,12 @@ void build_functions(Attempt& attempt, const Request& request) {
   for (const Value& constant : job.source.constants) {
     attempt.source_constants.push_back(attempt.store.from_value(constant));
   }
-  attempt.functions.unbuilt.push_back(entry_version(attempt, request));
+  std::span<const std::optional<Value>> slots = request.slots;
+  for (const Export& entry : entries_of(job.source)) {
+    const std::size_t count = job.source.functions[entry.function].parameters().size();
+    attempt.functions.unbuilt.push_back(entry_version(attempt, entry, slots.first(count)));
+    slots = slots.subspan(count);
+  }
   job.version_limit = job.allowances.pinned_versions +
                       job.allowances.versions_per_static_node * attempt.store.total_size();
   for (; !attempt.functions.unbuilt.empty(); attempt.functions.unbuilt.pop_front()) {

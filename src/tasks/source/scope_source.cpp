@@ -43,10 +43,16 @@ ScopeSource::ScopeSource(const SourceFile& file, const ReadSource& read) {
   lang::Syntax syntax;
   const std::uint32_t main = lang::load_file(syntax, file, read);
   tree_ = parse_task_items(syntax);
+  for (const lang::FunctionItem& item : syntax.functions) {
+    if (!item.is_state) continue;
+    syntax.sources.error("EffectInExpression",
+                         "the inverse of a scope could not undo a write to state", item.name.span,
+                         "make it a parameter of the scope");
+  }
   syntax.sources.stop_on_errors();
   scope_ = find_scope(syntax, tree_, main);
   compiled_ =
-      lang::compile_syntax(syntax, add_empty_entry(syntax, tree_.routines[scope_].name.span));
+      lang::compile_syntax(syntax, {add_empty_entry(syntax, tree_.routines[scope_].name.span)});
 }
 
 std::vector<StaticParameter> ScopeSource::static_parameters() const {
