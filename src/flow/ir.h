@@ -187,6 +187,7 @@ struct Module {
   bool has_memory = false;
   /// The memory is another module's, the imports are its instructions, and an error is a trap.
   bool is_linked = false;
+  bool has_tags = false;           ///< That module has exceptions of its own.
   Bytes data{};                    ///< The constant memory from address 0, of class kReadOnly.
   std::uint32_t static_bytes = 0;  ///< The memory that exists from the start, `data` included.
   /// Where the state starts. From here on, `data` is only what memory holds before the first call.

@@ -8,23 +8,14 @@
 #include <vector>
 
 #include "core/diagnostic.h"
-#include "core/value.h"
+#include "core/linkage.h"
 
 namespace stagecraft::lift {
 
 inline constexpr std::uint32_t kPageSize = 65536;
 inline constexpr std::uint32_t kMaxPages = 65536;
 
-enum class ValueType : std::uint8_t {
-  I32 = 0x7f,
-  I64 = 0x7e,
-  F32 = 0x7d,
-  F64 = 0x7c,
-  V128 = 0x7b,
-  FuncRef = 0x70,
-  ExternRef = 0x6f,
-  ExnRef = 0x69,
-};
+using ValueType = ForeignType;
 
 std::string_view type_name(ValueType type);
 constexpr bool is_reference(ValueType type) { return type <= ValueType::FuncRef; }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/value.h"
+#include "core/linkage.h"
 
 namespace stagecraft::lift {
 
@@ -29,13 +29,6 @@ struct FunctionRequest {
   std::vector<Argument> globals{};    ///< weval's specialization globals.
   /// If so, the new function takes every parameter. If not, it leaves out the numbers.
   bool keeps_signature = true;
-};
-
-/// Memory that nothing writes while a specialized function may read it.
-struct ConstantMemory {
-  std::uint32_t address = 0;
-  Bytes bytes{};
-  bool is_guest = true;  ///< If not, it is the interpreter's own read-only data.
 };
 
 struct Requests {

@@ -97,6 +97,9 @@ void declare_imports(const Program& program, Shapes& shapes, Module& module) {
     for (const TypeId leaf : shapes.leaves(source.result))
       import.results.push_back(host_type(leaf));
   }
+  if (!program.linkage) return;
+  for (const Foreign& foreign : program.linkage->foreigns)
+    module.imports.push_back({foreign.name, leaves_of(foreign.takes), leaves_of(foreign.gives)});
 }
 
 void declare_errors(const Program& program, Shapes& shapes, Module& module) {
@@ -220,7 +223,11 @@ Module lower(const Program& program, bool exceptions) {
   for (std::size_t at = 0; at < entries.size(); ++at)
     module.functions[id_at<FunctionId>(at)] = lowered[at].finish();
   runtime.finish();
-  assign_alias_classes(program, module, id_at<FunctionId>(first_group + group_count));
+  if (program.linkage) {
+    module.is_linked = module.has_memory = true;
+  } else {
+    assign_alias_classes(program, module, id_at<FunctionId>(first_group + group_count));
+  }
   return module;
 }
 

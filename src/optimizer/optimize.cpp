@@ -278,7 +278,7 @@ class Optimizer {
       if (name == "recursion") return is_recursive(id) && inline_own_calls(module_, id);
       // A recursive function is called again soon enough, and more frames would cost it depth.
       if (name == "outline") return !is_recursive(id) && outline_loops(module_, id);
-      if (name == "split") return split_function(module_, id, context_of(id), is_recursive(id));
+      if (name == "split") return split_function(module_, id, context_of(id), may_reenter(id));
       return pass_named(name).run(module_.functions[id], context_of(id));
     });
   }
@@ -288,6 +288,9 @@ class Optimizer {
   bool is_recursive(FunctionId id) const {
     return index_of(id) < components_.of_node.size() && components_.is_cyclic[component_of(id)];
   }
+
+  /// The module's own code may call any function of ours.
+  bool may_reenter(FunctionId id) const { return module_.is_linked || is_recursive(id); }
 
   std::vector<FunctionId> callees_first() const {
     std::vector<FunctionId> order = flow::reachable_functions(module_);
@@ -320,9 +323,10 @@ class Optimizer {
 
   Context context_of(FunctionId id) const {
     const auto is_it = [&](const flow::Export& exported) { return exported.function == id; };
-    return {module_,
-            has_handlers_ && std::none_of(module_.exports.begin(), module_.exports.end(), is_it),
-            piece_weight_};
+    const bool is_caught = module_.is_linked
+                               ? module_.has_tags
+                               : has_handlers_ && std::ranges::none_of(module_.exports, is_it);
+    return {module_, is_caught, piece_weight_};
   }
 
   /// Around a huge Switch, most code runs seldom, and every edge passes every register. So the

@@ -180,7 +180,7 @@ Policy r1_s6() {
       policy.admits.features.end(),
       {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits, Feature::RawBits,
        Feature::LinearMemory, Feature::Exports, Feature::State, Feature::HostArrays});
-  policy.hashed_allowances = 40;
+  policy.hashed_allowances = 45;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;
   allowances.bookkeeping_ticks = 0;

@@ -25,9 +25,6 @@ constexpr std::uint8_t kFunctionType = 0x60, kEmptyBlockType = 0x40, kExnRef = 0
 constexpr std::uint8_t kCatch = 0, kCatchAllRef = 3;
 constexpr std::uint8_t kFunctionNames = 1, kGlobalNames = 7, kTagNames = 11;
 
-constexpr Limit kBodyLimit{7'654'321, "bytes of code",
-                           "leave on the clean-up pass that splits large functions",
-                           "FunctionTooLarge"};
 constexpr Limit kCatchLimit{10'000, "errors to catch at one call", "", "FunctionTooLarge"};
 constexpr Limit kNameLimit{100'000, "bytes in its name", "shorten it", "NameTooLong"};
 /// Wasmtime's "effective type size", which starts at 1 and must stay below a million.
@@ -58,28 +55,8 @@ void check_declarations(const Image& image) {
   kInterfaceLimit.check(size);
 }
 
-class Encoder {
+class Encoder : public lift::Encoder {
  public:
-  Bytes bytes;
-
-  void byte(unsigned value) { bytes.push_back(static_cast<std::uint8_t>(value)); }
-  void raw(ByteSpan data) { bytes.insert(bytes.end(), data.begin(), data.end()); }
-
-  void number(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) byte(0x80 | (value & 0x7f));
-    byte(value & 0x7f);
-  }
-
-  void signed_number(std::int64_t value) {
-    for (; value < -0x40 || value >= 0x40; value >>= 7) byte(0x80 | (value & 0x7f));
-    byte(value & 0x7f);
-  }
-
-  void sized(ByteSpan data) {
-    number(data.size());
-    raw(data);
-  }
-
   void type(ValueType value) {
     constexpr std::array<std::uint8_t, 4> kCodes{0x7f, 0x7e, 0x7c, kExnRef};
     byte(kCodes[static_cast<std::size_t>(value)]);
@@ -110,20 +87,22 @@ class Encoder {
       case Immediate::Index:
       case Immediate::Function:
       case Immediate::Global:
-      case Immediate::Tag: return number(code.index);
+      case Immediate::Tag: number(code.index); return;
       case Immediate::BlockType:
-        return code.index == kNoSignature ? byte(kEmptyBlockType) : signed_number(code.index);
+        code.index == kNoSignature ? byte(kEmptyBlockType) : signed_number(code.index);
+        return;
       case Immediate::Labels: return labels(body.label_lists[code.index]);
       case Immediate::Catches: return catches(body.catch_lists[code.index]);
-      case Immediate::Access: number(code.index); return number(code.value);
-      case Immediate::Integer: return signed_number(static_cast<std::int64_t>(code.value));
-      case Immediate::Float:
-        bytes.resize(bytes.size() + 8);
-        return store_scalar(kU64, code.value, &bytes[bytes.size() - 8], false);
+      case Immediate::Access:
+        number(code.index);
+        number(code.value);
+        return;
+      case Immediate::Integer: signed_number(static_cast<std::int64_t>(code.value)); return;
+      case Immediate::Float: little_endian(code.value, 8); return;
       case Immediate::TwoMemories: byte(0); [[fallthrough]];
-      case Immediate::Memory: return byte(0);
+      case Immediate::Memory: byte(0); return;
       case Immediate::ExnSelect: return types({ValueType::ExnRef});
-      case Immediate::ExnHeap: return byte(kExnRef);
+      case Immediate::ExnHeap: byte(kExnRef); return;
     }
   }
 
@@ -234,9 +213,16 @@ std::optional<ByteSpan> take_sized(ByteSpan& rest) {
 
 }  // namespace
 
+void encode_instruction(const Code& code, const Body& body, lift::Encoder& out) {
+  Encoder own{std::move(out)};
+  own.instruction(code, body);
+  out.bytes = std::move(own.bytes);
+}
+
 Bytes encode_binary(const Image& image) {
   check_declarations(image);
-  Encoder module{{kPreamble.begin(), kPreamble.end()}};
+  Encoder module;
+  module.raw(kPreamble);
   encode_declarations(image, module);
   module.section(Section::Code, image.bodies.size(), [&](Encoder& out, std::size_t index) {
     out.sized(encode_body(image.bodies[index], image.functions[image.import_count() + index].name));
@@ -254,7 +240,7 @@ void append_custom_section(Bytes& module, std::string_view name, ByteSpan conten
   Encoder section;
   section.sized(as_bytes(name));
   section.raw(contents);
-  Encoder out{std::move(module)};
+  Encoder out{{std::move(module)}};
   out.byte(static_cast<unsigned>(Section::Custom));
   out.sized(section.bytes);
   module = std::move(out.bytes);

@@ -22,7 +22,8 @@ constexpr std::string_view kProvenanceSection = "stagecraft";
 constexpr std::uint8_t kProvenanceFormat = 1;
 
 flow::Module finished_flow(const Program& program, const EmitOptions& options) {
-  flow::Module module = flow::lower(program, options.exceptions);
+  flow::Module module = flow::lower(program, options.exceptions || program.linkage);
+  module.has_tags = options.exceptions;
   wasm::check_interface(module, options.exceptions);
   optimizer::Observer observer;
   if (options.verify_passes) {
@@ -31,7 +32,7 @@ flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   optimizer::optimize(module, options.disabled_passes, observer,
                       options.piece_weight == 0 ? optimizer::kPieceWeight : options.piece_weight);
   if (options.fuel != 0) optimizer::add_fuel(module, options.fuel);
-  if (options.stack_budget != kNoStackBudget) {
+  if (options.stack_budget != kNoStackBudget && !module.is_linked) {
     wasm::add_stack_budget(
         module, options.stack_budget == 0 ? wasm::kDefaultStackBudget : options.stack_budget);
   }
@@ -39,20 +40,20 @@ flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   return module;
 }
 
-wasm::Image build_image(const Program& program, const EmitOptions& options) {
+}  // namespace
+
+wasm::Image wasm::build_image(const Program& program, const EmitOptions& options) {
   flow::Module module = finished_flow(program, options);
   wasm::Image image;
-  wasm::Symbols symbols(module, options.exceptions, image);
+  wasm::Symbols symbols(module, options.exceptions || module.is_linked, image);
   for (const FunctionId function : symbols.functions()) {
     image.bodies.push_back(wasm::write_function(symbols, function));
   }
   return image;
 }
 
-}  // namespace
-
 Bytes emit_module(const Program& program, const EmitOptions& options) {
-  Bytes module = wasm::encode_binary(build_image(program, options));
+  Bytes module = wasm::encode_binary(wasm::build_image(program, options));
   if (const auto& provenance = options.provenance) {
     Writer contents;
     contents.u8(kProvenanceFormat).hash(provenance->policy).hash(provenance->request);
@@ -63,7 +64,7 @@ Bytes emit_module(const Program& program, const EmitOptions& options) {
 }
 
 std::string emit_wat(const Program& program, const EmitOptions& options) {
-  return wasm::encode_text(build_image(program, options));
+  return wasm::encode_text(wasm::build_image(program, options));
 }
 
 std::string emit_flow_text(const Program& program, const EmitOptions& options) {

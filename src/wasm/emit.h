@@ -38,6 +38,11 @@ struct EmitOptions {
   std::size_t piece_weight = 0;
 };
 
+namespace wasm {
+struct Image;
+Image build_image(const Program& program, const EmitOptions& options);
+}  // namespace wasm
+
 /// Cleans up a verified program and encodes it as a binary module.
 Bytes emit_module(const Program& program, const EmitOptions& options = {});
 /// The same module in the text format.

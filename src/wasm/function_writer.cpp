@@ -81,12 +81,25 @@ class FunctionWriter {
   }
 
   void clear_error() {
+    if (module_.is_linked) return;
     set_global(kErrorGlobal, 0);
     if (module_.errors.size() > index_of(ErrorTag::FirstUser)) set_global(kErrorIdGlobal, 0);
   }
 
+  /// Engines tell a bad division from other traps.
+  void trap(ErrorTag error) {
+    if (error == ErrorTag::Overflow || error == ErrorTag::DivisionByZero) {
+      out_.constant(kI32, Bits{1} << 31);
+      out_.constant(kI32, error == ErrorTag::Overflow ? ~Bits{0} : 0);
+      out_.emit(Opcode::I32DivS);
+    }
+    out_.emit(Opcode::Unreachable);
+  }
+
   /// The payload is on the stack. `error` is set here, and cleared again by whoever catches it.
   void raise(ErrorTag error) {
+    if (module_.is_linked)
+      return error == ErrorTag::Host ? out_.emit(Opcode::ThrowRef) : trap(error);
     const abi::ErrorCode code = code_of_error(error);
     if (code != abi::ErrorCode::None) set_global(kErrorGlobal, static_cast<Bits>(code));
     if (code == abi::ErrorCode::User) {

@@ -99,7 +99,8 @@ struct ExportedItem {
 
 struct Image {
   std::vector<Signature> signatures{};
-  std::vector<Declaration> functions{};  ///< The imports, then one for each body.
+  std::vector<Declaration> functions{};         ///< The imports, then one for each body.
+  std::vector<std::uint32_t> import_sources{};  ///< Into flow::Module::imports.
   std::vector<Body> bodies{};
   std::vector<Declaration> tags{};
   std::vector<GlobalVariable> globals{};

@@ -32,4 +32,8 @@ inline constexpr Limit kLocalLimit{50'000, "values alive at once",
                                    "keep some of them in an array that a dynamic index reaches",
                                    "FunctionTooLarge"};
 
+inline constexpr Limit kBodyLimit{7'654'321, "bytes of code",
+                                  "leave on the clean-up pass that splits large functions",
+                                  "FunctionTooLarge"};
+
 }  // namespace stagecraft::wasm

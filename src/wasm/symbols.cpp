@@ -60,6 +60,7 @@ void Symbols::declare_imports() {
     const flow::Import& import = module_.imports[source];
     kRowLimit.check(import.parameters.size(), "host function", import.name);
     index = next_index(image_.functions);
+    image_.import_sources.push_back(source);
     image_.functions.push_back({import.name, signature(import.parameters, import.results)});
   }
 }

@@ -9,6 +9,7 @@
 
 #include "specializer/widening/dispatchers.h"
 #include "specializer/widening/keys.h"
+#include "specializer/widening/linked/tracking.h"
 #include "specializer/widening/meter.h"
 #include "specializer/widening/speculation.h"
 
@@ -48,8 +49,10 @@ struct Job {
   const Program& source;
   const Allowances& allowances;
   Meter meter;
+  Findings& findings;
   Analyses analyses;
   Dispatchers dispatchers;
+  bool is_annotated = false;  ///< A lifted program that pins or keeps contexts itself.
   Placement placement{allowances};
   std::uint64_t version_limit = 0;  ///< For one loop or function.
 };
@@ -106,13 +109,14 @@ struct Attempt {
   Job& job;
   const TypeTable& types = job.source.types;
   Store store{types, job.allowances.value_depth};
-  Keys keys{store, job.analyses.types(), job.source.error_type};
+  Keys keys{store, job.analyses.types(), job.source.error_type, job.findings.words};
   std::vector<Partial> source_constants{};
   Draft draft{};
   Speculation speculation{job.allowances};
   Nesting nesting{};
   Functions functions{};
   Storage storage{};
+  Tracking tracking{};
   std::map<OriginId, NotFolded> not_folded{};
   std::uint64_t widest_split = job.allowances.least_split_cases;
 

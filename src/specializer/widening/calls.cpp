@@ -9,6 +9,7 @@
 #include "specializer/widening/emit.h"
 #include "specializer/widening/fold.h"
 #include "specializer/widening/guest_place.h"
+#include "specializer/widening/linked/accesses.h"
 #include "specializer/widening/merge.h"
 #include "specializer/widening/refusals.h"
 #include "specializer/widening/walk.h"
@@ -45,17 +46,10 @@ std::vector<Edge> walk_body(Attempt& attempt, const Relevance& relevance, Edge e
   const Trip trip(attempt, frame, kEntryBlock);
   std::vector<Edge> outcomes = std::move(Walk(attempt, frame).run(std::move(entry)));
   spare.push_back(std::move(frame.values));
+  if (plan.frame_region) {
+    for (Edge& outcome : outcomes) close_frame(outcome.path, *plan.frame_region);
+  }
   return outcomes;
-}
-
-std::vector<Edge> unfold(Attempt& attempt, const CallSite& site, Path path) {
-  attempt.speculation.check_outermost_call();
-  attempt.charge(Counter::HelperUnfolds);
-  Edge entry{.target = kEntryBlock,
-             .values = {site.arguments.begin(), site.arguments.end()},
-             .path = std::move(path)};
-  return walk_body(attempt, relevance_of(attempt, site), std::move(entry), call_path_of(site),
-                   site.is_protected);
 }
 
 /// Whether `part` lies strictly inside `whole`. Breadth first, since it is usually a child.
@@ -186,6 +180,16 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
 }
 
 }  // namespace
+
+std::vector<Edge> unfold(Attempt& attempt, const CallSite& site, Path path) {
+  attempt.speculation.check_outermost_call();
+  attempt.charge(Counter::HelperUnfolds);
+  Edge entry{.target = kEntryBlock,
+             .values = {site.arguments.begin(), site.arguments.end()},
+             .path = std::move(path)};
+  return walk_body(attempt, relevance_of(attempt, site), std::move(entry), call_path_of(site),
+                   site.is_protected);
+}
 
 std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path) {
   if (reason_to_keep(attempt, site, *path.heap)) return std::nullopt;

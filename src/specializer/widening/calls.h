@@ -20,6 +20,9 @@ struct CallSite {
 /// from `path`. Gives nothing, and leaves `path` as it was, if the call must stay a call.
 std::optional<std::vector<Edge>> unfold_call(Attempt& attempt, const CallSite& site, Path& path);
 
+/// The same, whatever comes of it.
+std::vector<Edge> unfold(Attempt& attempt, const CallSite& site, Path path);
+
 struct ResidualCall {
   std::uint32_t function = 0;
   std::vector<Partial> arguments{};

@@ -78,7 +78,7 @@ class ColdCode {
   /// A target's name is the first pinned value in which targets differ, such as the guest's pc.
   void name_targets() {
     const auto pins = [&](const Target& target) {
-      return pinned_values(attempt_, jump_.plan, target.shape.target, target.shape.values);
+      return pinned_values(attempt_, jump_.plan, target.shape);
     };
     const std::vector<PinnedValue> first = pins(targets_.front());
     const std::size_t position = std::ranges::mismatch(first, pins(targets_.back()), {},
@@ -114,7 +114,8 @@ class ColdCode {
     targets_[at].first = attempt_.storage.fetch.first;
     targets_[at].end = attempt_.storage.fetch.end;
     for (const DraftInstruction& each : std::span(draft_.instructions).subspan(first_instruction)) {
-      if (each.result == selector_ || (each.op != Op::Use && !has_trait(each.op, OpTrait::Writes)))
+      if (each.result == selector_ ||
+          (each.op != Op::Use && !has_trait(each.op, OpTrait::Writes | OpTrait::Stores)))
         continue;
       const Operand& saved = draft_.operands[each.operands].back();
       const std::uint32_t named =
@@ -142,6 +143,11 @@ class ColdCode {
           0) {
         again.values[at] = jump_.shape.values[at];
       }
+    }
+    for (const Word& word : attempt_.job.findings.words) {
+      const Partial pc = jump_.shape.path.heap->memory.fact(word);
+      if ((pc.is_hole() || is_unset(pc)) && !is_unset(again.path.heap->memory.fact(word)))
+        unshare(again.path.heap).memory.find(word.region)->facts.set(word.offset, pc);
     }
     const bool widens = attempt_.keys.of_version(jump_.plan, again) ==
                             attempt_.keys.of_version(jump_.plan, jump_.shape) &&

@@ -51,6 +51,7 @@ enum class Cause : std::uint8_t {
   Host,
   State,
   Memory,  ///< The result of an operation on an array or cell that lives in memory.
+  Loaded,  ///< From a module's memory.
   Call,    ///< The result of a call that stays in the residual.
 };
 

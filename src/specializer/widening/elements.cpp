@@ -1,6 +1,14 @@
 #include "specializer/widening/elements.h"
 
 namespace stagecraft::widening {
+namespace {
+
+/// Memory holds values of any type.
+bool is_identical(const Partial& left, const Partial& right) {
+  return same(left, right) && (left.type == right.type || !left.is_known());
+}
+
+}  // namespace
 
 Elements::Elements(std::uint32_t length, Partial fill) : fill_(fill), length_(length) {
   while ((std::uint64_t{kFanOut} << root_shift_) < length) root_shift_ += kBits;
@@ -16,7 +24,7 @@ Partial Elements::get(std::uint32_t index) const {
 
 void Elements::set(std::uint32_t index, const Partial& value) {
   const Partial old = get(index);
-  if (same(old, value)) return;
+  if (is_identical(old, value)) return;
   const std::uint32_t more_holes = (value.has_holes ? 1U : 0U) - (old.has_holes ? 1U : 0U);
   std::shared_ptr<Node>* link = &root_;
   for (unsigned shift = root_shift_;; shift -= kBits) {
@@ -49,7 +57,8 @@ void Elements::compare(const Node* ours, const Node* theirs, unsigned shift, std
     }
     const Partial& left = ours != nullptr ? ours->items[at] : fill_;
     const Partial& right = theirs != nullptr ? theirs->items[at] : fill_;
-    if ((with_holes && left.has_holes) || !same(left, right)) visit(first + at, left, right);
+    if ((with_holes && left.has_holes) || !is_identical(left, right))
+      visit(first + at, left, right);
   }
 }
 

@@ -3,17 +3,11 @@
 #include <algorithm>
 
 #include "core/effects.h"
+#include "specializer/widening/linked/addresses.h"
 #include "specializer/widening/refusals.h"
 
 namespace stagecraft::widening {
 namespace {
-
-void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
-            std::span<const Operand> operands) {
-  instruction.operands = attempt.draft.operands.add(operands);
-  attempt.draft.append(path.block, instruction);
-  ++attempt.speculation.now.emitted;
-}
 
 Operand constant_operand(Attempt& attempt, const Partial& table) {
   std::vector<Partial>& constants = attempt.draft.constants;
@@ -52,7 +46,7 @@ DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
   const Local& source = frame.plan.function.locals[instruction.result];
   DraftLocal local{source.type, source.name, instruction.origin, Cause::Memory};
   const auto dynamic = std::ranges::find_if(operands, &Partial::has_holes);
-  if (instruction.op == Op::Call) {
+  if (instruction.op == Op::Call || instruction.op == Op::Foreign) {
     local.cause = Cause::Call;
   } else if (instruction.op == Op::HostCall) {
     local.cause = Cause::Host;
@@ -68,6 +62,17 @@ DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
 }
 
 }  // namespace
+
+void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
+            std::span<const Operand> operands) {
+  if (attempt.job.source.linkage) {
+    attempt.tracking.edit_note(instruction.result).definition =
+        static_cast<std::uint32_t>(attempt.draft.instructions.size());
+  }
+  instruction.operands = attempt.draft.operands.add(operands);
+  attempt.draft.append(path.block, instruction);
+  ++attempt.speculation.now.emitted;
+}
 
 LocalId make_local(Attempt& attempt, const DraftLocal& local) {
   attempt.charge(Counter::PartialValueNodes);
@@ -124,6 +129,10 @@ void escape(Attempt& attempt, const HeapArray& array, std::string_view reason) {
 }
 
 Operand materialize(Attempt& attempt, const Path& path, const Partial& value, OriginId origin) {
+  if (region_of(attempt, value) != kAbsolute) {
+    lose_track(attempt, path, value);
+    return borrow(attempt, path, value);
+  }
   if (value.is_hole()) {
     const DraftLocal& local = attempt.draft.locals[value.local()];
     return Operand::local(local.cause == Cause::Assigned ? local.holder : value.local());
@@ -144,6 +153,7 @@ Operand materialize(Attempt& attempt, const Path& path, const Partial& value, Or
                                 ? mark.residual
                                 : evict(attempt, mark.site, mark.enclosing, {}).local());
     }
+    case Partial::Kind::Address:
     case Partial::Kind::Hole:
     case Partial::Kind::Known: break;
   }

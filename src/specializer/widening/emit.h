@@ -8,6 +8,8 @@
 
 namespace stagecraft::widening {
 
+void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
+            std::span<const Operand> operands);
 LocalId make_local(Attempt& attempt, const DraftLocal& local);
 Partial make_aggregate(Attempt& attempt, TypeId type, std::uint32_t constructor,
                        std::span<const Partial> fields);

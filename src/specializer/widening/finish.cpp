@@ -139,6 +139,8 @@ class Finisher {
                             .operands = translate(drafted.operands),
                             .origin = draft_.locals[drafted.result].origin};
     instruction.result = define(drafted.result);
+    if (!finished_.survey.guest_read && attempt_.tracking.guest_reads.contains(drafted.result))
+      finished_.survey.guest_read = instruction.origin;
     if (drafted.op == Op::Call) instruction.index = function_number(drafted.index);
     return instruction;
   }

@@ -13,6 +13,7 @@ struct Survey {
   std::map<OriginId, std::uint64_t> versions{};
   std::set<std::pair<OriginId, NameId>> widened{};
   std::set<std::pair<OriginId, NameId>> merged{};
+  std::optional<OriginId> guest_read{};  ///< The first, in a lifted program.
 };
 
 struct Finished {

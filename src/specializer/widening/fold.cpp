@@ -1,12 +1,18 @@
 #include "specializer/widening/fold.h"
 
 #include "specializer/widening/emit.h"
+#include "specializer/widening/linked/accesses.h"
+#include "specializer/widening/linked/addresses.h"
 #include "specializer/widening/refusals.h"
 
 namespace stagecraft::widening {
 namespace {
 
 Folded fold_scalar(const Step& step) {
+  if (step.attempt.job.source.linkage) {
+    if (const std::optional<Partial> pointer = fold_pointers(step)) return Folded::done(*pointer);
+    for (Partial& operand : step.operands) operand = as_number(step.attempt, step.path, operand);
+  }
   const Partial& left = step.operands.front();
   const Partial& right = step.operands.back();
   if (left.has_holes || right.has_holes) return {};
@@ -78,9 +84,14 @@ Folded fold(const Step& step) {
                                             : fold_array_op(step);
     case Op::ArenaMark: return take_mark(step);
     case Op::ArenaRelease: return release(step);
-    case Op::Dynamic: return step.operands[0].is_hole() ? Folded::done(step.operands[0]) : Folded{};
+    case STAGECRAFT_ANY(MEMORY): return fold_memory_op(step);
+    case Op::Dynamic:
+      step.operands[0] = hand_over(step.attempt, step.path, step.operands[0]);
+      return step.operands[0].is_hole() ? Folded::done(step.operands[0]) : Folded{};
     case Op::Variant: pin_variants(step, step.operands[0]); return Folded::done(step.operands[0]);
     case Op::AssertStatic:
+      if (kind_of_region(region_of(step.attempt, step.operands[0])) == RegionKind::Pointee)
+        step.operands[0] = as_number(step.attempt, step.path, step.operands[0]);
       require_static(step, step.operands[0]);
       return Folded::done(step.operands[0]);
     case Op::Use: return Folded::done(assign(step, step.operands[0]));
@@ -93,7 +104,6 @@ Folded fold(const Step& step) {
       if (step.operands[0].is_hole()) return {};
       return assign_part(
           step, Folded::done(step.attempt.store.field(step.operands[0], instruction.index)));
-    case STAGECRAFT_ANY(MEMORY):
     case Op::HostCall: return {};
     case STAGECRAFT_ANY(STATE):
     case Op::Split: return {};

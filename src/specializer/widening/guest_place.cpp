@@ -8,7 +8,8 @@ namespace {
 void collect_pins(const Attempt& attempt, const Partial& value, const std::string& name,
                   bool is_pinned, std::vector<PinnedValue>& pins) {
   if (value.is_known()) {
-    if (is_pinned && is_scalar(value.type)) pins.push_back({&name, value.type, value.bits});
+    if (is_pinned && is_scalar(value.type) && !(value.type == kUnit && attempt.job.source.linkage))
+      pins.push_back({&name, value.type, value.bits});
     return;
   }
   if (value.kind != Partial::Kind::Aggregate || attempt.types[value.type].kind != TypeKind::Tuple ||
@@ -32,6 +33,21 @@ std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan,
     const LocalId local = plan.blocks[block].live[at];
     const std::string& name = attempt.job.source.debug.names[plan.function.locals[local].name];
     collect_pins(attempt, values[at], name, plan.pinning[local] != Pinning::None, pins);
+  }
+  return pins;
+}
+
+std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, const Edge& edge) {
+  static const std::string word_name = "word";
+  static const std::string context_name = "context";
+  const Memory& memory = edge.path.heap->memory;
+  if (memory.is_lost) return {};
+  std::vector<PinnedValue> pins = pinned_values(attempt, plan, edge.target, edge.values);
+  for (const Word& word : attempt.job.findings.words)
+    collect_pins(attempt, memory.fact(word), word_name, true, pins);
+  if (memory.context != 0) {
+    pins.push_back(
+        {&context_name, kU32, normalize(kU32, attempt.tracking.contexts[memory.context].key.bits)});
   }
   return pins;
 }

@@ -12,6 +12,8 @@ namespace stagecraft::widening {
 /// The known pinned scalars among the first live values of a block.
 std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, BlockId block,
                                        std::span<const Partial> values);
+/// The same, and those in a module's memory.
+std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, const Edge& edge);
 std::string print_pins(const TypeTable& types, std::span<const PinnedValue> pins);
 
 /// The pins of the innermost loop or call in progress that has any, or an empty string.

@@ -28,8 +28,10 @@ Trail Trail::then(const Trail& step) const {
 
 Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t first) {
   const std::vector<LocalId>& live = relevance.plan->blocks[edge.target].live;
+  const Memory& memory = edge.path.heap->memory;
   scratch_.clear();
-  for (std::size_t at = first; at < edge.values.size(); ++at) {
+  write_memory(memory);
+  for (std::size_t at = first; at < edge.values.size() && !memory.is_lost; ++at) {
     const Partial& value = edge.values[at];
     // Keeping errors apart by their tag is what turns a known raise into a jump.
     write(scratch_, value, relevance.masks[live[at]] | (value.type == error_type_ ? 1U : 0U));
@@ -42,13 +44,30 @@ Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t firs
 Key Keys::of_version(const Plan& plan, const Edge& edge, std::size_t arrays) {
   const std::vector<LocalId>& live = plan.blocks[edge.target].live;
   scratch_.clear();
+  const Memory& memory = edge.path.heap->memory;
+  write_memory(memory);
   write_word(scratch_, Tag::Constructor, index_of(edge.target));
-  for (std::size_t at = 0; at < edge.values.size(); ++at) {
+  for (std::size_t at = 0; at < edge.values.size() && !memory.is_lost; ++at) {
     const Partial& value = edge.values[at];
     write(scratch_, value, plan.key_leaves(facts_, live[at], value.type));
   }
   write_variants(plan, edge, 0, arrays);
   return intern(scratch_);
+}
+
+Key Keys::of_memory(const Memory& memory) {
+  scratch_.clear();
+  write_memory(memory);
+  return intern(scratch_);
+}
+
+void Keys::write_memory(const Memory& memory) {
+  if (memory.is_lost) return write_word(scratch_, Tag::Open, 0);
+  if (memory.context != 0) write_word(scratch_, Tag::Open, memory.context);
+  for (const Word& word : pinned_words_) {
+    const Partial value = memory.fact(word);
+    write(scratch_, is_unset(value) ? Partial::hole(kU32, {}) : value, 1);
+  }
 }
 
 Key Keys::of_pinned_call(const Plan& callee, std::span<const Partial> arguments) {
@@ -71,7 +90,9 @@ std::string Keys::of_call(std::uint32_t callee, std::span<const Partial> argumen
 
 void Keys::write(std::string& text, const Partial& value, LeafMask mask) {
   if (mask == 0) return;
-  if (value.is_hole()) return write_word(text, Tag::Unknown, 0);
+  const bool is_parameter = value.kind == Partial::Kind::Address &&
+                            kind_of_region(Word::of(value).region) == RegionKind::Pointee;
+  if (value.is_hole() || is_parameter) return write_word(text, Tag::Unknown, 0);
   if (value.kind != Partial::Kind::Aggregate || (~mask & facts_.all_leaves(value.type)) == 0) {
     if (value.has_holes) return write_word(text, Tag::Open, index_of(of_open_aggregate(value)));
     write_word(text, Tag::Closed, value.bits);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,14 +16,17 @@ namespace stagecraft::widening {
 
 class Keys {
  public:
-  Keys(const Store& store, const TypeFacts& facts, TypeId error_type)
-      : store_(store), facts_(facts), error_type_(error_type) {}
+  Keys(const Store& store, const TypeFacts& facts, TypeId error_type,
+       const std::set<Word>& pinned_words)
+      : store_(store), facts_(facts), error_type_(error_type), pinned_words_(pinned_words) {}
 
   /// What is known of the relevant values on an edge, from position `first`.
   Key of_join(const Relevance& relevance, const Edge& edge, std::size_t first = 0);
   /// The edge's target, and what is known of the pinned values on it. Only the first `arrays`
   /// count, so that a loop which makes an array on each trip comes back to one key.
   Key of_version(const Plan& plan, const Edge& edge, std::size_t arrays = SIZE_MAX);
+  /// The context and the pinned words.
+  Key of_memory(const Memory& memory);
   /// The callee, what is known of its pinned arguments, and which others are dynamic.
   Key of_pinned_call(const Plan& callee, std::span<const Partial> arguments);
   /// All that is known of a call. Static work makes too many to keep, so the caller owns it.
@@ -31,12 +35,14 @@ class Keys {
  private:
   void write(std::string& text, const Partial& value, LeafMask mask);
   void write_variants(const Plan& plan, const Edge& edge, std::size_t first, std::size_t arrays);
+  void write_memory(const Memory& memory);
   Key of_open_aggregate(const Partial& value);
   Key intern(std::string_view text);
 
   const Store& store_;
   const TypeFacts& facts_;
   TypeId error_type_;
+  const std::set<Word>& pinned_words_;
   std::string scratch_;
   std::string texts_;
   std::vector<std::size_t> starts_{0};

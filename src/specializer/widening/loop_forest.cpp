@@ -10,11 +10,13 @@ using Nodes = std::vector<std::uint32_t>;
 
 class LoopFinder {
  public:
-  LoopFinder(const Digraph& graph, const std::vector<bool>& pinned, std::uint64_t max_nesting)
+  LoopFinder(const Digraph& graph, const std::vector<bool>& pinned, std::uint64_t max_nesting,
+             bool starts_at_pins)
       : graph_(graph),
         predecessors_(graph.reversed()),
         pinned_(pinned),
         max_nesting_(max_nesting),
+        starts_at_pins_(starts_at_pins),
         rank_(graph.size()),
         position_(graph.size(), kNoNode),
         owner_(graph.size()) {
@@ -74,7 +76,8 @@ class LoopFinder {
     }
     lay_out(group.nodes, depth);
     forest_.loops[loop].end = static_cast<std::uint32_t>(forest_.order.size());
-    forest_.loops[loop].has_one_header = group.headers.size() == 1;
+    forest_.loops[loop].has_one_header =
+        group.headers.size() == 1 && !(starts_at_pins_ && group.is_pinned);
   }
 
   /// Makes a header of each inner loop's head, and of each node that two headers share, which
@@ -101,7 +104,7 @@ class LoopFinder {
     for (const std::uint32_t node : region) {
       if (is_header(node)) continue;
       for (const std::uint32_t from : predecessors_.successors(node)) {
-        edges.emplace_back(position_[from], position_[node]);
+        if (position_[from] != kNoNode) edges.emplace_back(position_[from], position_[node]);
       }
     }
     const Components components = strong_components(Digraph(region.size(), edges));
@@ -114,6 +117,7 @@ class LoopFinder {
     for (std::uint32_t id = 0; id <= last; ++id) {
       connect(groups, id, components.is_cyclic[last - id]);
     }
+    for (const std::uint32_t node : region) position_[node] = kNoNode;
     return groups;
   }
 
@@ -126,6 +130,10 @@ class LoopFinder {
       if (is_header(node)) return;
       const std::size_t before = ways_in.size();
       for (const std::uint32_t from : predecessors_.successors(node)) {
+        if (position_[from] == kNoNode) {
+          ways_in.emplace_back(kNoNode, kNoNode);
+          continue;
+        }
         if (owner_[from] == id) continue;
         const Group& source = groups[owner_[from]];
         ways_in.push_back(source.is_pinned ? std::pair(owner_[from], id)
@@ -135,6 +143,12 @@ class LoopFinder {
         group.headers.push_back(node);
         group.is_pinned |= pinned_[node];
       }
+    }
+    const auto is_pinned = [&](std::uint32_t node) { return pinned_[node]; };
+    if (starts_at_pins_ && is_cyclic && std::ranges::any_of(group.nodes, is_pinned)) {
+      group.headers.clear();
+      std::ranges::copy_if(group.nodes, std::back_inserter(group.headers), is_pinned);
+      group.is_pinned = true;
     }
     if (group.is_pinned || ways_in.empty() || ways_in[0].first == kNoNode) return;
     if (!std::ranges::all_of(ways_in, [&](const auto& way) { return way == ways_in[0]; })) return;
@@ -148,6 +162,7 @@ class LoopFinder {
   Digraph predecessors_;
   const std::vector<bool>& pinned_;
   std::uint64_t max_nesting_;
+  bool starts_at_pins_;
   Nodes rank_;
   Nodes position_;  ///< Within the region being grouped.
   Nodes owner_;     ///< A node's group, or while flattening the header that it belongs to.
@@ -157,8 +172,8 @@ class LoopFinder {
 }  // namespace
 
 LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned,
-                      std::uint64_t max_nesting) {
-  return LoopFinder(graph, pinned, max_nesting).run();
+                      std::uint64_t max_nesting, bool starts_at_pins) {
+  return LoopFinder(graph, pinned, max_nesting, starts_at_pins).run();
 }
 
 }  // namespace stagecraft::widening

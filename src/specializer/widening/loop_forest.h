@@ -24,7 +24,10 @@ struct LoopForest {
 /// Every node must be reachable from node 0. A loop with a `pinned` header also takes in the code
 /// that only one of its exits reaches, since an instruction that halts the guest is still that
 /// instruction's code and depends on the pinned values.
+///
+/// A compiler may have rotated or nested an interpreter's loop. So with `starts_at_pins`, the
+/// pinned nodes of a cycle are its only headers, and a path may enter it elsewhere.
 LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned,
-                      std::uint64_t max_nesting);
+                      std::uint64_t max_nesting, bool starts_at_pins);
 
 }  // namespace stagecraft::widening

@@ -10,6 +10,8 @@
 #include "specializer/widening/computed_jumps.h"
 #include "specializer/widening/deep_stack.h"
 #include "specializer/widening/guest_place.h"
+#include "specializer/widening/linked/accesses.h"
+#include "specializer/widening/linked/guest_search.h"
 #include "specializer/widening/merge.h"
 #include "specializer/widening/refusals.h"
 #include "specializer/widening/walk.h"
@@ -28,6 +30,8 @@ class LoopSpecializer {
         outer_context_(entries_.front().path.context),
         context_(outer_context_.then(frame.call_path).then(loop)),
         passes_invariants_(entries_.size() > 1 || !plan_.loops[loop].has_one_header),
+        is_lifted_guest_(attempt.job.source.linkage &&
+                         plan_.blocks[entries_.front().target].has_pins),
         walk_(attempt, frame, loop, passes_invariants_),
         shapes_(attempt, plan_, attempt.job.allowances.loop_variables != 0) {}
 
@@ -39,7 +43,8 @@ class LoopSpecializer {
     if (const auto earlier = given_up.find(context_); earlier != given_up.end()) {
       hint_ = earlier->second;
     }
-    if (hint_ || entries_.size() > 1 || !unroll()) build_versions();
+    if (hint_ || entries_.size() > 1 || is_lifted_guest_ || !unroll()) build_versions();
+    if (is_lifted_guest_ && !is_running_guest(attempt_)) forget_last_pc(attempt_, exits_);
     for (Edge& exit : exits_) exit.path.context = outer_context_;
     return std::move(exits_);
   }
@@ -186,7 +191,8 @@ class LoopSpecializer {
     ++versions_[id].walks;
     const Edge shape = versions_[id].shape;
     attempt_.draft.wide_split = kNo<BlockId>;
-    std::vector<Edge>& back = make_trip(shape, exits);
+    std::vector<Edge> back =
+        is_lifted_guest_ ? fetch_or_split(shape, exits) : std::move(make_trip(shape, exits));
     if (attempt_.draft.wide_split != kNo<BlockId> &&
         back.size() > attempt_.job.allowances.fast_jump_targets) {
       versions_[id].is_computed_jump = true;
@@ -195,11 +201,37 @@ class LoopSpecializer {
            [&](Edge start) { return std::move(make_trip(std::move(start), exits)); }},
           std::move(back));
     }
-    for (const Edge& edge : back) arrive(edge, &shape);
+    for (Edge& edge : back) {
+      if (counter_ && counter_->is_outside_guest(edge)) give_up_guest(attempt_, edge.path);
+      arrive(edge, &shape);
+    }
+  }
+
+  /// Makes the trip, unless it starts by fetching at a dynamic pc.
+  std::vector<Edge> fetch_or_split(const Edge& shape, std::vector<Edge>& exits) {
+    try {
+      const Scoped<std::uint64_t> probe(
+          attempt_.tracking.probes_until,
+          attempt_.speculation.now.forks + attempt_.job.allowances.forks_before_fetch);
+      return std::move(make_trip(shape, exits));
+    } catch (const DynamicFetch& fetch) {
+      attempt_.draft.rewind(shape.path.block, kNone);
+      if (const auto counter = CounterPlace::find(attempt_, shape, fetch)) {
+        counter_ = counter;
+        return counter->split(attempt_, shape, origin_of(plan_, shape.target));
+      }
+    }
+    const Scoped<std::uint64_t> no_probe(attempt_.tracking.probes_until, 0);
+    return std::move(make_trip(shape, exits));
   }
 
   /// `before` is the shape of the version that the edge comes from, if there is one.
   void arrive(const Edge& edge, const Edge* before) {
+    const Memory& memory = edge.path.heap->memory;
+    if (attempt_.job.source.linkage && !is_lifted_guest_ && before != nullptr && !memory.is_lost &&
+        attempt_.keys.of_memory(memory) != attempt_.keys.of_memory(before->path.heap->memory)) {
+      pin_loop(attempt_, plan_, edge.target);
+    }
     const Key key =
         attempt_.keys.of_version(plan_, edge, entries_.front().path.heap->arrays.size());
     const auto fresh = static_cast<std::uint32_t>(versions_.size());
@@ -241,8 +273,7 @@ class LoopSpecializer {
   void schedule(std::uint32_t id) {
     Version& version = versions_[id];
     check_pins(attempt_, plan_, version.shape.target, version.shape.values, {});
-    const std::vector<PinnedValue> pins =
-        pinned_values(attempt_, plan_, version.shape.target, version.shape.values);
+    const std::vector<PinnedValue> pins = pinned_values(attempt_, plan_, version.shape);
     attempt_.draft.mark_point(version.shape.path.block, origin_of(plan_, version.shape.target),
                               pins);
     if (std::exchange(version.is_queued, true)) return;
@@ -262,6 +293,8 @@ class LoopSpecializer {
   Trail outer_context_;
   Trail context_;
   bool passes_invariants_;
+  bool is_lifted_guest_;
+  std::optional<CounterPlace> counter_;
   Walk walk_;
   Shapes shapes_;
   std::vector<Partial> invariants_;

@@ -38,6 +38,8 @@ void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, bool w
   for (std::size_t at = 0; at < ours.cells.size(); ++at) {
     ours.cells[at].compare(theirs.cells[at], with_holes, element);
   }
+  ours.memory.compare(theirs.memory,
+                      [&](const Partial& left, const Partial& right) { element(0, left, right); });
 }
 
 bool covers_value(const Store& store, const Partial& shape, const Partial& value) {
@@ -193,6 +195,14 @@ class Widener {
                              kCellSite, kNone, 2 * at + 2);
       heap.may_have_holes |= heap.cells[at].has_holes();
     }
+    const Memory::Widen word = [&](const Partial& left, const Partial& right, const Word& at) {
+      const Partial both = widen(left, right, {at.address().bits, UINT64_MAX}, {}, {});
+      if (both.is_hole() && both.local() >= first_parameter_ && at.offset != UINT32_MAX)
+        attempt_.tracking.edit_note(both.local()).word = at;
+      return both;
+    };
+    heap.memory = before != nullptr ? ours.memory.renamed(before->memory, word)
+                                    : ours.memory.meet(theirs.memory, word);
     return heap;
   }
 
@@ -332,7 +342,8 @@ bool Shapes::covers(const Edge& shape, const Edge& edge) const {
   bool is_covered = true;
   for_each_pair(attempt_, shape, edge, !has_variables_,
                 [&](const Partial& ours, const Partial& theirs) {
-                  is_covered = is_covered && covers_value(attempt_.store, ours, theirs);
+                  is_covered = is_covered && covers_value(attempt_.store, ours, theirs) &&
+                               !(is_unset(theirs) && attempt_.job.source.linkage);
                 });
   return is_covered;
 }

@@ -19,6 +19,7 @@ struct Partial {
     Table,      ///< An array that is known and never written; `bits` indexes the Store.
     Slot,       ///< An array that exists only at specialization time; `bits` indexes the Heap.
     Mark,       ///< An arena mark; `bits` indexes the marks of the Attempt.
+    Address,    ///< A pointer into a region of a module's memory; `bits` is a Word.
   };
 
   Bits bits = 0;

@@ -7,6 +7,7 @@
 
 #include "specializer/widening/draft.h"
 #include "specializer/widening/elements.h"
+#include "specializer/widening/linked/memory.h"
 #include "specializer/widening/placement.h"
 
 namespace stagecraft::widening {
@@ -27,6 +28,7 @@ struct Heap {
   std::vector<HeapArray> arrays{};  ///< In order of allocation.
   /// The transactional cells now, last, and at each open TxnBegin.
   std::vector<Elements> cells{};
+  Memory memory{};  ///< Of a lifted program.
   bool may_have_holes = false;
 };
 

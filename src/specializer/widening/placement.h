@@ -56,6 +56,13 @@ class Placement {
   bool is_moving(const Site& site) const { return moving_.contains(site.call_path); }
   bool has_changed() const { return !moving_.empty(); }
 
+  /// For when the moves so far came of knowing too little.
+  void start_over() {
+    call_paths_ = instructions_ = moving_ = {};
+    moves_ = next_moves_ = {};
+    attempts_ = 0;
+  }
+
   void begin_attempt() {
     ++attempts_;
     for (const Move& move : std::exchange(next_moves_, {})) {

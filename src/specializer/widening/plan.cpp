@@ -106,16 +106,17 @@ void mark_parameters(Plan& plan) {
 
 bool has_pins(const Plan& plan, const TypeFacts& facts, const Block& block) {
   return std::ranges::any_of(block.parameters, [&](LocalId parameter) {
-    return plan.pinning[parameter] == Pinning::Pinned ||
+    return plan.pinning[parameter] >= Pinning::Pinned ||
            facts.key_leaves(plan.function.locals[parameter].type) != 0;
   });
 }
 
-void order_by_loops(Plan& plan, const TypeFacts& facts, std::uint64_t loop_nesting) {
+void order_by_loops(Plan& plan, const TypeFacts& facts, std::uint64_t loop_nesting,
+                    bool is_lifted) {
   auto& blocks = plan.function.blocks;
   std::vector<bool> pinned;
   for (const Block& block : blocks) pinned.push_back(has_pins(plan, facts, block));
-  LoopForest forest = find_loops(block_graph(plan.function), pinned, loop_nesting);
+  LoopForest forest = find_loops(block_graph(plan.function), pinned, loop_nesting, is_lifted);
 
   IdVector<BlockId, BlockId> renumbered(blocks.size());
   IdVector<BlockId, Block> ordered;
@@ -150,21 +151,35 @@ void describe_blocks(Plan& plan) {
   }
 }
 
+void describe_lifted(Plan& plan) {
+  plan.steering = find_steering(plan.function);
+  for (const Block& block : plan.function.blocks) {
+    for (const Instruction& each : block.instructions) {
+      if (each.op == Op::Region && kind_of_region(each.index) == RegionKind::Frame)
+        plan.frame_region = each.index;
+    }
+  }
+}
+
 }  // namespace
 
 Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
-               FunctionId source, std::uint64_t loop_nesting) {
+               const std::set<Pin>& found, FunctionId source, std::uint64_t loop_nesting) {
   JoinedFunction joined = join_tail_calls(program, source);
   Plan plan{source, std::move(joined.function)};
   for (const Pin& origin : joined.sources) {
-    plan.pinning.add(std::ranges::binary_search(pins, origin) ? Pinning::Pinned : Pinning::None);
+    plan.pinning.add(std::ranges::binary_search(pins, origin) ? Pinning::Pinned
+                     : found.contains(origin)                 ? Pinning::Found
+                                                              : Pinning::None);
   }
+  plan.sources = std::move(joined.sources);
   mark_selectors(program, plan);
   mark_variant_pins(plan);
   mark_parameters(plan);
   cut_at_forks(plan.function);
-  order_by_loops(plan, facts, loop_nesting);
+  order_by_loops(plan, facts, loop_nesting, program.linkage.has_value());
   describe_blocks(plan);
+  if (program.linkage) describe_lifted(plan);
   return plan;
 }
 

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <vector>
 
 #include "core/program.h"
+#include "specializer/widening/linked/steering.h"
 #include "specializer/widening/loop_forest.h"
 #include "specializer/widening/type_facts.h"
 
@@ -16,6 +19,7 @@ enum class Pinning : std::uint8_t {
   /// Picks a syntax tree from an array. It keys versions while it is known, with no error if not.
   Selector,
   Pinned,
+  Found,  ///< A lifted program's pc, or a store to it. It too may be dynamic.
 };
 
 struct BlockFacts {
@@ -32,6 +36,9 @@ struct Plan {
   IdVector<LocalId, Pinning> pinning{};
   IdVector<LocalId, bool> pins_variant{};  ///< Its constructor, while known, is part of every key.
   std::vector<LoopExtent> loops{};
+  IdVector<LocalId, Pin> sources{};        ///< What each local is in the source.
+  IdVector<LocalId, Steering> steering{};  ///< Only in a lifted program, as is the next.
+  std::optional<std::uint32_t> frame_region{};
 
   /// The leaves of the local that key versions.
   LeafMask key_leaves(const TypeFacts& facts, LocalId local, TypeId type) const {
@@ -43,6 +50,6 @@ inline bool is_split(Op op) { return op == Op::Split || op == Op::Among; }
 
 /// `pins` is increasing.
 Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
-               FunctionId source, std::uint64_t loop_nesting);
+               const std::set<Pin>& found, FunctionId source, std::uint64_t loop_nesting);
 
 }  // namespace stagecraft::widening

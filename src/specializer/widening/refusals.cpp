@@ -69,6 +69,7 @@ std::string describe_link(const Attempt& attempt, const DraftLocal& local) {
     case Cause::State: return name + " is read from state, which only a run knows";
     case Cause::Memory:
       return fmt::format("{} lives in memory, because {}", name, memory_reason(attempt, local));
+    case Cause::Loaded: return name + " is loaded from memory whose contents are not known";
     case Cause::Call: return name + " comes from a call that runs at run time";
   }
   return name;
@@ -105,7 +106,10 @@ void trace(const Attempt& attempt, LocalId hole, Diagnostic& diagnostic) {
     notes.push_back({attempt.job.source.debug.place(link->origin), describe_link(attempt, *link)});
   }
   const Cause root = chain.back()->cause;
-  diagnostic.remedy = remedy_for(root);
+  diagnostic.remedy = attempt.job.source.linkage
+                          ? "declare the memory that it comes from constant or, if it has a small "
+                            "range, split it to get one known case for each"
+                          : remedy_for(root);
   if (root != Cause::Widened && root != Cause::Call) return;
   for (const auto& [origin, stayed] : attempt.not_folded) {
     if (notes.size() > 2 * kMaxChainNotes) break;
@@ -174,9 +178,8 @@ void refuse_dynamic_tree(const Attempt& attempt, TypeId type, OriginId origin, L
 
 void refuse_endless_pin(const Attempt& attempt, const Plan& plan, const Edge& earlier,
                         const Edge& latest) {
-  const std::vector<PinnedValue> before =
-      pinned_values(attempt, plan, earlier.target, earlier.values);
-  const std::vector<PinnedValue> now = pinned_values(attempt, plan, latest.target, latest.values);
+  const std::vector<PinnedValue> before = pinned_values(attempt, plan, earlier);
+  const std::vector<PinnedValue> now = pinned_values(attempt, plan, latest);
   // The one that has moved furthest is the counter; a pc only goes round.
   const PinnedValue* culprit = nullptr;
   Bits furthest = 0;

@@ -85,9 +85,12 @@ class Analyses::Propagation {
     if (is_split(instruction.op)) {
       need_whole(Operand::local(instruction.result));
       for (const Operand& cases : std::span(operands).subspan(1)) need_whole(cases);
-    } else if (instruction.op == Op::AssertStatic) {
+    } else if (instruction.op == Op::AssertStatic || instruction.op == Op::Context) {
       need_whole(operands[0]);
-    } else if (mask == 0 || instruction.op == Op::HostCall || instruction.op == Op::Dynamic) {
+    } else if (instruction.op == Op::Poke) {
+      if (relevance_.plan->pinning[instruction.result] == Pinning::Found) need_whole(operands[1]);
+    } else if (mask == 0 || instruction.op == Op::HostCall || instruction.op == Op::Foreign ||
+               instruction.op == Op::Dynamic) {
       return;
     } else if (instruction.op == Op::Use || instruction.op == Op::Variant) {
       need(operands[0], mask);
@@ -116,20 +119,26 @@ bool Relevance::has_relevant_parameter() const {
                              [&](LocalId parameter) { return masks[parameter] != 0; });
 }
 
-Analyses::Analyses(const Program& program, const std::vector<Pin>& pins,
+Analyses::Analyses(const Program& program, const std::vector<Pin>& pins, const std::set<Pin>& found,
                    const Allowances& allowances)
     : program_(program),
       pins_(pins),
+      found_(found),
       allowances_(allowances),
       types_(program.types, allowances.leaves_told_apart),
       calls_(find_call_facts(program, allowances)),
       plans_(program.functions.size()) {}
 
+void Analyses::forget_plans() {
+  relevances_.clear();
+  for (std::unique_ptr<Plan>& made : plans_) made.reset();
+}
+
 const Plan& Analyses::plan(FunctionId function) {
   std::unique_ptr<Plan>& made = plans_[function];
   if (!made)
     made = std::make_unique<Plan>(
-        make_plan(program_, types_, pins_, function, allowances_.loop_nesting));
+        make_plan(program_, types_, pins_, found_, function, allowances_.loop_nesting));
   return *made;
 }
 

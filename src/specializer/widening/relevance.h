@@ -26,7 +26,11 @@ struct Relevance {
 /// The facts about a source that hold for every attempt. Plans are made on demand.
 class Analyses {
  public:
-  Analyses(const Program& program, const std::vector<Pin>& pins, const Allowances& allowances);
+  Analyses(const Program& program, const std::vector<Pin>& pins, const std::set<Pin>& found,
+           const Allowances& allowances);
+
+  /// For when more pins have been found.
+  void forget_plans();
 
   const TypeFacts& types() const { return types_; }
   const CallFacts& calls(FunctionId function) const { return calls_[function]; }
@@ -39,6 +43,7 @@ class Analyses {
 
   const Program& program_;
   const std::vector<Pin>& pins_;
+  const std::set<Pin>& found_;
   const Allowances& allowances_;
   TypeFacts types_;
   IdVector<FunctionId, CallFacts> calls_;

@@ -17,9 +17,10 @@ namespace stagecraft::widening {
 
 /// The clock by which speculation is judged. No budget reads it, and it never reads the meter.
 struct Effort {
-  std::uint64_t ticks = 0;    ///< Source instructions walked.
-  std::uint64_t emitted = 0;  ///< Residual instructions and branches.
-  std::uint64_t forks = 0;    ///< Residual branches, even those that were given up.
+  std::uint64_t ticks = 0;        ///< Source instructions walked.
+  std::uint64_t emitted = 0;      ///< Residual instructions and branches.
+  std::uint64_t forks = 0;        ///< Residual branches, even those that were given up.
+  std::uint64_t guest_reads = 0;  ///< In a lifted program.
 };
 
 /// Thrown to give up unfolding a recursive call.
@@ -59,7 +60,7 @@ struct Speculation {
   }
 
   void check_outermost_call() const {
-    if (!outermost_call) return;
+    if (!outermost_call || now.guest_reads != outermost_call->guest_reads) return;
     const std::uint64_t most =
         now.forks == outermost_call->forks ? UINT64_MAX : allowances.forked_call_work;
     if (overdrawn(*outermost_call, std::min(most, allowances.static_work))) throw Abandon{};

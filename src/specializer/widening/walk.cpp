@@ -37,16 +37,17 @@ Walk::Walk(Attempt& attempt, Frame& frame, std::uint32_t loop, bool passes_invar
 
 std::vector<Edge>& Walk::run(Edge start) {
   leaving_.clear();
+  pending_.clear();
   context_ = start.path.context;
   follow(std::move(start));
   while (!pending_.empty()) {
-    const auto first = pending_.begin();
+    const auto first = next_pending();
     const BlockId target = first->first;
     const BlockFacts& facts = plan_.blocks[target];
     if (facts.headed_loop != kNoNode) {
       enter_loop(facts.headed_loop);
     } else if (facts.is_join && !first->second.is_merged) {
-      settle(take_pending(id_at<BlockId>(index_of(target) + 1)));
+      settle(take_pending(target, id_at<BlockId>(index_of(target) + 1)));
     } else {
       follow(std::move(pending_.extract(first).mapped()));
     }
@@ -63,11 +64,21 @@ void Walk::follow(Edge edge) {
   path_.heap.reset();
 }
 
-std::vector<Edge> Walk::take_pending(BlockId end) {
+/// A path that enters a loop beside its headers goes on to one of them first.
+std::multimap<BlockId, Edge>::iterator Walk::next_pending() {
+  const std::uint32_t loop = plan_.blocks[pending_.begin()->first].headed_loop;
+  if (loop == kNoNode || plan_.loops[loop].has_one_header) return pending_.begin();
+  const auto end = pending_.lower_bound(id_at<BlockId>(plan_.loops[loop].end));
+  const auto beside = std::find_if(pending_.begin(), end, [&](const auto& each) {
+    return plan_.blocks[each.first].headed_loop != loop;
+  });
+  return beside != end ? beside : pending_.begin();
+}
+
+std::vector<Edge> Walk::take_pending(BlockId first, BlockId end) {
   std::vector<Edge> edges;
-  while (!pending_.empty() && pending_.begin()->first < end) {
-    edges.push_back(std::move(pending_.extract(pending_.begin()).mapped()));
-  }
+  for (auto at = pending_.lower_bound(first); at != pending_.end() && at->first < end;)
+    edges.push_back(std::move(pending_.extract(at++).mapped()));
   return edges;
 }
 
@@ -88,7 +99,8 @@ void Walk::settle(std::vector<Edge> edges) {
 
 void Walk::enter_loop(std::uint32_t loop) {
   const LoopExtent& extent = plan_.loops[loop];
-  std::vector<Edge> entries = take_pending(id_at<BlockId>(extent.end));
+  std::vector<Edge> entries =
+      take_pending(id_at<BlockId>(extent.first), id_at<BlockId>(extent.end));
   if (entries.size() == 1 || !extent.has_one_header) {
     for (Edge& exit : specialize_loop(attempt_, frame_, loop, std::move(entries))) {
       queue(std::move(exit));

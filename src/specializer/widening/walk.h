@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "specializer/widening/attempt.h"
+#include "specializer/widening/calls.h"
 
 namespace stagecraft::widening {
 
@@ -39,7 +39,8 @@ class Walk {
 
   // Scheduling, in walk.cpp.
   void follow(Edge edge);
-  std::vector<Edge> take_pending(BlockId end);
+  std::vector<Edge> take_pending(BlockId first, BlockId end);
+  std::multimap<BlockId, Edge>::iterator next_pending();
   void settle(std::vector<Edge> edges);
   void enter_loop(std::uint32_t loop);
   bool leaves(BlockId target) const;
@@ -48,8 +49,13 @@ class Walk {
   Next go(BlockId target, std::span<const Partial> arguments, OriginId origin);
 
   // Instructions and terminators, in walk_steps.cpp.
-  Next execute(BlockId id);
+  Next execute(BlockId id, std::size_t first = 0);
   Next call(BlockId id);
+  /// For a call of a lifted function that is not unfolded.
+  void call_in_module(const CallSite& site);
+  /// Goes on only where the doubted words are unchanged. Elsewhere, the block runs on from `next`
+  /// without its guest.
+  void settle_doubts(BlockId id, std::size_t next);
   Next split(const Block& block);
   Next among(const Block& block);
   void admit_cases(std::uint64_t count, OriginId origin);
@@ -57,7 +63,7 @@ class Walk {
   void fork_cases(const Block& block, const Partial& value, const std::vector<SplitCase>& cases);
   Next terminate(const Terminator& exit);
   Next choose(const Terminator& exit);
-  void emit(const Block& block, const Instruction& instruction, std::span<const Partial> operands,
+  void emit(const Block* guard, const Instruction& instruction, std::span<const Partial> operands,
             std::uint32_t index);
   std::vector<Path> fork(Exit exit, OriginId origin, std::span<const Operand> operands,
                          const std::vector<std::vector<LocalId>>& parameters);

@@ -5,6 +5,10 @@
 #include "specializer/widening/calls.h"
 #include "specializer/widening/emit.h"
 #include "specializer/widening/fold.h"
+#include "specializer/widening/linked/accesses.h"
+#include "specializer/widening/linked/addresses.h"
+#include "specializer/widening/linked/guest_search.h"
+#include "specializer/widening/linked/unfolding.h"
 #include "specializer/widening/refusals.h"
 #include "specializer/widening/walk.h"
 
@@ -51,10 +55,11 @@ std::span<Partial> Walk::values_of(const std::vector<Operand>& operands) {
   return {operands_.data(), operands.size()};
 }
 
-Walk::Next Walk::execute(BlockId id) {
+Walk::Next Walk::execute(BlockId id, std::size_t first) {
   const Block& block = plan_.function.blocks[id];
   attempt_.count_instructions(block.instructions.size() + 1);
-  for (const Instruction& instruction : block.instructions) {
+  for (std::size_t at = first; at < block.instructions.size(); ++at) {
+    const Instruction& instruction = block.instructions[at];
     if (instruction.op == Op::Call) return call(id);
     const std::span<Partial> operands = values_of(instruction.operands);
     if (is_split(instruction.op) && !(instruction.is_kept && operands[0].is_hole())) {
@@ -64,20 +69,35 @@ Walk::Next Walk::execute(BlockId id) {
     if (folded.kind == Folded::Kind::Done) {
       frame_.values[instruction.result] = folded.value;
     } else if (folded.kind == Folded::Kind::Residual) {
-      emit(block, instruction, operands, instruction.index);
+      emit(guard_of(block, instruction), instruction, operands, instruction.index);
     } else {
       raise(guard_of(block, instruction), folded.error, {}, instruction.origin);
       return std::nullopt;
     }
+    if (!attempt_.tracking.doubts.empty()) settle_doubts(id, at + 1);
   }
   return terminate(block.terminator);
 }
 
-void Walk::emit(const Block& block, const Instruction& instruction,
+void Walk::settle_doubts(BlockId id, std::size_t next) {
+  const std::vector<Doubt> doubts = std::exchange(attempt_.tracking.doubts, {});
+  const Operand are_kept = test_doubts(attempt_, path_, doubts);
+  std::vector<Path> paths = fork(Exit::If, {}, {&are_kept, 1}, {{}, {}});
+  path_ = std::move(paths[1]);
+  give_up_guest(attempt_, path_);
+  for (Next rest = execute(id, next); rest;) rest = execute(*rest);
+  path_ = std::move(paths[0]);
+  restore_doubts(path_, doubts);
+}
+
+void Walk::emit(const Block* guard, const Instruction& instruction,
                 std::span<const Partial> operands, std::uint32_t index) {
   frame_.values[instruction.result] =
       emit_instruction(attempt_, frame_, path_, instruction, operands, index);
-  const Block* guard = guard_of(block, instruction);
+  if (instruction.op == Op::Foreign) {
+    Partial& result = frame_.values[instruction.result];
+    result = follow_result({attempt_, frame_, path_, instruction, {}}, result);
+  }
   if (guard == nullptr && !frame_.is_protected) return;
   const Program& source = attempt_.job.source;
   const std::vector<ErrorTag> errors =
@@ -88,7 +108,7 @@ void Walk::emit(const Block& block, const Instruction& instruction,
   Partial error = Partial::hole(
       source.error_type, make_local(attempt_, {source.error_type, {}, instruction.origin, cause}));
   std::vector<Path> paths = fork(Exit::Try, instruction.origin, {}, {{}, {error.local()}});
-  if (errors.size() == 1 && instruction.op != Op::HostCall) {
+  if (errors.size() == 1 && errors.front() != ErrorTag::Host) {
     error = make_aggregate(attempt_, source.error_type, index_of(errors.front()), {});
   }
   path_ = std::move(paths[0]);
@@ -137,10 +157,17 @@ Walk::Next Walk::call(BlockId id) {
   const CallSite site{frame_, id, instruction, values_of(instruction.operands),
                       guard != nullptr || frame_.is_protected};
 
-  std::optional<std::vector<Edge>> outcomes = unfold_call(attempt_, site, path_);
+  const bool is_lifted = attempt_.job.source.linkage.has_value();
+  std::optional<std::vector<Edge>> outcomes =
+      (is_lifted ? unfold_lifted_call : unfold_call)(attempt_, site, path_);
+  if (!outcomes && is_lifted) {
+    call_in_module(site);
+    if (!attempt_.tracking.doubts.empty()) settle_doubts(id, block.instructions.size());
+    return go(next, {}, instruction.origin);
+  }
   if (!outcomes) {
     const ResidualCall residual = request_function(attempt_, site, path_);
-    emit(block, instruction, residual.arguments, residual.function);
+    emit(guard, instruction, residual.arguments, residual.function);
     return go(next, {}, instruction.origin);
   }
   for (Edge& outcome : *outcomes) {
@@ -158,13 +185,31 @@ Walk::Next Walk::call(BlockId id) {
   return std::nullopt;
 }
 
+void Walk::call_in_module(const CallSite& site) {
+  const Block* guard = guard_of(plan_.function.blocks[site.block], site.instruction);
+  const std::span<Partial> arguments(operands_.data(), site.arguments.size());
+  if (const std::optional<std::uint32_t> original = original_for(attempt_, site, path_)) {
+    Instruction foreign = site.instruction;
+    foreign.op = Op::Foreign;
+    foreign.index = *original;
+    fold({attempt_, frame_, path_, foreign, arguments});
+    return emit(guard, foreign, arguments, foreign.index);
+  }
+  pass_to_callee(attempt_, path_, arguments);
+  const ResidualCall residual = request_function(attempt_, site, path_);
+  emit(guard, site.instruction, residual.arguments, residual.function);
+}
+
 Walk::Next Walk::split(const Block& block) {
   const Instruction& instruction = block.instructions.back();
   const Block* guard = guard_of(block, instruction);
   const BlockId next = block.terminator.targets[0];
-  const Partial value = value_of(instruction.operands[0]);
-  const Partial low = value_of(instruction.operands[1]);
-  const Partial high = value_of(instruction.operands[2]);
+  const auto number = [&](std::size_t at) {
+    return as_number(attempt_, path_, value_of(instruction.operands[at]));
+  };
+  const Partial value = number(0);
+  const Partial low = number(1);
+  const Partial high = number(2);
   for (const Partial& bound : {low, high}) {
     if (bound.is_hole())
       refuse_not_static(attempt_, bound, instruction.origin, "the range of a split");
@@ -260,7 +305,7 @@ Walk::Next Walk::terminate(const Terminator& exit) {
 }
 
 Walk::Next Walk::choose(const Terminator& exit) {
-  const Partial value = value_of(exit.operands[0]);
+  const Partial value = as_number(attempt_, path_, value_of(exit.operands[0]));
   if (!value.is_hole()) {
     const BlockId target = exit.targets[chosen_target(attempt_.store, exit, value)];
     const std::uint32_t count = exit.kind == Exit::Case ? attempt_.store.count(value) : 0;
@@ -282,6 +327,8 @@ Walk::Next Walk::choose(const Terminator& exit) {
   operands[0] = materialize(attempt_, path_, value, exit.origin);
   std::vector<Path> paths = fork(exit.kind, exit.origin, operands, parameters);
   for (std::size_t at = 0; at < paths.size(); ++at) {
+    if (exit.kind == Exit::If && attempt_.job.source.linkage)
+      attempt_.tracking.guards[paths[at].block] = {value.local(), at == 0, path_.block};
     queue(exit.targets[at], fields[at], std::move(paths[at]), exit.origin);
   }
   return std::nullopt;

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/analysis.h"
 #include "rewrite/to_p1v0.h"
 #include "specializer/widening/calls.h"
 #include "specializer/widening/deep_stack.h"
 #include "specializer/widening/emit.h"
 #include "specializer/widening/finish.h"
 #include "specializer/widening/fold.h"
+#include "specializer/widening/linked/accesses.h"
 #include "specializer/widening/refusals.h"
 #include "specializer/widening/remarks.h"
 
@@ -71,20 +73,45 @@ void build_functions(Attempt& attempt, const Request& request) {
   }
 }
 
+bool has_guest(const Program& program) {
+  return program.linkage &&
+         std::ranges::any_of(program.linkage->constants, &ConstantMemory::is_guest);
+}
+
+bool is_annotated(const Program& program) {
+  for (const Function& function : program.functions) {
+    for (const Block& block : function.blocks) {
+      if (std::ranges::count(block.instructions, Op::Context, &Instruction::op) != 0) return true;
+    }
+  }
+  return false;
+}
+
 /// Gives nothing if something had to move to memory.
 std::optional<Specialization> make_attempt(Job& job, const Request& request, bool explain) {
   job.placement.begin_attempt();
+  const std::size_t findings = job.findings.size();
   Attempt attempt{job};
   try {
     build_functions(attempt, request);
   } catch (const Restart&) {
+    if (job.findings.size() != findings) {
+      job.analyses.forget_plans();
+      job.placement.start_over();
+    }
     return std::nullopt;
   } catch (const Refusal&) {
     if (!job.placement.has_changed()) throw;
   }
   if (job.placement.has_changed()) return std::nullopt;
+  drop_unread_stores(attempt);
   Finished finished = finish_draft(attempt);
   Specialization result{.residual = std::move(finished.program), .usage = job.meter.usage()};
+  std::optional<OriginId>& read = finished.survey.guest_read;
+  if (!read && attempt.speculation.now.guest_reads == 0 && !job.is_annotated &&
+      has_guest(job.source))
+    read = entry_of(job.source).origin;
+  if (read) result.remaining_dispatch = place_in_function(job.source, job.source.entry, *read);
   if (explain) result.remarks = make_remarks(attempt, finished.survey);
   return result;
 }
@@ -102,9 +129,14 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
     if (policy.allowances.inline_call_targets < policy.allowances.split_cases) {
       dispatchers = widening::outline_dispatchers(outlined, pins);
     }
-    widening::Job job{outlined, policy.allowances,
+    widening::Findings findings;
+    widening::Job job{outlined,
+                      policy.allowances,
                       widening::Meter(policy, request.budgets.r1, options),
-                      widening::Analyses(outlined, pins, policy.allowances), dispatchers};
+                      findings,
+                      widening::Analyses(outlined, pins, findings.pins, policy.allowances),
+                      dispatchers,
+                      widening::is_annotated(source)};
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
   if (source.profile == Profile::P1V0 && policy.allowances.p1v0_residuals != 0) {

@@ -1,0 +1,342 @@
+#include "specializer/widening/linked/guest_search.h"
+
+#include <algorithm>
+
+#include "specializer/widening/emit.h"
+#include "specializer/widening/linked/accesses.h"
+#include "specializer/widening/linked/addresses.h"
+#include "specializer/widening/refusals.h"
+
+namespace stagecraft::widening {
+namespace {
+
+/// The regions up to this number are those of parameters.
+constexpr std::uint32_t kMostParameters = 1000;
+
+/// An address as `bias` plus multiples of holes that no arithmetic made.
+struct Sum {
+  std::map<LocalId, std::uint32_t> scales{};
+  std::uint32_t bias = 0;
+  bool is_linear = true;  ///< If not, masks and the like have been ignored.
+};
+
+void add_terms(const Attempt& attempt, const Operand& term, std::uint32_t scale,
+               std::uint64_t depth, Sum& sum) {
+  if (!term.is_local()) {
+    sum.bias += scale * static_cast<std::uint32_t>(term.bits);
+    return;
+  }
+  const std::uint32_t at = attempt.tracking.note(term.local_id()).definition;
+  if (depth == 0 || at == kNone || !is_scalar_op(attempt.draft.instructions[at].op)) {
+    sum.scales[term.local_id()] += scale;
+    return;
+  }
+  const Op op = attempt.draft.instructions[at].op;
+  const std::span<const Operand> in =
+      attempt.draft.operands[attempt.draft.instructions[at].operands];
+  const auto add = [&](const Operand& part, std::uint32_t factor) {
+    add_terms(attempt, part, scale * factor, depth - 1, sum);
+  };
+  const auto constant = static_cast<std::uint32_t>(in.back().bits);
+  if (op == Op::Add || op == Op::Sub) {
+    add(in[0], 1);
+    add(in[1], op == Op::Add ? 1 : UINT32_MAX);
+  } else if ((op == Op::Mul || op == Op::Shl) && !in[1].is_local()) {
+    add(in[0], op == Op::Mul ? constant : 1U << constant % 32);
+  } else {
+    sum.is_linear &= op == Op::Cast;
+    for (const Operand& part : in) {
+      if (part.is_local()) add(part, 1);
+    }
+  }
+}
+
+Sum sum_of(const Attempt& attempt, const Partial& hole, std::uint32_t offset) {
+  Sum sum{.bias = offset};
+  add_terms(attempt, Operand::local(hole.local()), 1, attempt.job.allowances.traced_definitions,
+            sum);
+  return sum;
+}
+
+/// The constant memory that holds the address, or ends there.
+const ConstantMemory* constant_at(const Attempt& attempt, std::uint64_t address) {
+  const std::vector<ConstantMemory>& all = attempt.job.source.linkage->constants;
+  const auto after = std::ranges::upper_bound(all, address, {}, &ConstantMemory::address);
+  if (after == all.begin()) return nullptr;
+  const ConstantMemory& memory = *std::prev(after);
+  return address - memory.address <= memory.bytes.size() ? &memory : nullptr;
+}
+
+const ConstantMemory* guest_at(const Attempt& attempt, std::uint64_t address) {
+  const ConstantMemory* memory = constant_at(attempt, address);
+  return memory != nullptr && memory->is_guest ? memory : nullptr;
+}
+
+bool is_loop(const std::pair<const Frame*, BlockId>& trip) { return trip.second != kEntryBlock; }
+
+Pin source_of(const Step& step) { return step.frame.plan.sources[step.instruction.result]; }
+
+Trail site_of(const Step& step) {
+  return step.frame.call_path.then(
+      Trail{index_of(step.frame.plan.source), index_of(step.instruction.result)});
+}
+
+Pin header_pin(const Plan& plan, BlockId header) {
+  return plan.sources[plan.function.blocks[header].parameters.front()];
+}
+
+/// The parameter that took the hole first, in the calls that are in progress.
+std::optional<Pin> find_carrier(const Attempt& attempt, LocalId hole) {
+  for (const auto& [frame, start] : attempt.nesting.trips) {
+    if (start != kEntryBlock) continue;
+    const Plan& plan = frame->plan;
+    // The first two blocks take the function's own parameters.
+    for (const Block& block : std::span(plan.function.blocks).subspan(2)) {
+      for (const LocalId parameter : block.parameters) {
+        const Partial& value = frame->values[parameter];
+        if (value.is_hole() && value.local() == hole) return plan.sources[parameter];
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+/// Pins what holds the terms, and ends the attempt if any of that is new.
+void pin_terms(const Step& step, const Sum& sum) {
+  Attempt& attempt = step.attempt;
+  const auto& trips = attempt.nesting.trips;
+  const auto loop = std::find_if(trips.rbegin(), trips.rend(), is_loop);
+  if (loop == trips.rend()) return;
+  Findings& findings = attempt.job.findings;
+  const std::size_t before = findings.size();
+  for (const auto& [hole, scale] : sum.scales) {
+    if (const std::optional<Word> word = attempt.tracking.note(hole).word) {
+      findings.words.insert(*word);
+      const Plan& plan = loop->first->plan;
+      if (!plan.blocks[loop->second].has_pins) findings.pins.insert(header_pin(plan, loop->second));
+    } else if (const std::optional<Pin> carrier = find_carrier(attempt, hole)) {
+      findings.pins.insert(*carrier);
+    }
+  }
+  if (findings.size() == before) return;
+  findings.fetches.insert(source_of(step));
+  throw Restart{};
+}
+
+bool is_fetch(const Step& step) {
+  return step.frame.plan.steering[step.instruction.result] >= Steering::Table ||
+         step.attempt.job.findings.fetches.contains(source_of(step));
+}
+
+}  // namespace
+
+bool is_guest_address(const Attempt& attempt, const Partial& value) {
+  return value.is_known() && value.type == kU32 && guest_at(attempt, value.bits) != nullptr;
+}
+
+std::optional<Bits> read_constant(const Step& step, std::uint64_t address) {
+  Attempt& attempt = step.attempt;
+  const TypeId type = step.result_type();
+  const ConstantMemory* memory = constant_at(attempt, address);
+  const bool searches = !attempt.job.is_annotated && !step.path.heap->memory.is_lost;
+  if (memory == nullptr || address - memory->address + byte_width(type) > memory->bytes.size()) {
+    if (searches && is_fetch(step) && attempt.tracking.guest_sites.contains(site_of(step)) &&
+        is_running_guest(attempt)) {
+      give_up_guest(attempt, step.path);
+    }
+    return std::nullopt;
+  }
+  const std::uint64_t index = address - memory->address;
+  if (memory->is_guest) {
+    ++attempt.speculation.now.guest_reads;
+    attempt.storage.fetch.note(Partial::known(kU32, memory->address), index, byte_width(type));
+    if (searches) attempt.tracking.guest_sites[site_of(step)] = memory;
+  }
+  return load_scalar(type, &memory->bytes[index], false);
+}
+
+bool may_read_guest(const Step& step) {
+  Attempt& attempt = step.attempt;
+  const Tracking& tracking = attempt.tracking;
+  if (step.path.heap->memory.is_lost || region_of(attempt, step.operands[0]) != kAbsolute)
+    return false;
+  const Sum sum = sum_of(attempt, step.operands[0], step.instruction.index);
+  const ConstantMemory* guest = guest_at(attempt, sum.bias);
+  if (attempt.job.is_annotated) return guest != nullptr;
+  if (const auto site = tracking.guest_sites.find(site_of(step));
+      guest == nullptr && site != tracking.guest_sites.end()) {
+    guest = site->second;
+  }
+  const auto has_held_guest = [&](const auto& term) {
+    const std::optional<Word> word = tracking.note(term.first).word;
+    return word && tracking.guest_words.contains(*word);
+  };
+  if (guest == nullptr && std::ranges::none_of(sum.scales, has_held_guest)) return false;
+
+  // Within a guest, other loads read its data, by values that must not key versions.
+  if (is_fetch(step) || (step.frame.plan.steering[step.instruction.result] != Steering::None &&
+                         sum.is_linear && !is_running_guest(attempt))) {
+    pin_terms(step, sum);
+  }
+  if (is_fetch(step) && guest != nullptr && sum.scales.size() == 1 &&
+      attempt.speculation.now.forks < tracking.probes_until) {
+    const auto& [pc, scale] = *sum.scales.begin();
+    throw DynamicFetch{pc, scale, sum.bias, byte_width(step.result_type()), guest};
+  }
+  return true;
+}
+
+Partial follow_result(const Step& step, const Partial& result) {
+  Attempt& attempt = step.attempt;
+  // A region that started again would take the pointers of earlier trips along.
+  if (!result.is_hole() || result.type != kU32 ||
+      std::ranges::any_of(attempt.nesting.trips, is_loop))
+    return result;
+  const auto found = attempt.job.findings.pointers.find(site_of(step));
+  if (found != attempt.job.findings.pointers.end())
+    return start_pointee(step, found->second, result);
+  attempt.tracking.sole_results.emplace(result.local(), site_of(step));
+  return result;
+}
+
+void note_store_of_pc(const Step& step, const std::optional<Word>& word) {
+  Attempt& attempt = step.attempt;
+  Findings& findings = attempt.job.findings;
+  const Partial& value = step.operands[1];
+  if (step.path.heap->memory.is_lost) return;
+  if (is_guest_address(attempt, value) && word) attempt.tracking.guest_words.insert(*word);
+  if (is_guest_address(attempt, value) && step.operands[0].is_hole() && !attempt.job.is_annotated) {
+    const Sum place = sum_of(attempt, step.operands[0], 0);
+    const auto source = place.scales.size() == 1
+                            ? attempt.tracking.sole_results.find(place.scales.begin()->first)
+                            : attempt.tracking.sole_results.end();
+    const std::uint32_t region =
+        region_index(RegionKind::Pointee,
+                     kMostParameters + 1 + static_cast<std::uint32_t>(findings.pointers.size()));
+    if (source != attempt.tracking.sole_results.end() &&
+        findings.pointers.emplace(source->second, region).second) {
+      throw Restart{};
+    }
+  }
+  if (!value.is_hole() || !word || !findings.words.contains(*word)) return;
+  // The pc may have been known on each of the paths that met on the way here.
+  const Sum sum = sum_of(attempt, value, 0);
+  const auto is_merged = [&](const auto& term) {
+    return attempt.draft.locals[term.first].cause == Cause::Merged;
+  };
+  if (std::ranges::any_of(sum.scales, is_merged) && findings.pins.insert(source_of(step)).second) {
+    throw Restart{};
+  }
+}
+
+void change_context(const Step& step) {
+  Attempt& attempt = step.attempt;
+  if (step.path.heap->memory.is_lost) return;
+  const auto change = id_at<ContextStep>(step.instruction.index);
+  Partial key = step.operands[0];
+  if (kind_of_region(region_of(attempt, key)) == RegionKind::Pointee)
+    key = as_number(attempt, step.path, key);
+  if (key.is_hole()) {
+    if (change == ContextStep::Pin) pin_terms(step, sum_of(attempt, key, 0));
+    refuse_not_static(attempt, key, step.instruction.origin,
+                      change == ContextStep::Pin ? "a pinned value" : "the key of a context");
+  }
+  if (change == ContextStep::Pin) return;
+  Tracking& tracking = attempt.tracking;
+  std::uint32_t& context = unshare(step.path.heap).memory.context;
+  if (change != ContextStep::Push) context = tracking.contexts[context].outer;
+  if (change == ContextStep::Pop) return;
+  const auto [found, is_new] = tracking.context_numbers.try_emplace(
+      {context, key.bits}, static_cast<std::uint32_t>(tracking.contexts.size()));
+  if (is_new) tracking.contexts.push_back({context, key});
+  context = found->second;
+}
+
+void pin_loop(Attempt& attempt, const Plan& plan, BlockId header) {
+  attempt.job.findings.pins.insert(header_pin(plan, header));
+  throw Restart{};
+}
+
+bool is_running_guest(const Attempt& attempt) {
+  return std::ranges::any_of(attempt.nesting.trips, [](const auto& trip) {
+    return trip.first->plan.blocks[trip.second].has_pins && is_loop(trip);
+  });
+}
+
+void forget_last_pc(const Attempt& attempt, std::vector<Edge>& exits) {
+  for (const Word& word : attempt.job.findings.words) {
+    const auto differ = [&](const Edge& left, const Edge& right) {
+      return !same(left.path.heap->memory.fact(word), right.path.heap->memory.fact(word));
+    };
+    if (std::ranges::adjacent_find(exits, differ) == exits.end()) continue;
+    for (Edge& exit : exits) {
+      if (!is_unset(exit.path.heap->memory.fact(word)))
+        unshare(exit.path.heap).memory.find(word.region)->erase(word.offset, word.offset + 1);
+    }
+  }
+}
+
+std::optional<CounterPlace> CounterPlace::find(const Attempt& attempt, const Edge& shape,
+                                               const DynamicFetch& fetch) {
+  CounterPlace place;
+  place.fetch_ = fetch;
+  place.header_ = shape.target;
+  place.type_ = attempt.draft.locals[fetch.pc].type;
+  place.word_ = attempt.tracking.note(fetch.pc).word;
+  const Partial pc = Partial::hole(place.type_, fetch.pc);
+  const auto is_pc = [&](const Partial& value) { return same(value, pc); };
+  place.position_ = std::ranges::find_if(shape.values, is_pc) - shape.values.begin();
+  const Memory& memory = shape.path.heap->memory;
+  const bool is_held = place.word_ ? memory.find(place.word_->region) != nullptr &&
+                                         attempt.job.findings.words.contains(*place.word_)
+                                   : place.position_ < shape.values.size();
+  if (!is_held || fetch.scale == 0 || fetch.scale > INT32_MAX || !is_integer(place.type_))
+    return std::nullopt;
+  return place;
+}
+
+bool CounterPlace::is_outside_guest(const Edge& edge) const {
+  if (edge.target != header_ || edge.path.heap->memory.is_lost) return false;
+  const Partial pc = word_ ? edge.path.heap->memory.fact(*word_) : edge.values[position_];
+  const Bits address = normalize(kU32, fetch_.scale * pc.bits + fetch_.bias);
+  return pc.is_known() && address - fetch_.guest->address >= fetch_.guest->bytes.size();
+}
+
+std::vector<Edge> CounterPlace::split(Attempt& attempt, const Edge& shape, OriginId origin) const {
+  const ConstantMemory& guest = *fetch_.guest;
+  std::set<std::pair<Number, Bits>> cases;
+  for (std::size_t at = 0; at + fetch_.width <= guest.bytes.size(); at += fetch_.width) {
+    const auto distance = static_cast<std::int32_t>(guest.address + at - fetch_.bias);
+    if (distance < 0 || static_cast<std::uint32_t>(distance) % fetch_.scale != 0) continue;
+    const Bits pc = normalize(type_, static_cast<std::uint32_t>(distance) / fetch_.scale);
+    cases.emplace(number_of(type_, pc), pc);
+  }
+  const Allowances& allowances = attempt.job.allowances;
+  if (cases.size() > allowances.split_cases) refuse_wide_split(attempt, cases.size(), origin);
+  attempt.charge(Counter::ControlSplits, cases.size());
+  attempt.widest_split = std::max<std::uint64_t>(attempt.widest_split, cases.size());
+  if (cases.size() > allowances.fast_jump_targets) attempt.draft.wide_split = shape.path.block;
+
+  Partial pc = word_ ? shape.path.heap->memory.find(word_->region)->read(word_->offset, type_)
+                     : shape.values[position_];
+  if (is_unset(pc)) pc = reload(attempt, shape.path, *word_, type_);
+  std::vector<Operand> operands{materialize(attempt, shape.path, pc, origin)};
+  std::vector<BlockId> targets;
+  std::vector<Edge> edges(cases.size() + 1, shape);
+  for (Edge& edge : edges) targets.push_back(edge.path.block = attempt.draft.add_block());
+  for (const auto& [number, bits] : cases) {
+    Edge& edge = edges[operands.size() - 1];
+    const Partial known = Partial::known(type_, bits);
+    if (word_) {
+      unshare(edge.path.heap).memory.find(word_->region)->write(word_->offset, known);
+    } else {
+      edge.values[position_] = known;
+    }
+    operands.push_back(Operand::literal(type_, bits));
+  }
+  attempt.draft.terminate(shape.path.block, Exit::Switch, origin, operands, targets);
+  give_up_guest(attempt, edges.back().path);
+  return edges;
+}
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,81 @@
+#include "specializer/widening/linked/unfolding.h"
+
+#include <algorithm>
+
+#include "specializer/widening/linked/addresses.h"
+#include "specializer/widening/linked/guest_search.h"
+
+namespace stagecraft::widening {
+namespace {
+
+const Original* find_original(const Attempt& attempt, const CallSite& site) {
+  const std::vector<Original>& all = attempt.job.source.linkage->originals;
+  const auto callee = id_at<FunctionId>(site.instruction.index);
+  const auto found = std::ranges::lower_bound(all, callee, {}, &Original::function);
+  return found != all.end() && found->function == callee ? &*found : nullptr;
+}
+
+bool is_recursive(const Attempt& attempt, const CallSite& site) {
+  return attempt.job.analyses.calls(id_at<FunctionId>(site.instruction.index)).is_recursive;
+}
+
+/// A letter for what is known of each argument. P is a pointer that a call would lose track of.
+std::string describe_arguments(const Attempt& attempt, const CallSite& site) {
+  std::string letters;
+  for (const Partial& argument : site.arguments) {
+    const bool is_frame = kind_of_region(region_of(attempt, argument)) == RegionKind::Frame;
+    letters += is_frame || is_guest_address(attempt, argument) ? 'P'
+               : argument.is_hole()                            ? 'd'
+                                                               : 's';
+  }
+  return letters;
+}
+
+}  // namespace
+
+std::optional<std::vector<Edge>> unfold_lifted_call(Attempt& attempt, const CallSite& site,
+                                                    Path& path) {
+  if (find_original(attempt, site) == nullptr) return unfold(attempt, site, std::move(path));
+  if (is_recursive(attempt, site) || path.heap->memory.is_lost) return std::nullopt;
+  const std::string letters = describe_arguments(attempt, site);
+  std::string key = std::to_string(site.instruction.index) + letters;
+  if (attempt.tracking.large_calls.contains(key)) return std::nullopt;
+
+  const Allowances& allowances = attempt.job.allowances;
+  const std::uint64_t most = letters.find('P') != std::string::npos
+                                 ? allowances.unrolled_instructions
+                                 : allowances.small_helper_instructions;
+  Speculation& speculation = attempt.speculation;
+  const Effort start = speculation.now;
+  const std::uint32_t last = attempt.draft.blocks[path.block].last;
+  const auto has_read_guest = [&] { return speculation.now.guest_reads != start.guest_reads; };
+  try {
+    const Scoped<std::optional<Effort>> trial(speculation.outermost_call, start);
+    std::vector<Edge> outcomes = unfold(attempt, site, path);
+    if (has_read_guest() || speculation.now.emitted - start.emitted <= most) {
+      path.heap.reset();
+      return outcomes;
+    }
+  } catch (const Abandon&) {
+    attempt.tracking.doubts.clear();
+  } catch (const Refusal& refusal) {
+    // An annotated interpreter that is called on another guest runs as it is.
+    if (has_read_guest() || refusal.code() != "NotStatic") throw;
+  }
+  speculation.give_up(start);
+  attempt.tracking.large_calls.insert(std::move(key));
+  attempt.draft.rewind(path.block, last);
+  return std::nullopt;
+}
+
+std::optional<std::uint32_t> original_for(const Attempt& attempt, const CallSite& site,
+                                          const Path& path) {
+  const auto is_guest = [&](const Partial& value) { return is_guest_address(attempt, value); };
+  if (is_recursive(attempt, site) && !attempt.job.is_annotated && !path.heap->memory.is_lost &&
+      std::ranges::any_of(site.arguments, is_guest)) {
+    return std::nullopt;
+  }
+  return find_original(attempt, site)->foreign;
+}
+
+}  // namespace stagecraft::widening

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lift/link.h"
+#include "wasm/emit.h"
+
+namespace stagecraft {
+
+/// Cleans up the residual of a lifted program, and encodes its functions for the module that it
+/// came from. Of the options, only those about passes count.
+lift::Additions emit_additions(const Program& residual, const lift::Module& module,
+                               const lift::Requests& requests, const EmitOptions& options = {});
+
+}  // namespace stagecraft
