@@ -65,3 +65,39 @@ build() {
   [[ -f $1/build.ninja ]] || cmake -B "$1" -G Ninja --log-level=WARNING
   ninja -C "$1" -j "$(nproc)" "${@:2}"
 }
+
+need_wasi_packages() { need_packages clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32; }
+
+# Unpacks a Debian source package under .tools, unless that is done, and prints its folder. The
+# machine's own list of sources is left as it is.
+need_source() {
+  local folder=$PWD/.tools/sources/$1 work list options
+  if [[ ! -d $folder ]]; then
+    need_packages dpkg-dev >&2
+    step "Fetching the source of $1" >&2
+    mkdir -p "${folder%/*}"
+    work=$(mktemp -d "$folder.XXXXXX")
+    mkdir -p "$work/lists/partial" "$work/parts"
+    for list in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+      grep -qs debian "$list" || continue
+      sed -E 's/^deb /deb-src /; s/^Types:.*/Types: deb-src/' "$list" >"$work/parts/${list##*/}"
+    done
+    options=(-qq -o Dir::Etc::sourcelist=/dev/null -o "Dir::Etc::sourceparts=$work/parts"
+      -o "Dir::State::lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+    apt-get "${options[@]}" update >&2 || true
+    (cd "$work" && apt-get "${options[@]}" source "$1" >&2) || return
+    mv -T "$work/$1"-*/ "$folder" || [[ -d $folder ]] # Another run may have been first.
+    rm -rf "$work"
+  fi
+  echo "$folder"
+}
+
+# A Rust compiler with the standard library for Wasm: rustup's if there is one, or else Debian's.
+need_rust() {
+  local libraries
+  libraries=$(rustc --target wasm32-unknown-unknown --print target-libdir 2>/dev/null) || true
+  [[ -d $libraries ]] && return
+  command -v rustup >/dev/null && rustup target add wasm32-unknown-unknown && return
+  need_packages rustc libstd-rust-dev-wasm32 lld-14
+  PATH=/usr/bin:$PATH
+}

@@ -1,0 +1,147 @@
+/* Takes the place of lvm.c, and adds a second copy of its loop that runs one Lua function.
+ * `specialize` turns that copy into a Wasm function for each function of the script. */
+#define LUA_CORE
+#include <stagecraft/guest.h>
+
+#include "lprefix.h"
+#include "lstate.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+ALWAYS_INLINE int forprep(lua_State* L, StkId ra); /* These two write registers unannounced. */
+ALWAYS_INLINE int floatforloop(StkId ra);
+
+/* A Lua call is a Wasm call until the shadow stack sinks to here. Deeper ones are interpreted. */
+#define HAS_DEPTH(local) ((uintptr_t)&(local) > STACK_BYTES - 128 * 1024)
+#define CAN_RUN(L, p, local) ((p)->compiled && !(L)->hookmask && HAS_DEPTH(local))
+
+/* `compile` puts this at the start of luaV_execute. Compiled code that leaves its frame in place
+ * has made a tail call, or wants the interpreter to go on. */
+#define RUN_COMPILED                                                    \
+  Proto* first = ci_func(ci)->p;                                        \
+  if (CAN_RUN(L, first, first) && ci->u.l.savedpc == first->code) {     \
+    first->compiled(first, L, ci);                                      \
+    trap = L->hookmask;                                                 \
+    if (L->ci != ci) goto ret;                                          \
+    if (ci->u.l.savedpc == ci_func(ci)->p->code) goto startfunc;        \
+  }
+#include "lvm.c"
+
+int locals_were_set; /* By debug.setlocal, which compiled code cannot see. */
+
+/* Lua sets a frame's trap when the stack has moved or a hook is set. */
+__attribute__((noinline)) static int must_leave(lua_State* L, CallInfo* ci) {
+  return ci->u.l.trap = L->hookmask || locals_were_set;
+}
+
+__attribute__((noinline)) static void call(lua_State* L, StkId function, int results) {
+  CallInfo* callee = luaD_precall(L, function, results);
+  if (callee == NULL) return;
+  callee->callstatus = CIST_FRESH;
+  luaV_execute(L, callee);
+}
+
+/* What Lua's helpers may have written: the instruction's results, and what closures share. */
+ALWAYS_INLINE void forget_writes(const Proto* p, StkId base, const Instruction* pc, Instruction i) {
+  OpCode op = GET_OPCODE(i);
+  int writes_above = op == OP_CALL || op == OP_TFORCALL || op == OP_CONCAT || op == OP_VARARG ||
+                     op == OP_VARARGPREP || op == OP_NEWTABLE || op == OP_CLOSURE || op == OP_CLOSE ||
+                     op == OP_SETLIST;
+  if (testMMMode(op)) i = pc[-2];
+  int count = writes_above ? MAXARG_A + 1 : testAMode(GET_OPCODE(i));
+  stagecraft_forget(RA(i) + (op == OP_TFORCALL ? 4 : op == OP_SETLIST), count * sizeof(StackValue));
+  stagecraft_forget(base + p->first_shared, p->shared * sizeof(StackValue));
+}
+
+#undef updatebase
+#undef updatetrap
+#undef updatestack
+#undef halfProtect
+#undef dojump
+#define updatebase(ci) (base = stagecraft_registers(ci->func + 1, (MAXARG_A + 1) * sizeof *base))
+/* Only a call can set the trap, since Wasm has no signals. */
+#define updatetrap(ci)                                                                  \
+  (GET_OPCODE(i) == OP_FORLOOP                                                          \
+       ? 0                                                                              \
+       : (updatebase(ci), forget_writes(p, base, pc, i),                                \
+          l_unlikely(ci->u.l.trap) && must_leave(L, ci) && (trap = stagecraft_pin(1))))
+#define updatestack(ci) (ra = RA(i))
+#define halfProtect(exp) (savestate(L, ci), (exp), forget_writes(p, base, pc, i))
+#define dojump(ci, i, e) (pc += GETARG_sJ(i) + e)
+
+static void execute(const Proto* p, lua_State* L, CallInfo* ci) {
+  LClosure* cl = ci_func(ci);
+  TValue* k = p->k;
+  const Instruction* pc = p->code;
+  StkId base;
+  int trap = 0;
+  updatebase(ci);
+  for (;;) {
+    pc = stagecraft_pin(pc);
+    if (stagecraft_pin(trap)) break;
+    Instruction i = *pc++;
+    StkId ra = RA(i);
+    switch (GET_OPCODE(i)) {
+      case OP_CALL: {
+        int given = GETARG_B(i), results = GETARG_C(i) - 1;
+        CallInfo* next = ci->next;
+        Proto* callee;
+        savepc(L);
+        if (given != 0) L->top = ra + given;
+        if (given != 0 && ttisLclosure(s2v(ra)) && next != NULL &&
+            (callee = clLvalue(s2v(ra))->p)->compiled && HAS_DEPTH(callee) &&
+            given > callee->numparams && ra + given + callee->maxstacksize < L->stack_last) {
+          next->func = ra;
+          next->top = ra + 1 + callee->maxstacksize;
+          next->nresults = (short)results;
+          next->callstatus = CIST_FRESH;
+          next->u.l.savedpc = callee->code;
+          callee->compiled(callee, L, L->ci = next);
+          if (L->ci != ci) luaV_execute(L, next);
+        } else {
+          call(L, ra, results);
+        }
+        updatetrap(ci);
+        continue;
+      }
+      case OP_FORPREP: /* Leaving is rare, and tells the loop the type of its variable. */
+        if (!ttisinteger(s2v(ra + 2))) break;
+        if (!ttisinteger(s2v(ra))) return (void)(ci->u.l.savedpc = pc - 1);
+        break;
+      case OP_NEWTABLE: forget_writes(p, base, pc, i); break; /* The collector may clear them. */
+      /* These step through the registers by a dynamic count. */
+      case OP_SETLIST: forget_writes(p, base, pc, i), ra = stagecraft_dynamic(ra); break;
+      case OP_RETURN0:
+      case OP_RETURN1: base = stagecraft_dynamic(base); break;
+      default: break;
+    }
+#include "instructions.inc"
+  }
+  savepc(L);
+startfunc:
+returning:;
+}
+
+void request_functions(Proto* p, const char* name) {
+  int first = MAXARG_A, end = 0;
+  for (int at = 0; at < p->sizep; at++) {
+    Proto* inner = p->p[at];
+    request_functions(inner, name);
+    for (Upvaldesc* up = inner->upvalues; up < inner->upvalues + inner->sizeupvalues; up++) {
+      if (up->instack && up->idx < first) first = up->idx;
+      if (up->instack && up->idx >= end) end = up->idx + 1;
+    }
+  }
+  p->first_shared = (lu_byte)first;
+  p->shared = (lu_byte)(end == 0 ? 0 : end - first);
+  stagecraft_constant(&p->numparams, offsetof(Proto, gclist) - offsetof(Proto, numparams));
+  stagecraft_constant(p->code, p->sizecode * sizeof *p->code);
+  stagecraft_constant(p->k, p->sizek * sizeof *p->k);
+  for (TValue* each = p->k; each < p->k + p->sizek; each++) {
+    if (!ttisshrstring(each)) continue;
+    stagecraft_constant(&tsvalue(each)->tt, 1);
+    stagecraft_constant(&tsvalue(each)->hash, sizeof(unsigned));
+  }
+  char label[LUA_IDSIZE + 16];
+  snprintf(label, sizeof label, "%.*s:%d", LUA_IDSIZE, name, p->linedefined);
+  stagecraft_request(&p->compiled, execute, p, label);
+}
