@@ -9,7 +9,8 @@ endif()
 set(rebuilds ${CMAKE_CURRENT_SOURCE_DIR}/rebuilds)
 add_test(NAME Rebuilds.Depfile COMMAND ${rebuilds} depfile $<TARGET_FILE:specialize>)
 add_test(NAME Rebuilds.CMake COMMAND ${rebuilds} cmake $<TARGET_FILE:specialize>)
-# This one builds the last commit from nothing, so it runs only with `ctest -C Full`.
+# This one builds the last commit, which takes minutes where it differs from this build, so it
+# runs only with `ctest -C Full`.
 add_test(NAME Install.FetchContent COMMAND ${check} fetch ${PROJECT_BINARY_DIR} CONFIGURATIONS Full)
 
 # Never built here. It puts the outside project's source before clang-tidy.
