@@ -15,6 +15,7 @@ need_python_packages() {
 
 need_build_packages
 need_clang_packages
-need_packages clang-format-19 clang-tidy-19 shellcheck chromium git
+# Before version 22, clang-tidy spends most of its time on system headers.
+need_packages clang-format-19 clang-tidy-22 llvm-19 shellcheck chromium git
 need_python_packages
 need_npm_packages .ci/linters

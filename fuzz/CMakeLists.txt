@@ -11,3 +11,13 @@ stagecraft_compile_options(stagecraft_fuzz)
 # ASan cannot clean up after an exception thrown with over 64 MiB of stack in use, as deep unfolding
 # does, and then reports false overflows. So the specializer keeps every check but those on locals.
 target_compile_options(stagecraft_specializer PRIVATE "SHELL:-mllvm -asan-stack=0")
+
+# Optimizing instrumented code more than doubles its compile time. In a short pass that pays only
+# for the layers that read, compile and run programs.
+option(STAGECRAFT_FUZZ_BRIEFLY "Build sooner, and fuzz more slowly" OFF)
+if(STAGECRAFT_FUZZ_BRIEFLY)
+  foreach(layer engines driver audit api test_support fuzz)
+    target_compile_options(stagecraft_${layer} PRIVATE -O0)
+  endforeach()
+  target_compile_options(specialize PRIVATE -O0)
+endif()

@@ -62,7 +62,8 @@ need_engines() {
 # build FOLDER [NINJA TARGET]...
 build() {
   step "Building in $1"
-  [[ -f $1/build.ninja ]] || cmake -B "$1" -G Ninja --log-level=WARNING
+  # Always, so that it finds what was installed since the last time.
+  cmake -B "$1" -G Ninja --log-level=WARNING
   ninja -C "$1" -j "$(nproc)" "${@:2}"
 }
 
@@ -100,4 +101,12 @@ need_rust() {
   command -v rustup >/dev/null && rustup target add wasm32-unknown-unknown && return
   need_packages rustc libstd-rust-dev-wasm32 lld-14
   PATH=/usr/bin:$PATH
+}
+
+# build_sanitized [NINJA TARGET]...
+build_sanitized() {
+  CC=clang-19 CXX=clang++-19 cmake -B build-fuzz -G Ninja --log-level=WARNING \
+    -DSTAGECRAFT_BUILD_FUZZERS=ON -DSTAGECRAFT_FUZZ_BRIEFLY="${FUZZ_RUNS:+ON}" \
+    -DCMAKE_CXX_FLAGS_RELEASE=-O1
+  build build-fuzz "$@"
 }
