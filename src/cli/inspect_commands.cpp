@@ -14,6 +14,7 @@
 #include "driver/failure.h"
 #include "driver/request.h"
 #include "driver/run.h"
+#include "wasm/interface.h"
 
 namespace stagecraft::cli {
 namespace {
@@ -154,6 +155,10 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
   const Subject subject = choose_subject(arguments, std::move(input), settings, true);
   options = subject.marked(options);
   if (format == "wat") return emit_wat(subject.program, options);
+  if (format == "interface") {
+    emit_runnable(subject.program, options);  // Refuses what no module can take.
+    return describe_interface(subject.program) + "\n";
+  }
   if (format == "flow") return emit_flow_text(subject.program, options);
   if (format == "dot") return emit_flow_dot(subject.program, options);
   return print_program(subject.program);
@@ -221,9 +226,9 @@ Command show_command() {
           join_options({input_options(),
                         {{"--format",
                           "FORMAT",
-                          "core, bytecode, wat, flow, dot (Graphviz) or bundle",
+                          "core, bytecode, wat, flow, dot (Graphviz), interface or bundle",
                           Option::Count::Optional,
-                          {"core", "bytecode", "wat", "flow", "dot", "bundle"}},
+                          {"core", "bytecode", "wat", "flow", "dot", "interface", "bundle"}},
                          unspecialized_option()},
                         request_options(),
                         module_options()}),

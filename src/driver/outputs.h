@@ -17,7 +17,8 @@ class Outputs {
 
   /// Each of these does nothing for an empty path.
   void add(const std::string& path, Bytes contents);
-  /// The ES module, and its TypeScript declarations beside it.
+  /// For NAME.py a Python module. Otherwise the ES module, and its TypeScript declarations beside
+  /// it.
   void add_loader(const std::string& path, const Program& program);
   /// A Makefile rule by which the first output depends on the sources.
   void add_depfile(const std::string& path);

@@ -11,6 +11,7 @@
 #include "policy/budgets.h"
 #include "policy/identity.h"
 #include "specializer/exact/exact.h"
+#include "specializer/sharing.h"
 #include "specializer/widening/widening.h"
 
 namespace stagecraft {
@@ -121,7 +122,9 @@ Specialization run_exact(const Program& source, const Policy& policy, const Requ
 Specialization run_widening(const Program& source, const Policy& policy, const Request& request,
                             const SpecializeOptions& options) {
   admit(source, policy, request);
-  Specialization result = specialize_by_widening(source, request, policy, options);
+  Specialization result = specialize_sharing(source, [&](const Program& marked) {
+    return specialize_by_widening(marked, request, policy, options);
+  });
   result.usage[Counter::ResidualNodes] = count_nodes(result.residual);
   const Digest artifact = artifact_hash(source);
   result.identity = {artifact, policy_hash(policy),

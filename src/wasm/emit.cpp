@@ -12,6 +12,7 @@
 #include "optimizer/optimize.h"
 #include "wasm/binary.h"
 #include "wasm/function_writer.h"
+#include "wasm/interface.h"
 #include "wasm/stack_budget.h"
 #include "wasm/text.h"
 
@@ -54,6 +55,7 @@ wasm::Image wasm::build_image(const Program& program, const EmitOptions& options
 
 Bytes emit_module(const Program& program, const EmitOptions& options) {
   Bytes module = wasm::encode_binary(wasm::build_image(program, options));
+  wasm::append_custom_section(module, kInterfaceSection, as_bytes(describe_interface(program)));
   if (const auto& provenance = options.provenance) {
     Writer contents;
     contents.u8(kProvenanceFormat).hash(provenance->policy).hash(provenance->request);

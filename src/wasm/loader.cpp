@@ -1,114 +1,44 @@
 #include "wasm/loader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
-#include <nlohmann/json.hpp>
 
 #include "core/abi.h"
-#include "core/printer.h"
+#include "core/text.h"
 #include "core/type_shape.h"
+#include "wasm/interface.h"
 #include "wasm/loader_surface.h"
 
 namespace stagecraft {
 namespace loader {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr std::string_view kRuntime =
+constexpr std::string_view kJavaScriptRuntime =
 #include "loader_runtime.mjs.inc"
     ;
-constexpr std::string_view kSignatureSlot = "\"$SIGNATURE\"";
+constexpr std::string_view kPythonRuntime =
+#include "loader_runtime.py.inc"
+    ;
 
-/// Writes the table of types that the runtime interprets.
-class SignatureWriter {
- public:
-  SignatureWriter(const Program& program, const Surface& surface)
-      : program_(program), surface_(surface) {}
-
-  Json write() const {
-    Json types = Json::object(), imports = Json::array(), errors = Json::array();
-    for (const TypeId type : surface_.types)
-      types[std::to_string(index_of(type))] = describe_type(type);
-    for (const Import& import : program_.imports) {
-      imports.push_back(
-          {{"name", import.name}, {"parameters", import.parameters}, {"result", import.result}});
-    }
-    for (const Constructor& error : surface_.errors) {
-      errors.push_back(describe_fields(error.name, error.fields));
-    }
-    std::vector<Field> parameters;
-    for (const Field& parameter : surface_.parameters) parameters.push_back({parameter.type});
-    return {{"types", types},
-            {"parameters", describe_fields("main", parameters)},
-            {"result", surface_.result},
-            {"imports", imports},
-            {"error_kinds", kErrorKinds},
-            {"user_error_code", abi::ErrorCode::User},
-            {"user_errors", errors}};
-  }
-
- private:
-  std::string scalar_name(TypeId leaf) const {
-    return print_type(program_.types, is_scalar(leaf) ? leaf : kU64);
-  }
-
-  Json scalar_names(const std::vector<TypeId>& leaves) const {
-    Json names = Json::array();
-    for (const TypeId leaf : leaves) names.push_back(scalar_name(leaf));
-    return names;
-  }
-
-  Json describe_fields(const std::string& name, const std::vector<Field>& fields) const {
-    std::vector<TypeId> types, leaves;
-    Json names = Json::array();
-    for (const Field& field : fields) {
-      types.push_back(field.type);
-      names.push_back(field.name);
-      for (const TypeId leaf : abi::flatten(program_.types, field.type)) leaves.push_back(leaf);
-    }
-    return {{"name", name},
-            {"types", types},
-            {"names", are_named(fields) ? names : Json()},
-            {"leaves", scalar_names(leaves)}};
-  }
-
-  Json describe_type(TypeId id) const {
-    const Type& type = program_.types[id];
-    if (id == kUnit || type.kind == TypeKind::Tuple) {
-      return {{"tuple", describe_fields(type.name, type.fields)}};
-    }
-    if (is_leaf(id)) return {{"scalar", scalar_name(id)}};
-    if (type.kind == TypeKind::Array) {
-      const abi::ElementLayout layout = abi::element_layout(program_.types, type.element);
-      return {{"array",
-               {{"element", type.element},
-                {"inout", type.mutability == Mutability::Unique},
-                {"leaves", scalar_names(layout.leaves)},
-                {"offsets", layout.offsets},
-                {"stride", layout.stride}}}};
-    }
-    Json constructors = Json::array();
-    for (const Constructor& one : type.constructors) {
-      constructors.push_back(describe_fields(one.name, one.fields));
-    }
-    return {{"sum", constructors}};
-  }
-
-  const Program& program_;
-  const Surface& surface_;
-};
-
-std::string dump_ascii(const Json& value) {
-  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+std::string filled_in(std::string_view runtime, const Program& program) {
+  std::string text(runtime);
+  boost::replace_first(text, "\"$ERROR_KINDS\"",
+                       fmt::format("\"{}\"", fmt::join(kErrorKinds, "\", \"")));
+  boost::replace_first(text, "\"$INTERFACE\"", string_literal(describe_interface(program)));
+  return text;
 }
 
 /// Interning puts each type after its parts, so one pass downwards finds them all.
 std::vector<TypeId> used_types(const Program& program, const Surface& surface) {
   IdVector<TypeId, bool> used(program.types.size());
   const auto use = [&](TypeId type) { used[type] = true; };
-  use(surface.result);
-  for (const Field& parameter : surface.parameters) use(parameter.type);
+  for (const Entry& entry : surface.entries) {
+    use(entry.result);
+    for (const Field& parameter : entry.parameters) use(parameter.type);
+  }
+  for (const StateVariable& variable : program.state) use(variable.initial.type());
   for_each_part(Type{.constructors = surface.errors}, use);
   for (const Import& import : program.imports) {
     use(import.result);
@@ -125,19 +55,35 @@ std::vector<TypeId> used_types(const Program& program, const Surface& surface) {
   return {types.rbegin(), types.rend()};
 }
 
-Surface surface_of(const Program& program) {
-  const Function& entry = program.functions[program.entry];
-  Surface surface{.result = entry.result};
-  for (const LocalId parameter : entry.parameters()) {
-    const Local& local = entry.locals[parameter];
-    surface.parameters.push_back({local.type, program.debug.names[local.name]});
+Entry surface_of(const Program& program, const Export& exported) {
+  const Function& function = program.functions[exported.function];
+  Entry entry{.name = exported.name, .result = function.result};
+  for (const LocalId parameter : function.parameters()) {
+    const Local& local = function.locals[parameter];
+    entry.parameters.push_back({local.type, program.debug.names[local.name]});
   }
+  if (exported.written_back.empty()) return entry;
+  const std::vector<Field>& parts = program.types[function.result].fields;
+  const bool gives_more = function.result != entry.parameters[exported.written_back[0]].type &&
+                          parts.size() > exported.written_back.size();
+  entry.result = gives_more ? parts[0].type : kUnit;
+  return entry;
+}
+
+Surface surface_of(const Program& program) {
+  Surface surface;
+  for (const Export& exported : entries_of(program))
+    surface.entries.push_back(surface_of(program, exported));
   const std::vector<Constructor>& errors = program.types[program.error_type].constructors;
   for (std::size_t tag = index_of(ErrorTag::FirstUser); tag < errors.size(); ++tag) {
     surface.errors.push_back(errors[tag]);
   }
   surface.types = used_types(program, surface);
   return surface;
+}
+
+bool is_among(std::string_view words, const std::string& name) {
+  return name.find(' ') == name.npos && words.find(" " + name + " ") != words.npos;
 }
 
 }  // namespace
@@ -147,19 +93,31 @@ bool are_named(const std::vector<Field>& fields) {
   return !fields.empty() && std::none_of(fields.begin(), fields.end(), unnamed);
 }
 
-std::string string_literal(const std::string& text) {
-  return boost::replace_all_copy(dump_ascii(text), "<", "\\u003c");
+std::string member_name(const Surface& surface, std::string name, std::string_view taken_words) {
+  if (!is_among(taken_words, name)) return name;
+  while (std::ranges::count(surface.entries, name, &Entry::name) != 0) name += '_';
+  return name;
+}
+
+bool is_identifier(const std::string& name, std::string_view reserved_words) {
+  return printable_name(name) == name && name.find('.') == name.npos &&
+         !is_among(reserved_words, name);
 }
 
 }  // namespace loader
 
 Loader emit_loader(const Program& program) {
-  using namespace loader;
-  const Surface surface = surface_of(program);
-  std::string javascript(kRuntime);
-  javascript.replace(javascript.find(kSignatureSlot), kSignatureSlot.size(),
-                     string_literal(dump_ascii(SignatureWriter(program, surface).write())));
-  return {javascript, write_declarations(program, surface)};
+  const loader::Surface surface = loader::surface_of(program);
+  return {loader::filled_in(loader::kJavaScriptRuntime, program),
+          write_declarations(program, surface)};
+}
+
+std::string emit_python_loader(const Program& program) {
+  const loader::Surface surface = loader::surface_of(program);
+  std::string text = loader::filled_in(loader::kPythonRuntime, program);
+  // The runtime ends with a placeholder of this part, which lets it be checked alone.
+  text.resize(text.rfind("# What follows depends on the module."));
+  return text + write_python_types(program, surface);
 }
 
 }  // namespace stagecraft

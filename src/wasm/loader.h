@@ -1,4 +1,4 @@
-// The host's side of the ABI, written out for JavaScript.
+// The host's side of the ABI, written out for JavaScript and Python.
 #pragma once
 
 #include <string>
@@ -14,5 +14,7 @@ struct Loader {
 
 /// Fits any module emitted from `program`, whatever the options.
 Loader emit_loader(const Program& program);
+/// The same as one typed file, for the package `wasmtime`.
+std::string emit_python_loader(const Program& program);
 
 }  // namespace stagecraft

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "core/text.h"
+#include "wasm/interface.h"
 #include "wasm/loader_surface.h"
 
 namespace stagecraft::loader {
@@ -20,13 +20,27 @@ export class GuestError extends Error {{
   readonly kind: {kinds};
   /** The value of the module's `error` global. */
   readonly code: number;
-  /** The fields of a declared error, if the module was emitted with exceptions. */
+  /** The fields of a declared error. */
   readonly payload: unknown;
 }}
 
+/** An array of the state, which is read and written where it lies. */
+export interface View<T> extends Iterable<T> {{
+  readonly length: number;
+  get(index: number): T;
+  set(index: number, value: T): void;
+}}
+
+/** A typed array is detached when a call grows the memory: take it from here each time. */
+export interface State {{
+{state}}}
+
+/** A call copies arrays in, and `inout` ones back out. It throws GuestError, or what the host threw. */
 export interface Instance {{
-  /** Copies arrays in, and `inout` ones back out. Throws GuestError, or what the host threw. */
-  main({parameters}): {result};
+{entries}  readonly state: State;
+  /** Bytes that `restoreState` takes, on any instance whose state has the same layout. */
+  saveState(): Uint8Array;
+  restoreState(saved: Uint8Array): void;
   /** `WebAssembly.Exports`, where a library such as the DOM's declares it. */
   readonly exports: typeof globalThis extends {{
     WebAssembly: {{ Instance: {{ prototype: {{ exports: infer Exports }} }} }};
@@ -45,10 +59,10 @@ constexpr std::string_view kReservedWords =
     " let new null package private protected public return static super switch this throw true try"
     " typeof var void while with yield ";
 
-bool is_plain_identifier(const std::string& name) {
-  return printable_name(name) == name && name.find('.') == std::string::npos &&
-         kReservedWords.find(" " + name + " ") == std::string_view::npos;
-}
+/// With a `then`, a promise would call the instance.
+constexpr std::string_view kInstanceMembers = " exports restoreState saveState state then ";
+
+bool is_plain_identifier(const std::string& name) { return is_identifier(name, kReservedWords); }
 
 std::string property(const std::string& name) {
   return is_plain_identifier(name) ? name : string_literal(name);
@@ -127,14 +141,15 @@ class TypeNames {
   std::string aliases_;
 };
 
-std::string parameter_list(const TypeNames& names, const std::vector<Field>& parameters) {
+std::string parameter_list(const TypeNames& names, const std::vector<Field>& parameters,
+                           bool of_host) {
   std::set<std::string> taken;
   std::vector<std::string> parts;
   for (const Field& parameter : parameters) {
     const bool usable = is_plain_identifier(parameter.name) && taken.insert(parameter.name).second;
-    parts.push_back(fmt::format("{}: {}",
-                                usable ? parameter.name : fmt::format("${}", parts.size()),
-                                names.parameter(parameter.type)));
+    parts.push_back(
+        fmt::format("{}: {}", usable ? parameter.name : fmt::format("${}", parts.size()),
+                    of_host ? names.name(parameter.type) : names.parameter(parameter.type)));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -145,7 +160,30 @@ std::string import_members(const TypeNames& names, const std::vector<Import>& im
     std::vector<Field> parameters;
     for (const TypeId type : import.parameters) parameters.push_back({type});
     members += fmt::format("  {}: ({}) => {};\n", property(import.name),
-                           parameter_list(names, parameters), names.result(import.result));
+                           parameter_list(names, parameters, true), names.result(import.result));
+  }
+  return members;
+}
+
+std::string entry_members(const TypeNames& names, const Surface& surface) {
+  std::string members;
+  for (const Entry& entry : surface.entries) {
+    members +=
+        fmt::format("  {}({}): {};\n", property(member_name(surface, entry.name, kInstanceMembers)),
+                    parameter_list(names, entry.parameters, false), names.result(entry.result));
+  }
+  return members;
+}
+
+std::string state_members(const TypeNames& names, const Program& program) {
+  std::string members;
+  for (const StateVariable& variable : program.state) {
+    const Type& type = program.types[variable.initial.type()];
+    const bool is_array = type.kind == TypeKind::Array;
+    members += fmt::format("  {}{}: {};\n", is_array ? "readonly " : "", property(variable.name),
+                           is_array && typed_array(type.element).empty()
+                               ? fmt::format("View<{}>", names.name(type.element))
+                               : names.name(variable.initial.type()));
   }
   return members;
 }
@@ -166,8 +204,8 @@ std::string write_declarations(const Program& program, const Surface& surface) {
   return fmt::format(kDeclarations, fmt::arg("aliases", names.aliases()),
                      fmt::arg("imports", import_members(names, program.imports)),
                      fmt::arg("kinds", error_kinds(surface.errors)),
-                     fmt::arg("parameters", parameter_list(names, surface.parameters)),
-                     fmt::arg("result", names.result(surface.result)),
+                     fmt::arg("entries", entry_members(names, surface)),
+                     fmt::arg("state", state_members(names, program)),
                      fmt::arg("host", program.imports.empty() ? "host?" : "host"));
 }
 

@@ -1,24 +1,28 @@
-// Written by Stagecraft: calls a module's `main` with JavaScript values.
+// Written by Stagecraft: calls a module's exports with JavaScript values.
+
+/**
+ * The module's interface, as its custom section has it.
+ * @typedef {{ name?: string, type: string | number, written_back?: boolean }} Field
+ * @typedef {{ name: string, fields: Field[] }} Fields
+ * @typedef {{ name: string, parameters: Field[], result: string | number }} Signature
+ * @typedef {{ exports: Signature[], imports?: Signature[], errors?: Fields[], state_layout?: string,
+ *   state?: { name: string, type: string | number, offset: number, length?: number }[],
+ *   types?: (Fields | { variants: Fields[] } | { element: string | number, inout: boolean })[] }} Interface
+ */
 
 /**
  * @typedef {number | bigint} Leaf
- * @typedef {{ name: string, types: number[], names: string[] | null, leaves: string[] }} Fields
- * @typedef {{ element: number, inout: boolean, leaves: string[], offsets: number[],
- *   stride: number }} ArrayType
- * @typedef {{ scalar: string } | { tuple: Fields } | { sum: Fields[] } | { array: ArrayType }} Type
- * @typedef {{ types: Record<number, Type>, parameters: Fields, result: number,
- *   imports: { name: string, parameters: number[], result: number }[],
- *   error_kinds: string[], user_error_code: number, user_errors: Fields[] }} Signature
- * @typedef {{ main: (...leaves: Leaf[]) => Leaf | Leaf[] | undefined, memory: WebAssembly.Memory,
- *   alloc: (bytes: number) => number, reset?: () => void, error: WebAssembly.Global,
- *   error_id: WebAssembly.Global } & Record<string, unknown>} Exports
  * @typedef {Leaf | (() => number)} Lowered A leaf, or what stores an array and gives its address.
- * @typedef {{ accessor: string, lower: (value: unknown) => Leaf, lift: (leaf: Leaf) => unknown,
- *   array?: any, extremes?: Leaf[] }} Scalar
+ * @typedef {{ memory: WebAssembly.Memory, alloc: (bytes: number) => number, reset?: () => void }
+ *   & Record<string, any>} Exports
+ * @typedef {{ accessor: string, wasm: string, bytes: number, lower: (value: unknown) => Leaf,
+ *   lift: (leaf: Leaf) => unknown, array?: any, extremes?: Leaf[] }} Scalar
  */
 
-/** @type {Signature} */
-const signature = JSON.parse("$SIGNATURE");
+/** @type {Interface} */
+const signature = JSON.parse("$INTERFACE");
+/** By the value of the module's `error`. A declared error goes by its own name. */
+const errorKinds = ["$ERROR_KINDS"];
 
 /** An error of the guest program, or a resource that it used up. */
 export class GuestError extends Error {
@@ -61,6 +65,8 @@ function integer(bits, signed, array) {
   const wide = bits === 64;
   return {
     accessor: `${wide ? "Big" : ""}${signed ? "Int" : "Uint"}${bits}`,
+    wasm: wide ? "i64" : "i32",
+    bytes: bits / 8,
     array,
     extremes: wide ? [BigInt(low), BigInt(end) - 1n] : [low, end - 1],
     lower(value) {
@@ -80,6 +86,8 @@ function integer(bits, signed, array) {
 const scalars = {
   bool: {
     accessor: "Uint8",
+    wasm: "i32",
+    bytes: 1,
     lower: (value) => (typeof value === "boolean" ? Number(value) : reject("a boolean", value)),
     lift: (leaf) => leaf !== 0,
   },
@@ -93,6 +101,8 @@ const scalars = {
   u64: integer(64, false, BigUint64Array),
   f64: {
     accessor: "Float64",
+    wasm: "f64",
+    bytes: 8,
     array: Float64Array,
     extremes: [Number.MAX_VALUE],
     lower: (value) => (typeof value === "number" ? value : reject("a number", value)),
@@ -100,11 +110,62 @@ const scalars = {
   },
 };
 
-/** @type {(type: ArrayType) => Scalar | undefined} */
-function scalarOf({ element }) {
-  const type = signature.types[element];
-  return "scalar" in type ? scalars[type.scalar] : undefined;
+/** A type, with the leaves that Wasm passes for it. It is one of four kinds. */
+class Shape {
+  /** @type {Scalar | undefined} */ scalar;
+  /** @type {Shape[] | undefined} Of a tuple, a struct or a variant. */ fields;
+  /** @type {Shape[] | undefined} */ variants;
+  /** @type {Shape | undefined} */ element;
+  /** @type {string[] | undefined} Of the fields, if all have one. */ names;
+  /** @type {Scalar[]} */ leaves = [];
+  name = "";
+  inout = false;
+  /** @type {{ offsets: number[], stride: number } | undefined} */ #layout;
+
+  /** @param {Partial<Shape>} parts */
+  constructor(parts) {
+    Object.assign(this, parts);
+  }
+
+  /** In memory. */
+  get layout() {
+    if (this.#layout) return this.#layout;
+    let end = 0;
+    let alignment = 1;
+    const offsets = this.leaves.map(({ bytes }) => {
+      alignment = Math.max(alignment, bytes);
+      end = Math.ceil(end / bytes) * bytes + bytes;
+      return end - bytes;
+    });
+    return (this.#layout = { offsets, stride: Math.ceil(end / alignment) * alignment });
+  }
 }
+
+/** @type {Record<string | number, Shape>} */
+const shapes = { "()": new Shape({ fields: [] }) };
+
+/** @type {(record: Fields) => Shape} */
+function recordShape({ name, fields: described }) {
+  const fields = described.map(({ type }) => shapes[type]);
+  const names = described.flatMap((field) => field.name ?? []);
+  const areNamed = names.length > 0 && names.length === fields.length;
+  return new Shape({ name, fields, names: areNamed ? names : undefined, leaves: fields.flatMap(({ leaves }) => leaves) });
+}
+
+/** @type {(parameters: Field[]) => Shape} */
+const listShape = (parameters) => recordShape({ name: "", fields: parameters.map(({ type }) => ({ type })) });
+
+for (const [name, scalar] of Object.entries(scalars)) shapes[name] = new Shape({ scalar, leaves: [scalar] });
+signature.types?.forEach((type, index) => {
+  if ("fields" in type) {
+    shapes[index] = recordShape(type);
+  } else if ("variants" in type) {
+    const variants = type.variants.map(recordShape);
+    shapes[index] = new Shape({ variants, leaves: [scalars.u32, ...variants.flatMap(({ leaves }) => leaves)] });
+  } else {
+    shapes[index] = new Shape({ element: shapes[type.element], inout: type.inout, leaves: [scalars.u32, scalars.u32] });
+  }
+});
 
 /**
  * The built-in class of a typed array, which may be a Buffer or come from another realm.
@@ -121,39 +182,34 @@ const stored = (leaves) => leaves.map((leaf) => (typeof leaf === "function" ? le
 
 /** Turns values into the leaves that Wasm passes and back. Arrays go through the module's memory. */
 class Marshaller {
-  /** @type {{ type: ArrayType, address: number, values: any, home?: number }[]} */
+  /** @type {{ element: Shape, address: number, values: any, home?: number }[]} */
   inoutArrays = [];
+  exports = /** @type {Exports} */ ({});
+  running = false;
 
-  /** @param {Exports} exports */
-  constructor(exports) {
-    this.exports = exports;
-  }
-
-  /** @type {(index: number, value: any, leaves: Lowered[]) => Lowered[]} */
-  lower(index, value, leaves) {
-    const type = signature.types[index];
-    if ("scalar" in type) leaves.push(scalars[type.scalar].lower(value));
-    else if ("tuple" in type) this.lowerFields(type.tuple, value, leaves);
-    else if ("array" in type) leaves.push(this.lowerArray(type.array, value), value.length);
-    else this.lowerSum(type.sum, value, leaves);
+  /** @type {(shape: Shape, value: any, leaves: Lowered[]) => Lowered[]} */
+  lower({ scalar, fields, names, variants, element, inout }, value, leaves) {
+    if (scalar) {
+      leaves.push(scalar.lower(value));
+    } else if (element) {
+      leaves.push(this.lowerArray(element, inout, value), value.length);
+    } else if (variants) {
+      this.lowerSum(variants, value, leaves);
+    } else if (fields) {
+      if (!names && (value?.length ?? 0) !== fields.length) reject(`${fields.length} values`, value);
+      fields.forEach((field, at) => this.lower(field, names ? member(value, names[at]) : value[at], leaves));
+    }
     return leaves;
   }
 
-  /** @type {(fields: Fields, value: any, leaves: Lowered[]) => Lowered[]} */
-  lowerFields({ types, names }, value, leaves) {
-    if (!names && (value?.length ?? 0) !== types.length) reject(`${types.length} values`, value);
-    types.forEach((type, at) => this.lower(type, names ? member(value, names[at]) : value[at], leaves));
-    return leaves;
-  }
-
-  /** @type {(constructors: Fields[], value: any, leaves: Lowered[]) => void} */
-  lowerSum(constructors, value, leaves) {
-    const tag = constructors.findIndex(({ name }) => name === value?.tag);
-    if (tag < 0) reject(`the tag ${constructors.map(({ name }) => name).join(" or ")}`, value?.tag);
+  /** @type {(variants: Shape[], value: any, leaves: Lowered[]) => void} */
+  lowerSum(variants, value, leaves) {
+    const tag = variants.findIndex(({ name }) => name === value?.tag);
+    if (tag < 0) reject(`the tag ${variants.map(({ name }) => name).join(" or ")}`, value?.tag);
     leaves.push(tag);
-    constructors.forEach((fields, at) => {
-      if (at === tag) this.lowerFields(fields, value.fields, leaves);
-      else for (const leaf of fields.leaves) leaves.push(leaf === "i64" || leaf === "u64" ? 0n : 0);
+    variants.forEach((variant, at) => {
+      if (at === tag) this.lower(variant, value.fields, leaves);
+      else for (const { wasm } of variant.leaves) leaves.push(wasm === "i64" ? 0n : 0);
     });
   }
 
@@ -162,149 +218,295 @@ class Marshaller {
     try {
       return this.exports.alloc(bytes) >>> 0;
     } catch (thrown) {
-      throw explain(this, thrown);
+      throw this.explain(thrown);
     }
   }
 
   /**
    * Storing waits until every argument is lowered, since it may overwrite or detach one that is a
    * view of the module's memory.
-   * @type {(type: ArrayType, values: any) => () => number}
+   * @type {(element: Shape, inout: boolean, values: any) => () => number}
    */
-  lowerArray(type, values) {
+  lowerArray(element, inout, values) {
     const length = typeof values === "object" ? values?.length : undefined;
     if (!Number.isSafeInteger(length) || length < 0) reject("an array", values);
-    if (length * type.stride >= 2 ** 32) throw new RangeError("the array does not fit in memory");
-    const scalar = scalarOf(type);
+    const { scalar, layout: { stride } } = element;
+    if (length * stride >= 2 ** 32) throw new RangeError("the array does not fit in memory");
     const Given = ArrayBuffer.isView(values) ? classOf(values) : undefined;
-    if (Given && type.inout && scalar?.extremes?.some((leaf) => !holds(Given, leaf))) {
+    if (Given && inout && scalar?.extremes?.some((leaf) => !holds(Given, leaf))) {
       reject(`${scalar.array.name} for an inout array`, Given.name);
     }
     const home = Given && values.buffer === this.exports.memory.buffer ? values.byteOffset : undefined;
     if (home !== undefined) values = new Given(values);
-    const lowerRows = () => Array.from({ length }, (_, at) => this.lower(type.element, values[at], []));
+    const lowerRows = () => Array.from({ length }, (_, at) => this.lower(element, values[at], []));
     const rows = scalar ? undefined : lowerRows();
     return () => {
-      const address = this.allocate(length * type.stride);
-      if (type.inout) this.inoutArrays.push({ type, address, values, home });
-      if (Given && Given === scalar?.array) this.load(type, address, length).set(values);
-      else this.storeRows(type, address, /** @type {Leaf[][]} */ (rows?.map(stored) ?? lowerRows()));
+      const address = this.allocate(length * stride);
+      if (inout) this.inoutArrays.push({ element, address, values, home });
+      if (Given && Given === scalar?.array) this.load(element, address, length).set(values);
+      else this.storeRows(element, address, rows?.map(stored) ?? lowerRows());
       return address;
     };
   }
 
-  /** @type {(type: ArrayType, address: number, rows: Leaf[][]) => void} */
-  storeRows({ leaves, offsets, stride }, address, rows) {
+  /** @type {(element: Shape, address: number, rows: Lowered[][]) => void} */
+  storeRows({ leaves, layout: { offsets, stride } }, address, rows) {
     const view = /** @type {any} */ (new DataView(this.exports.memory.buffer));
-    leaves.forEach((leaf, at) => {
-      const set = view[`set${scalars[leaf].accessor}`].bind(view);
+    leaves.forEach(({ accessor }, at) => {
+      const set = view[`set${accessor}`].bind(view);
       rows.forEach((row, index) => set(address + index * stride + offsets[at], row[at], true));
     });
   }
 
-  /** @type {(index: number, leaves: Iterator<Leaf>) => unknown} */
-  lift(index, leaves) {
-    const type = signature.types[index];
-    if ("scalar" in type) return scalars[type.scalar].lift(leaves.next().value);
-    if ("tuple" in type) return this.liftFields(type.tuple, leaves);
-    if ("sum" in type) return this.liftSum(type.sum, leaves);
-    return this.load(type.array, leaves.next().value >>> 0, leaves.next().value >>> 0).slice();
+  /**
+   * The value whose leaves start at `at`.
+   * @type {(shape: Shape, leaves: Leaf[], at?: number) => any}
+   */
+  lift({ scalar, fields = [], names, variants, element }, leaves, at = 0) {
+    if (scalar) return scalar.lift(leaves[at]);
+    if (element) return this.load(element, Number(leaves[at]) >>> 0, Number(leaves[at + 1]) >>> 0).slice();
+    if (variants) {
+      const tag = Number(leaves[at++]);
+      for (let before = 0; before < tag; before++) at += variants[before].leaves.length;
+      const variant = variants[tag];
+      return variant.fields?.length ? { tag: variant.name, fields: this.lift(variant, leaves, at) } : { tag: variant.name };
+    }
+    if (fields.length === 0) return undefined;
+    const values = fields.map((field) => this.lift(field, leaves, (at += field.leaves.length) - field.leaves.length));
+    return names ? Object.fromEntries(names.map((name, index) => [name, values[index]])) : values;
   }
 
-  /** @type {(fields: Fields, leaves: Iterator<Leaf>) => unknown} */
-  liftFields({ types, names }, leaves) {
-    if (types.length === 0) return undefined;
-    const values = types.map((type) => this.lift(type, leaves));
-    return names ? Object.fromEntries(names.map((name, at) => [name, values[at]])) : values;
-  }
-
-  /** @type {(constructors: Fields[], leaves: Iterator<Leaf>) => unknown} */
-  liftSum(constructors, leaves) {
-    const tag = leaves.next().value;
-    let fields;
-    constructors.forEach((constructor, at) => {
-      if (at === tag) fields = this.liftFields(constructor, leaves);
-      else constructor.leaves.forEach(() => leaves.next());
-    });
-    return { tag: constructors[tag].name, ...(fields === undefined ? {} : { fields }) };
-  }
-
-  /** @type {(type: ArrayType, address: number, length: number) => any} */
-  load(type, address, length) {
-    const TypedArray = scalarOf(type)?.array;
+  /**
+   * A view if the elements are numbers, and otherwise a copy.
+   * @type {(element: Shape, address: number, length: number) => any}
+   */
+  load(element, address, length) {
+    const TypedArray = element.scalar?.array;
     if (TypedArray) return new TypedArray(this.exports.memory.buffer, address, length);
     const view = /** @type {any} */ (new DataView(this.exports.memory.buffer));
-    const getters = type.leaves.map((leaf) => view[`get${scalars[leaf].accessor}`].bind(view));
-    return Array.from({ length }, (_, index) => {
-      const start = address + index * type.stride;
-      const leaves = getters.map((get, at) => get(start + type.offsets[at], true));
-      return this.lift(type.element, leaves.values());
-    });
+    const getters = element.leaves.map(({ accessor }) => view[`get${accessor}`].bind(view));
+    const { offsets, stride } = element.layout;
+    return Array.from({ length }, (_, index) =>
+      this.lift(element, getters.map((get, at) => get(address + index * stride + offsets[at], true))));
   }
 
   writeBack() {
-    for (const { type, address, values } of this.inoutArrays) {
-      const written = this.load(type, address, values.length);
+    const arrays = this.inoutArrays.splice(0);
+    for (const { element, address, values } of arrays) {
+      const written = this.load(element, address, values.length);
       if (ArrayBuffer.isView(values)) /** @type {any} */ (values).set(written);
       else for (let at = 0; at < written.length; at++) values[at] = written[at];
     }
     // Only now, because a view's place may hold another argument.
-    for (const { values, home } of this.inoutArrays) {
+    for (const { values, home } of arrays) {
       if (home !== undefined) new (classOf(values))(this.exports.memory.buffer, home, values.length).set(values);
     }
   }
-}
 
-/** @type {(marshaller: Marshaller, thrown: unknown) => unknown} */
-function explain(marshaller, thrown) {
-  const { exports } = marshaller;
-  const code = exports.error.value;
-  if (code === 0) return thrown;
-  if (code !== signature.user_error_code) {
-    return new GuestError(signature.error_kinds[code], code, undefined);
+  /** @type {(thrown: unknown) => unknown} */
+  explain(thrown) {
+    const { exports } = this;
+    const code = exports.error.value;
+    if (code === 0) return thrown;
+    if (errorKinds[code] || !signature.errors) return new GuestError(errorKinds[code], code, undefined);
+    const error = recordShape(signature.errors[exports.error_id.value]);
+    const leaves = error.leaves.map(({ wasm }, at) => exports[`payload.${at}.${wasm}`]?.value);
+    return new GuestError(error.name, code, leaves.includes(undefined) ? undefined : this.lift(error, leaves));
   }
-  const error = signature.user_errors[exports.error_id.value];
-  const tag = /** @type {WebAssembly.Tag | undefined} */ (exports[`error.${error.name}`]);
-  const exception = /** @type {WebAssembly.Exception} */ (thrown);
-  const leaves = tag && error.leaves.map((_, at) => exception.getArg(tag, at));
-  return new GuestError(error.name, code, leaves && marshaller.liftFields(error, leaves.values()));
+
+  /** @type {(name: string) => void} */
+  requireIdle(name) {
+    if (this.running) throw new Error(`a host function must not call ${name} on the same instance`);
+  }
+
+  /** @type {(entry: Function, leaves: Leaf[]) => any} */
+  run(entry, leaves) {
+    this.running = true;
+    try {
+      return entry(...leaves);
+    } catch (thrown) {
+      throw this.explain(thrown);
+    } finally {
+      this.running = false;
+    }
+  }
 }
 
-/** @type {(host: Record<string, Function>, name: string, parameters: number[], result: number) => Function} */
-function bindImport(host, name, parameters, result) {
+/** An array in the module's memory whose elements are not numbers. */
+class View {
+  #marshaller;
+  #element;
+  #address;
+
+  /**
+   * @param {Marshaller} marshaller
+   * @param {Shape} element
+   * @param {number} address
+   * @param {number} length
+   */
+  constructor(marshaller, element, address, length) {
+    this.#marshaller = marshaller;
+    this.#element = element;
+    this.#address = address;
+    this.length = length;
+    Object.freeze(this);
+  }
+
+  /** @type {(index: number) => number} */
+  #locate(index) {
+    if (!Number.isInteger(index) || index < 0 || index >= this.length) throw new RangeError(`there is no element ${index}`);
+    return this.#address + index * this.#element.layout.stride;
+  }
+
+  /** @type {(index: number) => unknown} */
+  get(index) {
+    return this.#marshaller.load(this.#element, this.#locate(index), 1)[0];
+  }
+
+  /** @type {(index: number, value: unknown) => void} */
+  set(index, value) {
+    this.#marshaller.storeRows(this.#element, this.#locate(index), [this.#marshaller.lower(this.#element, value, [])]);
+  }
+
+  *[Symbol.iterator]() {
+    for (let index = 0; index < this.length; index++) yield this.get(index);
+  }
+}
+
+/** @type {(marshaller: Marshaller, host: Record<string, Function>, imported: Signature) => Function} */
+function bindImport(marshaller, host, { name, parameters, result }) {
   const found = member(host, name);
   if (typeof found !== "function") reject(`a host function named ${name}`, found);
-  // Host functions take and give only scalars, so they need no memory.
-  const marshaller = new Marshaller(/** @type {Exports} */ ({}));
-  const hasResult = "scalar" in signature.types[result];
+  const taken = parameters.map(({ type }) => shapes[type]);
   return (/** @type {Leaf[]} */ ...leaves) => {
-    const remaining = leaves.values();
-    const reply = host[name](...parameters.map((type) => marshaller.lift(type, remaining)));
-    return hasResult ? marshaller.lower(result, reply, [])[0] : undefined;
+    let next = 0;
+    const values = taken.map((shape) => {
+      const at = (next += shape.leaves.length) - shape.leaves.length;
+      if (!shape.element || !shape.inout) return marshaller.lift(shape, leaves, at);
+      const place = /** @type {const} */ ([shape.element, Number(leaves[at]) >>> 0, Number(leaves[at + 1])]);
+      return shape.element.scalar?.array ? marshaller.load(...place) : new View(marshaller, ...place);
+    });
+    const reply = host[name](...values);
+    return shapes[result].scalar?.lower(reply);
   };
 }
 
-/** @type {(exports: Exports) => (...values: unknown[]) => unknown} */
-function bindMain(exports) {
-  const marshaller = new Marshaller(exports);
-  let running = false;
+/**
+ * Gives an `inout` struct its new value. The structs and arrays in it stay the objects that they
+ * are, unless an array has another length.
+ * @type {(shape: Shape, old: any, fresh: any) => unknown}
+ */
+function update({ fields, names, element }, old, fresh) {
+  if (fields?.length) {
+    fields.forEach((field, at) => (old[names?.[at] ?? at] = update(field, old[names?.[at] ?? at], fresh[names?.[at] ?? at])));
+  } else if (element && old.length === fresh.length) {
+    if (ArrayBuffer.isView(old)) /** @type {any} */ (old).set(fresh);
+    else for (let at = 0; at < fresh.length; at++) old[at] = fresh[at];
+  } else {
+    return fresh;
+  }
+  return old;
+}
+
+/** @type {(marshaller: Marshaller, entry: Signature) => (...values: unknown[]) => unknown} */
+function bindEntry(marshaller, { name, parameters, result }) {
+  const [taken, given] = [listShape(parameters), shapes[result]];
+  const changed = parameters.flatMap(({ type, written_back }, at) => (written_back ? [{ shape: shapes[type], at }] : []));
   return (...values) => {
-    if (running) throw new Error("a host function must not call main on the same instance");
+    marshaller.requireIdle(name);
     // Each call takes over the memory of the one before, so repeated calls do not grow it.
-    exports.reset?.();
+    marshaller.exports.reset?.();
     marshaller.inoutArrays = [];
-    const leaves = stored(marshaller.lowerFields(signature.parameters, values, []));
-    running = true;
+    const leaves = stored(marshaller.lower(taken, values, []));
+    let answer;
     try {
-      const results = exports.main(...leaves) ?? [];
-      const all = Array.isArray(results) ? results : [results];
-      return marshaller.lift(signature.result, all.values());
-    } catch (thrown) {
-      throw explain(marshaller, thrown);
+      answer = marshaller.lift(given, [marshaller.run(marshaller.exports[name], leaves)].flat());
     } finally {
-      running = false;
       marshaller.writeBack();
     }
+    if (changed.length === 0) return answer;
+    const parts = given === changed[0].shape ? [answer] : answer;
+    const fresh = parts.splice(-changed.length);
+    changed.forEach(({ shape, at }, index) => update(shape, values[at], fresh[index]));
+    return parts[0];
+  };
+}
+
+/** @type {(marshaller: Marshaller, given: Shape) => (results: any) => unknown} */
+function bindResult(marshaller, given) {
+  if (given.scalar) return given.scalar.lift;
+  if (given.leaves.length > 1) return (results) => marshaller.lift(given, results);
+  if (!given.variants?.every(({ fields }) => fields?.length === 0)) return (result) => marshaller.lift(given, [result]);
+  const tags = given.variants.map(({ name }) => name);
+  return (tag) => ({ tag: tags[tag] });
+}
+
+/**
+ * The short way, for an entry that takes scalars and at most one read-only typed array.
+ * @type {(marshaller: Marshaller, entry: Signature) => (...values: any[]) => unknown}
+ */
+function bindQuickly(marshaller, entry) {
+  const slowly = bindEntry(marshaller, entry);
+  const taken = entry.parameters.map(({ type }) => shapes[type]);
+  const arrayAt = taken.findIndex(({ element, inout }) => element?.scalar?.array && !inout);
+  if (taken.some(({ scalar }, at) => !scalar && at !== arrayAt)) return slowly;
+  const { exports } = marshaller;
+  const [call, lift] = [exports[entry.name], bindResult(marshaller, shapes[entry.result])];
+  const lowers = taken.map(({ scalar }) => scalar?.lower);
+  const TypedArray = taken[arrayAt]?.element?.scalar?.array;
+  let memory = TypedArray?.of();
+  // Growth would detach a view of the module's own memory. To ask a small array for its buffer is slow.
+  const isApart = (/** @type {any} */ array) =>
+    (array.byteOffset === 0 && array.length <= 64) || (array.buffer !== exports.memory.buffer && array.byteLength < 2 ** 32);
+  return (...values) => {
+    const array = TypedArray && values[arrayAt];
+    if (values.length !== lowers.length || marshaller.running || (TypedArray && !(array instanceof TypedArray && isApart(array)))) {
+      return slowly(...values);
+    }
+    for (let at = 0; at < lowers.length; at++) values[at] = lowers[at]?.(values[at]);
+    if (array) {
+      exports.reset?.();
+      const address = marshaller.allocate(array.byteLength);
+      if (memory.length === 0) memory = new TypedArray(exports.memory.buffer);
+      memory.set(array, address / TypedArray.BYTES_PER_ELEMENT);
+      for (let at = values.length; at > arrayAt + 1; at--) values[at] = values[at - 1];
+      values[arrayAt] = address;
+      values[arrayAt + 1] = array.length;
+    }
+    return lift(marshaller.run(call, values));
+  };
+}
+
+/** @type {(marshaller: Marshaller) => object} */
+function bindState(marshaller) {
+  const { exports } = marshaller;
+  const [start, size] = ["state.address", "state.bytes"].map((name) => exports[name]?.value ?? 0);
+  const state = {};
+  for (const { name, type, offset, length = 1 } of signature.state ?? []) {
+    const { element } = shapes[type];
+    const view = new View(marshaller, element ?? shapes[type], start + offset, length);
+    /** @type {PropertyDescriptor} */
+    let access = { get: () => view.get(0), set: (value) => view.set(0, value) };
+    if (element) access = { get: () => (element.scalar?.array ? marshaller.load(element, start + offset, length) : view) };
+    Object.defineProperty(state, name, { ...access, enumerable: true });
+  }
+  const layout = Uint8Array.from(signature.state_layout ?? "", (digit) => digit.charCodeAt(0));
+  const block = () => (size === 0 ? new Uint8Array() : new Uint8Array(exports.memory.buffer, start, size));
+  return {
+    state: Object.seal(state),
+    saveState() {
+      const saved = new Uint8Array(layout.length + size);
+      saved.set(layout);
+      saved.set(block(), layout.length);
+      return saved;
+    },
+    restoreState(/** @type {Uint8Array} */ saved) {
+      marshaller.requireIdle("restoreState");
+      if (saved?.length !== layout.length + size || layout.some((byte, at) => saved[at] !== byte)) {
+        throw new TypeError("these bytes were not saved from a module with the same state");
+      }
+      block().set(saved.subarray(layout.length));
+    },
   };
 }
 
@@ -323,11 +525,20 @@ async function compile(source) {
 export async function instantiate(source, host = {}) {
   const module = await compile(await source);
   const needed = new Set(WebAssembly.Module.imports(module).map(({ name }) => name));
+  const marshaller = new Marshaller();
   const env = Object.fromEntries(
-    signature.imports
+    (signature.imports ?? [])
       .filter(({ name }) => needed.has(name))
-      .map(({ name, parameters, result }) => [name, bindImport(host, name, parameters, result)]),
+      .map((imported) => [imported.name, bindImport(marshaller, host, imported)]),
   );
   const { exports } = await WebAssembly.instantiate(module, { env });
-  return { main: bindMain(/** @type {Exports} */ (exports)), exports };
+  marshaller.exports = /** @type {Exports} */ (exports);
+  const own = { ...bindState(marshaller), exports };
+  const entries = signature.exports.map((entry) => {
+    let { name } = entry;
+    // With a `then`, a promise would call the instance.
+    if (Object.hasOwn(own, name) || name === "then") while (name in exports) name += "_";
+    return [name, bindQuickly(marshaller, entry)];
+  });
+  return { ...Object.fromEntries(entries), ...own };
 }

@@ -9,12 +9,17 @@
 
 namespace stagecraft::loader {
 
-/// All that a host sees of a program, apart from its imports.
-struct Surface {
+struct Entry {
+  std::string name{};
   std::vector<Field> parameters{};
-  TypeId result{};
+  TypeId result{};  ///< Without what is written back.
+};
+
+/// All that a host sees of a program, apart from its imports and its state.
+struct Surface {
+  std::vector<Entry> entries{};
   std::vector<Constructor> errors{};  ///< The user's.
-  std::vector<TypeId> types{};        ///< Those above, the imports' and their parts, increasing.
+  std::vector<TypeId> types{};        ///< All that it sees, with their parts, increasing.
 };
 
 /// GuestError's `kind` for each abi::ErrorCode. A user's error goes by its own name.
@@ -25,9 +30,12 @@ inline constexpr std::array<const char*, 9> kErrorKinds{
 /// Whether the fields become the properties of an object, and not the items of an array.
 bool are_named(const std::vector<Field>& fields);
 
-/// Safe also inside an HTML script element.
-std::string string_literal(const std::string& text);
+/// An entry's name, with as many `_` after it as it takes to clash with nothing.
+std::string member_name(const Surface& surface, std::string name, std::string_view taken_words);
+/// Whether it is ASCII letters, digits and `_`, and none of the words, which have spaces around.
+bool is_identifier(const std::string& name, std::string_view reserved_words);
 
 std::string write_declarations(const Program& program, const Surface& surface);
+std::string write_python_types(const Program& program, const Surface& surface);
 
 }  // namespace stagecraft::loader

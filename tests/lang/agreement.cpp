@@ -59,7 +59,7 @@ Value bytes_argument(const Unit& unit, std::size_t position, const std::string& 
 
 Program residual_of(const Unit& unit, Slots slots, const std::string& policy) {
   const Policy& named = policy_named(policy);
-  slots.resize(unit.program.functions[unit.program.entry].parameters().size());
+  slots.resize(slot_parameters(unit.program).size());
   return specialize_program(unit.program, named, {slots, unit.pins, named.defaults}).residual;
 }
 

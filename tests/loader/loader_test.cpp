@@ -34,9 +34,8 @@ class LoaderTest : public ::testing::Test {
     run(command);
   }
 
-  std::string run_script(Engine engine, const std::string& script,
-                         const std::string& argument = "") const {
-    std::vector<std::string> command{engine_program(engine).value(), script, argument};
+  std::string run_script(Engine engine, const std::string& script) const {
+    std::vector<std::string> command{engine_program(engine).value(), script};
     if (engine == Engine::Deno) command.insert(command.begin() + 1, {"run", "--allow-read"});
     return run(command);
   }
@@ -56,8 +55,7 @@ TEST_F(LoaderTest, ReadsPayloadsWithExceptions) {
   specialize_shapes(true);
   copy_here("tests/loader", "shapes_host.mjs");
   for (const Engine engine : {Engine::Deno, Engine::Bun}) {
-    EXPECT_EQ(run_script(engine, "shapes_host.mjs", "exceptions"), "passed\n")
-        << engine_name(engine);
+    EXPECT_EQ(run_script(engine, "shapes_host.mjs"), "passed\n") << engine_name(engine);
   }
 }
 
@@ -86,6 +84,38 @@ TEST_F(LoaderTest, NothingIsCutInheritedOrOverwritten) {
   }
 }
 
+TEST_F(LoaderTest, ServesExportsAndState) {
+  copy_here("tests/loader", "service.stage");
+  copy_here("tests/loader", "service_host.mjs");
+  run({"specialize", "service.stage", "--wasm", "service.wasm", "--loader", "service.mjs"});
+  for (const Engine engine : {Engine::Node, Engine::Deno, Engine::Bun}) {
+    EXPECT_EQ(run_script(engine, "service_host.mjs"), "passed\n") << engine_name(engine);
+  }
+  run({engine_program(Engine::Deno).value(), "check", "service.d.mts"});
+}
+
+TEST_F(LoaderTest, ServesPythonWithAndWithoutExceptions) {
+  if (!is_installed(Engine::Wasmtime)) GTEST_SKIP() << "Wasmtime is not installed";
+  copy_here("tests/loader", "service.stage");
+  copy_here("tests/loader", "service_host.py");
+  for (const char* flag : {"--no-exceptions", "--exceptions"}) {
+    run({"specialize", "service.stage", flag, "--wasm", "service.wasm", "--loader", "service.py"});
+    EXPECT_EQ(run_script(Engine::Wasmtime, "service_host.py"), "passed\n") << flag;
+  }
+}
+
+TEST_F(LoaderTest, TheRuleEngineGoesFromNodeToPython) {
+  if (!is_installed(Engine::Wasmtime)) GTEST_SKIP() << "Wasmtime is not installed";
+  const std::string example = source_path("examples/rules/");
+  for (const char* loader : {"rules.mjs", "rules.py"}) {
+    run({"specialize", example + "rules.stage", "--static", "rules=@" + example + "payments.rules",
+         "--wasm", "rules.wasm", "--loader", loader});
+  }
+  run_script(Engine::Node, example + "host.mjs");
+  EXPECT_EQ(run_script(Engine::Wasmtime, example + "host.py"),
+            "usage 4 21800\nwould be Deny\na minute later Allow\nrequests 5\n");
+}
+
 TEST_F(LoaderTest, NamesStayText) {
   const std::string name = "\"; throw 1; /*\n*/ `${x}` </script> \xe2\x80\xa8 $& {}";
   Program program;
@@ -97,6 +127,8 @@ TEST_F(LoaderTest, NamesStayText) {
   entry.blocks.add({.parameters = {entry.add_local(sum, program.debug.names.add(name)),
                                    entry.add_local(kI8, program.debug.names.add("class"))}});
   program.entry = program.functions.add(entry);
+  program.exports = {{name, program.entry}};
+  program.state = {{name, Value::i64(1)}};
 
   const Loader loader = emit_loader(program);
   EXPECT_EQ((loader.javascript + loader.declarations).find("</script"), std::string::npos);
@@ -104,6 +136,9 @@ TEST_F(LoaderTest, NamesStayText) {
   EXPECT_EQ(run_script(Engine::Node, "odd.mjs"), name + "\n");
   folder_.write("odd.d.mts", loader.declarations);
   run({engine_program(Engine::Deno).value(), "check", "odd.d.mts"});
+  if (!is_installed(Engine::Wasmtime)) return;
+  folder_.write("odd.py", emit_python_loader(program) + "print(*State.__annotations__)");
+  EXPECT_EQ(run_script(Engine::Wasmtime, "odd.py"), name + "\n");
 }
 
 TEST_F(LoaderTest, TheExamplePageRunsInChromium) {

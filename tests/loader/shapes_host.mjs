@@ -1,10 +1,8 @@
 // Drives shapes.stage through its loader, both of which are in the current folder.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import process from "node:process";
 import { pathToFileURL } from "node:url";
 
-const withExceptions = process.argv.includes("exceptions");
 const { instantiate, GuestError } = await import(pathToFileURL("shapes.mjs").href);
 const module = readFileSync("shapes.wasm");
 
@@ -37,7 +35,7 @@ counts[0] = 0;
 assert.throws(() => send("Read", [0]), GuestError);
 assert.throws(() => send("Read", [-1]), { kind: "Bounds", code: 2 });
 assert.throws(() => send("Shift", { by: { x: 127, y: 0 } }, [], points), { kind: "Overflow" });
-assert.throws(() => send("Fail", [-9]), { kind: "Refused", payload: withExceptions ? [-9n, 200] : undefined });
+assert.throws(() => send("Fail", [-9]), { kind: "Refused", payload: [-9n, 200] });
 assert.equal(counts[0], 4);
 
 // The host's own exceptions pass through, and it cannot enter the module again.
