@@ -33,7 +33,7 @@ struct Target {
   std::vector<Bytes> (*seeds)();
 };
 
-constexpr std::array<Target, 8> kTargets{{
+constexpr std::array<Target, 9> kTargets{{
     {"canonical", run_one<fuzz_canonical>, canonical_seeds},
     {"stage", run_one<fuzz_stage>, stage_seeds},
     {"cvm", run_one<fuzz_cvm>, cvm_seeds},
@@ -41,6 +41,7 @@ constexpr std::array<Target, 8> kTargets{{
     {"bundle", run_one<fuzz_bundle>, bundle_seeds},
     {"scope", run_one<fuzz_scope>, scope_seeds},
     {"witness", run_one<fuzz_witness>, witness_seeds},
+    {"wasm", run_one<fuzz_wasm>, wasm_seeds},
     {"specialize", run_one<fuzz_specialize>, specialize_seeds},
 }};
 

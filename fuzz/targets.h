@@ -19,6 +19,7 @@ void fuzz_value(ByteSpan input);
 void fuzz_scope(ByteSpan input);
 void fuzz_bundle(ByteSpan input);
 void fuzz_witness(ByteSpan input);
+void fuzz_wasm(ByteSpan bytes);
 /// The input is CoreVM0 or Core in canonical bytes, a seed for a random program, or `.stage` text.
 /// A zero byte in the text starts the guest program, which its first parameter gets.
 void fuzz_specialize(ByteSpan input);
@@ -31,6 +32,7 @@ std::vector<Bytes> value_seeds();
 std::vector<Bytes> scope_seeds();
 std::vector<Bytes> bundle_seeds();
 std::vector<Bytes> witness_seeds();
+std::vector<Bytes> wasm_seeds();
 std::vector<Bytes> specialize_seeds();
 
 /// The stored file with its seal made anew, so that mutations reach what lies behind the seal.

@@ -73,10 +73,21 @@ struct BudgetValue {
   std::uint64_t value = 0;
 };
 
+/// What to specialize in a Wasm module. With an `entry`, `Settings::statics` name positions, and
+/// are numbers if they are literals and otherwise the bytes behind a pointer.
+struct WasmSettings {
+  std::string entry{};        ///< An export. If empty, the module's start-up makes the requests.
+  std::string export_name{};  ///< Of the new function, if not "main".
+  std::string init{};         ///< The export that is the start-up, if not Wizer's.
+  std::vector<std::string> folders{};  ///< That start-up may read, each "FOLDER" or "FOLDER::NAME".
+  std::vector<std::string> variables{};  ///< That it sees, each "NAME=VALUE".
+};
+
 struct Settings {
   std::vector<StaticValue> statics{};  ///< Parameters that are not named stay dynamic.
   std::vector<BudgetValue> budgets{};  ///< Fields that are not named keep the policy's default.
   std::vector<std::string> pins{};     ///< Each "FUNCTION:VARIABLE", beside those of the source.
+  WasmSettings wasm{};
 };
 
 struct ModuleSettings {

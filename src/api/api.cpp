@@ -5,6 +5,7 @@
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
+#include "driver/wasm_input.h"
 #include "stagecraft/stagecraft.h"
 
 namespace stagecraft {
@@ -88,9 +89,16 @@ Result<Source> load_contents(const std::string& path, std::string_view contents,
 
 Result<Residual> specialize(const Source& source, const Settings& settings) {
   return as_result<Residual>([&] {
-    const Input& input = source.state().input;
+    Source ready = source;
+    Settings rest = settings;
+    if (source.state().input.wasm) {
+      Input lifted = source.state().input;
+      prepare_input(lifted, rest);
+      ready = Source(std::make_shared<const Source::State>(Source::State{std::move(lifted)}));
+    }
+    const Input& input = ready.state().input;
     return Residual(std::make_shared<const Residual::State>(
-        Residual::State{source, derive(input, make_request(input, settings))}));
+        Residual::State{ready, derive(input, make_request(input, rest))}));
   });
 }
 

@@ -31,6 +31,10 @@ struct Bundle {
   module @17 :Module;
   parent @18 :Blob;             # The whole file of the stage before, if there is one.
 
+  # If the source was lifted from a Wasm module, frontEndVersion is that of the lifter.
+  wasmModule @19 :Blob;
+  wasmRecipe @20 :Blob;         # Its entry and static values, or all that its start-up saw.
+
   struct Program {
     core @0 :Blob;   # Canonical bytes.
     names @1 :Blob;  # Of functions, blocks and locals.

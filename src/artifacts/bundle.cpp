@@ -99,6 +99,9 @@ void write_source(Stored::Builder out, const Bundle& bundle) {
     files[i].setHash(as_data(bundle.files[i].hash));
   }
   if (bundle.binding) write_binding(out.initBinding(), *bundle.binding);
+  if (bundle.wasm_module.empty()) return;
+  write_blob(out.initWasmModule(pieces_of(bundle.wasm_module)), bundle.wasm_module);
+  write_blob(out.initWasmRecipe(pieces_of(bundle.wasm_recipe)), bundle.wasm_recipe);
 }
 
 void read_source(Stored::Reader in, Bundle& bundle) {
@@ -109,6 +112,12 @@ void read_source(Stored::Reader in, Bundle& bundle) {
     bundle.files.push_back({to_string(file.getName()), to_digest(file.getHash())});
   }
   if (in.hasBinding()) bundle.binding = read_binding(in.getBinding());
+  bundle.wasm_module = read_blob(in.getWasmModule());
+  bundle.wasm_recipe = read_blob(in.getWasmRecipe());
+  if (bundle.wasm_module.empty() != bundle.wasm_recipe.empty() ||
+      (!bundle.wasm_module.empty() && (bundle.binding || !bundle.parent.empty()))) {
+    refuse("CorruptFile", "the bundle has a module without a recipe, or another source beside it");
+  }
   if (!bundle.parent.empty() && (in.hasSource() || bundle.binding || !bundle.files.empty())) {
     refuse("CorruptFile", "the bundle has both a parent and a source of its own");
   }
@@ -237,6 +246,7 @@ std::vector<Bundle> decode_stages(ByteSpan file) {
       refuse("TooManyStages", fmt::format("a bundle may have at most {} stages", kMaxStages));
     }
     Bundle parent = decode_bundle(stages.back().parent);
+    if (!parent.wasm_module.empty()) refuse("CorruptFile", "a Wasm module has no later stage");
     stages.back().source = parent.residual;
     stages.push_back(std::move(parent));
   }

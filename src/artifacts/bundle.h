@@ -53,6 +53,8 @@ struct Bundle {
   std::uint32_t front_end_version = 0;
   std::vector<File> files{};
   std::optional<Binding> binding{};
+  ByteSpan wasm_module{};
+  ByteSpan wasm_recipe{};
 
   std::string policy{};
   std::vector<Static> statics{};

@@ -106,6 +106,7 @@ class Auditor : Chain {
 
   Input check_core(const Bundle& bundle, const Policy& policy) {
     check_source_hash(bundle);
+    if (!bundle.wasm_module.empty()) return audit_lifting(bundle, policy, *this);
     return {.policy = &policy, .core = {restore_program(bundle.source)}};
   }
 

@@ -314,6 +314,7 @@ class OriginAuditor {
 void audit_origin(const std::vector<Bundle>& stages, Chain& chain) {
   if (chain.settings.source_files.empty() && chain.settings.statics.empty()) return;
   chain.enter("source file");
+  if (!stages[0].wasm_module.empty()) return audit_wasm_origin(stages[0], chain);
   OriginAuditor(stages, chain).run();
 }
 

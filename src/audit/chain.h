@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "artifacts/bundle.h"
+#include "driver/input.h"
 #include "stagecraft/stagecraft.h"
 
 namespace stagecraft {
@@ -33,6 +34,10 @@ struct Chain {
 
 /// Holds the source files and static values of the settings against the inputs of these stages.
 void audit_origin(const std::vector<Bundle>& stages, Chain& chain);
+/// The same for a bundle of a Wasm module.
+void audit_wasm_origin(const Bundle& bundle, Chain& chain);
+/// Runs its start-up and lifts it again.
+Input audit_lifting(const Bundle& bundle, const Policy& policy, Chain& chain);
 void audit_witness(ByteSpan file, Chain& chain);
 
 /// Holds `--static` values against the static arguments that a task scope records, and takes those

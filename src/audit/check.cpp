@@ -10,6 +10,7 @@
 #include "corevm/machine.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
+#include "lift/constants.h"
 
 namespace stagecraft {
 namespace {
@@ -303,7 +304,13 @@ class Checker {
 Engine default_engine(const Bundle& bundle) {
   // Node has Wasm exceptions only in its latest versions, so for those it is the last choice.
   std::vector<Engine> engines{Engine::Deno, Engine::Bun, Engine::Wasmtime};
-  engines.insert(bundle.options.exceptions ? engines.end() : engines.begin(), Engine::Node);
+  const bool has_exceptions =
+      bundle.options.exceptions ||
+      (!bundle.wasm_module.empty() &&
+       lift::has_instruction(
+           lift::read_module({bundle.module.begin(), bundle.module.end()}),
+           [](const auto& next) { return next.opcode == lift::Opcode::TryTable; }));
+  engines.insert(has_exceptions ? engines.end() : engines.begin(), Engine::Node);
   const auto found = std::ranges::find_if(engines, is_installed);
   if (found == engines.end()) {
     refuse("EngineMissing", "no Wasm engine is installed to run the module", {},

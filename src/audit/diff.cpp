@@ -12,6 +12,7 @@
 #include "driver/pipeline.h"
 #include "driver/request.h"
 #include "driver/task_input.h"
+#include "driver/wasm_input.h"
 #include "policy/admission.h"
 
 namespace stagecraft {
@@ -34,6 +35,7 @@ class Facts {
       for (const StaticValue& given : recorded_statics(stages[i], source)) {
         add("static " + printable_name(given.name), printable(given.text));
       }
+      if (!stages[i].wasm_module.empty()) add_recipe(stages[i]);
       add_source(stages[i]);
       add_request(stages[i], policy, source, request);
       add_result(stages[i], policy);
@@ -60,6 +62,23 @@ class Facts {
       add(kind + " function " + printable_name(function_name(program, id)),
           fmt::format("{} nodes, text {}", count_nodes(program.functions[id]),
                       short_hash(as_bytes(print_function(program, id)))));
+    }
+  }
+
+  void add_recipe(const Bundle& bundle) {
+    const WasmRecipe recipe = decode_recipe(bundle.wasm_recipe);
+    add("input module", to_hex(sha256(bundle.wasm_module)));
+    add("entry", printable(recipe.entry));
+    add("export", printable(recipe.export_name));
+    add("init", printable(recipe.init));
+    for (std::size_t i = 0; i < recipe.arguments.size(); ++i) {
+      add(fmt::format("static {}", i),
+          wasm_argument_text(recipe.arguments[i], lift::ValueType::I64));
+    }
+    for (const std::string& folder : recipe.folders) add("folder", printable(folder));
+    for (const std::string& variable : recipe.variables) add("variable", printable(variable));
+    for (const auto& [path, entry] : recipe.files) {
+      if (entry) add("file " + printable(recipe.path_name(path)), to_hex(sha256(entry->contents)));
     }
   }
 

@@ -10,6 +10,7 @@
 #include "driver/outputs.h"
 #include "driver/request.h"
 #include "driver/subject.h"
+#include "driver/wasm_input.h"
 
 namespace stagecraft::cli {
 namespace {
@@ -22,6 +23,11 @@ std::string derivation_text(const Derivation& derivation) {
   if (derivation.binding) {
     text += row("program", to_hex(derivation.binding->program));
     text += row("image", to_hex(derivation.binding->image));
+  }
+  if (derivation.wasm) {
+    text += row("input", to_hex(sha256(*derivation.wasm->module.bytes)));
+    text += row("functions",
+                fmt::format("{} specialized", derivation.wasm->preparation.destinations.size()));
   }
   text += row("request", to_hex(result.identity.request));
   text += row("residual", to_hex(result.residual_hash));
@@ -48,9 +54,7 @@ void add_remarks(Report& report, const std::vector<Remark>& remarks) {
   for (const Remark& remark : remarks) {
     const Place& place = remark.place;
     const std::string_view kind = kKinds.at(static_cast<std::size_t>(remark.kind));
-    const std::string where = place.line == 0
-                                  ? place.description
-                                  : fmt::format("{}:{}:{}", place.file, place.line, place.column);
+    const std::string where = place_text(place);
     report.text += fmt::format("{}{}{}: {}\n", printable(where), where.empty() ? "" : ": ", kind,
                                printable(remark.message));
     list.push(Json::object().set("kind", kind).set("place", where).set("message", remark.message));
@@ -128,8 +132,7 @@ Report emit_input(const Arguments& arguments) {
   Outputs outputs(files_read(arguments.text("INPUT"), input, settings));
   const Subject subject = Subject::unspecialized(std::move(input), settings);
   Report report;
-  add_file(outputs, report, "module", arguments.text("--output"),
-           emit_module(subject.program, subject.marked(options)));
+  add_file(outputs, report, "module", arguments.text("--output"), subject.emit(options));
   outputs.add_loader(arguments.text("--loader"), subject.program);
   write_outputs(arguments, outputs, report);
   return report;
@@ -140,7 +143,8 @@ Report emit_input(const Arguments& arguments) {
 Command specialize_command() {
   return {"specialize", "Turn an interpreter and a program into a WebAssembly module",
           "specialize examples/corevm/branch_mix.cvm --wasm branch_mix.wasm\n"
-          "specialize examples/brainfuck.stage --static program=@hello.b -o hello.bundle",
+          "specialize examples/brainfuck.stage --static program=@hello.b -o hello.bundle\n"
+          "specialize vm.wasm --entry run --static 0=@guest.bin --wasm out.wasm",
           join_options({input_options(),
                         request_options(),
                         {{"-o,--output", "FILE", "Write a bundle, which `audit` can derive again"},

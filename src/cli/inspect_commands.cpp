@@ -6,6 +6,7 @@
 #include "artifacts/files.h"
 #include "cli/command.h"
 #include "cli/options.h"
+#include "cli/wasm_commands.h"
 #include "core/printer.h"
 #include "corevm/assembly.h"
 #include "corevm/machine.h"
@@ -48,7 +49,7 @@ void check_engine_options(const Arguments& arguments) {
 /// Specializes if a policy is named, or if `by_default` and there is something static.
 Subject choose_subject(const Arguments& arguments, Input input, const Settings& settings,
                        bool by_default) {
-  const bool has_statics = !settings.statics.empty() ||
+  const bool has_statics = !settings.statics.empty() || (input.wasm && !input.bundle_file) ||
                            std::ranges::any_of(input.bound, &std::optional<Value>::has_value);
   const bool wanted = arguments.has("--policy") || (by_default && has_statics);
   if (wanted && !arguments.has("--unspecialized")) return Subject::specialized(input, settings);
@@ -79,6 +80,13 @@ Report run_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
   check_engine_options(arguments);
   Input input = read_input(arguments, settings);
+  if (input.wasm) {
+    const bool is_lifted = input.bundle_file || read_engine(arguments) ||
+                           arguments.has("--policy") || arguments.has("--unspecialized");
+    if (!is_lifted) return run_wasm(arguments, input, nullptr, settings.wasm);
+    const Subject subject = choose_subject(arguments, input, settings, true);
+    return run_wasm(arguments, input, &subject, settings.wasm);
+  }
   RunSettings run{read_engine(arguments), read_emit_options(arguments, input),
                   arguments.number("--steps", RunSettings{}.steps)};
   std::optional<corevm::Bytecode> reference;
@@ -154,6 +162,10 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
   EmitOptions options = read_emit_options(arguments, input);
   const Subject subject = choose_subject(arguments, std::move(input), settings, true);
   options = subject.marked(options);
+  if (format == "wat" && subject.wasm) {
+    refuse("WrongUsage", "--format wat is not for a Wasm module", {},
+           "write it with --wasm, and read that with a disassembler");
+  }
   if (format == "wat") return emit_wat(subject.program, options);
   if (format == "interface") {
     emit_runnable(subject.program, options);  // Refuses what no module can take.
@@ -166,9 +178,9 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
 
 Report show_input(const Arguments& arguments) {
   const std::string path = arguments.text("INPUT");
-  // Every option is about a program, so with one a module is refused as any other command does.
+  // Every option is about a program, so with one a module is an input.
   const bool has_options = arguments.size() > (arguments.has("--json") ? 2U : 1U);
-  if (!has_options && is_wasm_module(peek_file(path, 4))) return show_provenance(path);
+  if (!has_options && lift::is_wasm(peek_file(path, 4))) return show_provenance(path);
   Settings settings = read_settings(arguments);
   Input input = read_input(arguments, settings);
   const bool plain_bytecode =

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "driver/request.h"
+#include "driver/wasm_input.h"
 #include "optimizer/optimize.h"
 
 namespace stagecraft::cli {
@@ -29,11 +30,16 @@ std::vector<Option> join_options(std::initializer_list<std::vector<Option>> grou
 
 std::vector<Option> input_options() {
   return {
-      {"INPUT", "", "A .stage or .cvm file, an image, canonical bytes, or a bundle",
+      {"INPUT", "", "A .stage, .cvm or .wasm file, an image, canonical bytes, or a bundle",
        Option::Count::Required},
       {"--policy", "POLICY", "r1-s1 to r1-s6; by default the source's, or r1-s5 (CoreVM0: r1-s4)"},
       {"--static", "NAME=VALUE", "Fix a parameter, by name or position, to JSON or @FILE",
-       Option::Count::Any}};
+       Option::Count::Any},
+      {"--entry", "EXPORT", "Of a Wasm module: the function to specialize"},
+      {"--export", "NAME", "The name of the new function; by default main"},
+      {"--init", "EXPORT", "Or the start-up that makes the requests; by default Wizer's"},
+      {"--dir", "FOLDER[::NAME]", "A folder that start-up may read", Option::Count::Any},
+      {"--env", "NAME=VALUE", "A variable that start-up sees", Option::Count::Any}};
 }
 
 std::vector<Option> request_options() {
@@ -80,7 +86,10 @@ std::vector<Option> execution_options(const std::string& default_engine) {
 }
 
 Settings read_settings(const Arguments& arguments) {
-  Settings settings{.pins = arguments.list("--pin")};
+  Settings settings{
+      .pins = arguments.list("--pin"),
+      .wasm = {arguments.text("--entry"), arguments.text("--export"), arguments.text("--init"),
+               arguments.list("--dir"), arguments.list("--env")}};
   for (const std::string& text : arguments.list("--static")) {
     const auto [name, value] = split_assignment(text, "--static NAME=VALUE");
     const bool is_file = value.starts_with('@');
@@ -98,7 +107,11 @@ Input read_input(const Arguments& arguments, Settings& settings) {
   const Policy* policy =
       arguments.has("--policy") ? &policy_named(arguments.text("--policy")) : nullptr;
   const std::string path = arguments.text("INPUT");
-  return load_input(path, read_input_file(path), policy, settings.statics);
+  Input input = load_input(path, read_input_file(path), policy, settings.statics);
+  prepare_input(input, settings, [](Bits, std::string_view text) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+  });
+  return input;
 }
 
 EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
@@ -106,7 +119,10 @@ EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
   if (arguments.has("--exceptions") && arguments.has("--no-exceptions")) {
     wrong_usage("give --exceptions or --no-exceptions, not both");
   }
-  if (arguments.has("--exceptions")) options.exceptions = true;
+  if (arguments.has("--exceptions") && input.wasm) {
+    warn("UnusedOption", "--exceptions has no effect on a Wasm module, which keeps its own");
+  }
+  if (arguments.has("--exceptions") && !input.wasm) options.exceptions = true;
   if (arguments.has("--no-exceptions")) options.exceptions = false;
   options.stack_budget = static_cast<std::uint32_t>(
       arguments.number("--stack-budget", options.stack_budget, UINT32_MAX));

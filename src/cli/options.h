@@ -13,7 +13,7 @@ namespace stagecraft::cli {
 
 std::vector<Option> join_options(std::initializer_list<std::vector<Option>> groups);
 
-/// INPUT, --policy and --static.
+/// INPUT, --policy, --static, and those for a Wasm module.
 std::vector<Option> input_options();
 /// --budget and --pin.
 std::vector<Option> request_options();

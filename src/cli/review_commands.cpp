@@ -9,6 +9,7 @@
 #include "audit/vectors/vectors.h"
 #include "cli/command.h"
 #include "cli/options.h"
+#include "cli/wasm_commands.h"
 #include "driver/calls.h"
 #include "driver/failure.h"
 #include "driver/outputs.h"
@@ -98,33 +99,10 @@ void add_disagreement(Report& report, const Program& program, const Disagreement
   report.failures = {{"CheckFailed", "the runs disagree on the arguments " + values.text()}};
 }
 
-Report check_file(const Arguments& arguments) {
-  const bool given = arguments.has("--arg") || arguments.has("--call") || arguments.has("--input");
-  CheckSettings settings;
-  settings.cases = arguments.number("--cases", settings.cases);
-  if (settings.cases == 0) wrong_usage("--cases must be at least 1");
-  settings.seed = arguments.number("--seed", settings.seed);
-  const std::string path = arguments.text("BUNDLE");
-  const Input input = load_bundle_file(path);
-  const Program& program = input.program();
-  // With nothing to vary, one long run says more than many short ones.
-  if (given || (entry_of(program).parameters().empty() && !reads_input(program) &&
-                program.exports.size() <= 1 && program.state.empty())) {
-    settings.calls = read_calls(program, arguments.list("--call"), arguments.list("--arg"));
-    settings.steps = EvaluationLimits{}.steps;
-  }
-  if (arguments.has("--input")) {
-    const HostScript host = host_reading(arguments.text("--input"));
-    for (EngineCall& call : settings.calls) call.host = host;
-  }
-  settings.steps = arguments.number("--steps", settings.steps);
-  settings.engine =
-      arguments.has("--engine") ? read_engine(arguments) : default_engine(input.stages.back());
-
-  const CheckResult result = in_file(path, [&] { return check_bundle(input, settings); });
+Report check_report(const CheckSettings& settings, const auto& result, bool disagrees) {
   const std::string_view engine = settings.engine ? engine_name(*settings.engine) : "eval";
   const std::string_view verdict =
-      result.smallest ? "disagree" : (result.agreed > 0 ? "agree" : "inconclusive");
+      disagrees ? "disagree" : (result.agreed > 0 ? "agree" : "inconclusive");
   Report report{fmt::format("{}: {} agreed, {} inconclusive\n",
                             settings.engine
                                 ? fmt::format("source, residual and module on {}", engine)
@@ -139,6 +117,42 @@ Report check_file(const Arguments& arguments) {
          "no case agreed, so this check shows nothing: each ran out of steps, stack or fuel", {},
          "raise --steps, or choose the arguments with --arg");
   }
+  return report;
+}
+
+Report check_file(const Arguments& arguments) {
+  const bool given = arguments.has("--arg") || arguments.has("--call") || arguments.has("--input");
+  CheckSettings settings;
+  settings.cases = arguments.number("--cases", settings.cases);
+  if (settings.cases == 0) wrong_usage("--cases must be at least 1");
+  settings.seed = arguments.number("--seed", settings.seed);
+  const std::string path = arguments.text("BUNDLE");
+  const Input input = load_bundle_file(path);
+  settings.engine =
+      arguments.has("--engine") ? read_engine(arguments) : default_engine(input.stages.back());
+  if (input.wasm) {
+    const WasmCase calls = read_check_case(arguments, input, settings);
+    const WasmCheckResult result =
+        in_file(path, [&] { return check_wasm_bundle(input, calls, settings); });
+    Report report = check_report(settings, result, result.first.has_value());
+    if (result.first) add_wasm_disagreement(report, input, *result.first);
+    return report;
+  }
+  const Program& program = input.program();
+  // With nothing to vary, one long run says more than many short ones.
+  if (given || (entry_of(program).parameters().empty() && !reads_input(program) &&
+                program.exports.size() <= 1 && program.state.empty())) {
+    settings.calls = read_calls(program, arguments.list("--call"), arguments.list("--arg"));
+    settings.steps = EvaluationLimits{}.steps;
+  }
+  if (arguments.has("--input")) {
+    const HostScript host = host_reading(arguments.text("--input"));
+    for (EngineCall& call : settings.calls) call.host = host;
+  }
+  settings.steps = arguments.number("--steps", settings.steps);
+
+  const CheckResult result = in_file(path, [&] { return check_bundle(input, settings); });
+  Report report = check_report(settings, result, result.smallest.has_value());
   if (result.smallest) add_disagreement(report, program, *result.smallest);
   return report;
 }

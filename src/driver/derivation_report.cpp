@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "driver/wasm_input.h"
 #include "policy/budgets.h"
 
 namespace stagecraft {
@@ -41,6 +42,10 @@ Json describe_derivation(const Derivation& derivation) {
         .set("image_hash", binding->image)
         .set("semantics_hash", binding->semantics)
         .set("construction_version", version_text(binding->construction));
+  }
+  if (derivation.wasm) {
+    json.set("input_hash", sha256(*derivation.wasm->module.bytes))
+        .set("functions_specialized", derivation.wasm->preparation.destinations.size());
   }
   json.set("artifact_hash", result.identity.artifact);
   if (result.identity.upstream_request) {

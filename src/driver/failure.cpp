@@ -31,6 +31,12 @@ std::string render_all(const std::vector<Diagnostic>& diagnostics) {
   return text;
 }
 
+std::string place_text(const Place& place) {
+  if (place.line == 0) return place.description;
+  return place.file + ":" + std::to_string(place.line) + ":" + std::to_string(place.column) +
+         (place.description.empty() ? "" : " (" + place.description + ")");
+}
+
 std::string printable(const std::string& name) {
   const bool plain = std::ranges::none_of(name, [](unsigned char byte) { return byte < ' '; });
   return plain ? name : Json(name).text();

@@ -13,6 +13,7 @@
 #include "corevm/assembly.h"
 #include "corevm/image.h"
 #include "driver/task_input.h"
+#include "driver/wasm_input.h"
 #include "lang/compile.h"
 #include "lang/source.h"
 #include "policy/admission.h"
@@ -23,6 +24,7 @@ namespace {
 
 constexpr std::string_view kCoreVmPolicy = "r1-s4";
 constexpr std::string_view kCorePolicy = "r1-s5";
+constexpr std::string_view kWasmPolicy = "r1-s6";
 constexpr std::string_view kExtendedPolicy = "r1-s6";
 
 bool has_extension(const std::string& path, std::string_view extension) {
@@ -48,33 +50,13 @@ std::string_view require_text(ByteSpan contents) {
   const std::size_t zero = text.find('\0');
   if (zero == text.npos) return text;
   const Place place{.description = fmt::format("byte {}", zero)};
-  if (is_wasm_module(contents)) {
-    refuse("UnknownInputFormat", "this is a Wasm module, not a program", place,
-           "give the bundle or the source that it was made from");
+  if (lift::is_wasm(contents)) {
+    refuse("UnknownInputFormat", "this is a Wasm module, not a CoreVM0 program", place);
   }
   refuse("UnknownInputFormat",
          "this is not UTF-8 text, and its leading bytes are not those of a Core program, a CoreVM0 "
          "program or image, or a bundle",
          place, "save text as UTF-8, and make a damaged file again");
-}
-
-/// The unit as an audit will decode it, so that both specialize the very same numbering.
-Unit as_stored(const Unit& unit) {
-  const Program& original = unit.program;
-  Unit stored{decode_program(encode_program(original)), unit.pins, unit.static_parameters};
-  decode_debug_info(encode_debug_info(original), stored.program);
-  if (original.profile == Profile::Wide) return stored;
-  for (Pin& pin : stored.pins) {
-    const Function& before = original.functions[pin.function];
-    const auto& functions = stored.program.functions;
-    const auto after = std::ranges::find(functions, before.wire_id, &Function::wire_id);
-    const auto local =
-        std::ranges::find(after->locals, before.locals[pin.parameter].wire_id, &Local::wire_id);
-    pin = {id_at<FunctionId>(after - functions.begin()),
-           id_at<LocalId>(local - after->locals.begin())};
-  }
-  std::ranges::sort(stored.pins);
-  return stored;
 }
 
 Input core_input(Unit unit, const Policy& policy) {
@@ -147,6 +129,10 @@ Input load_bundle(Bytes contents, const Policy& policy) {
   auto file = std::make_shared<const Bytes>(std::move(contents));
   std::vector<Bundle> stages = decode_stages(*file);
   Input input = core_input({restore_program(stages.back().residual)}, policy);
+  if (!stages.back().wasm_module.empty()) input.wasm = restore_wasm_input(stages.back());
+  if (input.program().linkage.has_value() != (input.wasm != nullptr)) {
+    refuse("InconsistentBundle", "the residual and the source are not both of a Wasm module");
+  }
   input.bundle_file = std::move(file);
   input.stages = std::move(stages);
   return input;
@@ -155,7 +141,22 @@ Input load_bundle(Bytes contents, const Policy& policy) {
 Input load_core(ByteSpan contents, const Policy& policy) {
   Program program = decode_program(contents);
   verify(program);
+  if (program.linkage) {
+    refuse("NeedsModule", "this Core was lifted from a Wasm module, and means nothing without it",
+           {}, "give that module, or the bundle");
+  }
   return core_input({std::move(program)}, policy);
+}
+
+Input load_wasm(const std::string& path, Bytes contents, const Policy* policy) {
+  const Policy& first = policy_named(kWasmPolicy);
+  if (policy != nullptr && policy < &first) {
+    refuse("UnsupportedProfileFeature", fmt::format("{} does not take Wasm modules", policy->name),
+           {}, "use --policy r1-s6");
+  }
+  return {
+      .policy = policy != nullptr ? policy : &first,
+      .wasm = std::make_shared<WasmInput>(WasmInput{lift::read_module(std::move(contents), path)})};
 }
 
 }  // namespace
@@ -173,7 +174,7 @@ std::string read_source(const std::string& path) { return std::string(as_text(re
 Bytes read_input_file(const std::string& path) {
   const Bytes head = peek_file(path, 64);
   const bool may_be_large =
-      has_magic(head, kBundleFile) || looks_like_program(head) || is_wasm_module(head);
+      has_magic(head, kBundleFile) || looks_like_program(head) || lift::is_wasm(head);
   return read_file(path, may_be_large ? kMaxBinaryFileBytes : kMaxFileBytes);
 }
 
@@ -183,6 +184,7 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy,
   Input input = in_file(path, [&] {
     if (has_magic(contents, kBundleFile)) return load_bundle(std::move(contents), *chosen());
     if (has_magic(contents, kWitnessFile)) return load_witness(contents, *chosen());
+    if (lift::is_wasm(contents)) return load_wasm(path, std::move(contents), policy);
     if (looks_like_program(contents)) return load_core(contents, *chosen());
     if (is_binary_bytecode(contents) || !is_stage_text(path, require_text(contents))) {
       return corevm_input(load_bytecode(path, contents), policy);
@@ -191,7 +193,7 @@ Input load_input(const std::string& path, Bytes contents, const Policy* policy,
     if (policy == nullptr) policy = policy_of_source(main);
     return load_stage(main, *chosen(), policy == nullptr, statics);
   });
-  if (policy != nullptr) return input;
+  if (policy != nullptr || input.wasm) return input;
   // The default holds whenever it admits the program, so that no released hash moves.
   policy = first_policy_that_admits(input.program(), {input.bound}, *input.policy);
   if (policy != nullptr) input.policy = policy;
@@ -243,8 +245,22 @@ bool is_input(const std::string& path, ByteSpan contents) {
          has_extension(path, ".stage") || has_extension(path, ".cvm");
 }
 
-bool is_wasm_module(ByteSpan contents) {
-  return as_text(contents).starts_with(std::string_view("\0asm", 4));
+Unit as_stored(const Unit& unit) {
+  const Program& original = unit.program;
+  Unit stored{decode_program(encode_program(original)), unit.pins, unit.static_parameters};
+  decode_debug_info(encode_debug_info(original), stored.program);
+  if (original.profile == Profile::Wide) return stored;
+  for (Pin& pin : stored.pins) {
+    const Function& before = original.functions[pin.function];
+    const auto& functions = stored.program.functions;
+    const auto after = std::ranges::find(functions, before.wire_id, &Function::wire_id);
+    const auto local =
+        std::ranges::find(after->locals, before.locals[pin.parameter].wire_id, &Local::wire_id);
+    pin = {id_at<FunctionId>(after - functions.begin()),
+           id_at<LocalId>(local - after->locals.begin())};
+  }
+  std::ranges::sort(stored.pins);
+  return stored;
 }
 
 }  // namespace stagecraft

@@ -16,14 +16,18 @@ namespace stagecraft {
 /// A value for each entry parameter that has one.
 using Slots = std::vector<std::optional<Value>>;
 
+struct WasmInput;
+
 struct Input {
   const Policy* policy = nullptr;  ///< As `load_input` chooses it.
   Unit core{};                     ///< Verified. Unused for CoreVM0; see `unit`.
   Slots bound{};                   ///< What the input itself fixes, such as a CoreVM0 image.
   std::optional<corevm::Package> package{};
+  /// Of a Wasm module, or a bundle of one. A module has no Core before `prepare_input`.
+  std::shared_ptr<const WasmInput> wasm{};
 
   std::vector<Bundle::File> files{};        ///< Of `.stage` text: the main file, then its imports.
-  std::vector<std::string> import_paths{};  ///< As they were opened.
+  std::vector<std::string> import_paths{};  ///< As they were opened, also by a start-up.
   std::vector<StaticValue> own_statics{};   ///< Those that loading has used up.
 
   std::shared_ptr<const Bytes> bundle_file{};  ///< If the input is a bundle.
@@ -60,6 +64,8 @@ corevm::Bytecode load_bytecode(const std::string& path, ByteSpan contents);
 
 /// Whether the leading bytes or the file's name show it to be an INPUT.
 bool is_input(const std::string& path, ByteSpan contents);
-bool is_wasm_module(ByteSpan contents);
+
+/// The unit as an audit will decode it, so that both specialize the very same numbering.
+Unit as_stored(const Unit& unit);
 
 }  // namespace stagecraft

@@ -37,6 +37,10 @@ void Outputs::add(const std::string& path, Bytes contents) {
 
 void Outputs::add_loader(const std::string& path, const Program& program) {
   if (path.empty()) return;
+  if (program.linkage) {
+    refuse("WrongUsage", "--loader is not for a Wasm module", {},
+           "the output is loaded as the input was");
+  }
   if (path.ends_with(".py")) return add(path, text_bytes(emit_python_loader(program)));
   const Loader loader = emit_loader(program);
   add(path, text_bytes(loader.javascript));

@@ -4,6 +4,7 @@
 
 #include "core/codec.h"
 #include "driver/request.h"
+#include "driver/wasm_input.h"
 #include "lang/compile.h"
 #include "residual/cliffs.h"
 #include "residual/erasure.h"
@@ -15,12 +16,18 @@ std::optional<bool> Derivation::dispatch_erased() const {
 }
 
 Derivation derive(const Input& input, Request request, const SpecializeOptions& options) {
+  if (input.wasm && input.bundle_file) {
+    refuse("NoLaterStage", "a bundle that was made from a Wasm module is not specialized again", {},
+           "`specialize emit` writes its module, which can be");
+  }
   const Program& source = input.program();
   if (input.package) corevm::check_binding(*input.package, source, request);
-  Derivation derivation{.policy = input.policy, .request = std::move(request)};
+  Derivation derivation{.policy = input.policy, .request = std::move(request), .wasm = input.wasm};
   derivation.result = specialize_program(source, *input.policy, derivation.request, options);
   if (input.package) derivation.binding = corevm::bind(*input.package, derivation.result);
-  if (input.policy->strategy == Strategy::Widening) {
+  if (input.wasm) {
+    derivation.remaining_dispatch = remaining_wasm_dispatch(*input.wasm, derivation.result);
+  } else if (input.policy->strategy == Strategy::Widening) {
     const bool holds_guest = !input.stages.empty() && !input.stages.back().dispatch_erased;
     derivation.remaining_dispatch = find_remaining_dispatch(
         source, derivation.request.slots, derivation.result.residual, holds_guest);
@@ -32,7 +39,7 @@ Derivation derive(const Input& input, Request request, const SpecializeOptions& 
 Bytes emit_residual(const Derivation& derivation, EmitOptions options) {
   const Specialization& result = derivation.result;
   options.provenance = provenance_of(result.identity, result.residual_hash);
-  return emit_module(result.residual, options);
+  return emit_program(result.residual, derivation.wasm.get(), options);
 }
 
 Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOptions& options,
@@ -75,6 +82,11 @@ Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOp
                       binding->image,
                       binding->semantics,
                       corevm::binding_hash(*derivation.policy, *binding)};
+  }
+  if (input.wasm) {
+    bundle.front_end_version = kLifterVersion;
+    bundle.wasm_module = *input.wasm->module.bytes;
+    bundle.wasm_recipe = keep(encode_recipe(input.wasm->recipe));
   }
   return encode_bundle(bundle);
 }

@@ -14,6 +14,7 @@ struct Derivation {
   Request request{};
   Specialization result{};
   std::optional<corevm::Binding> binding{};
+  std::shared_ptr<const WasmInput> wasm{};
   /// From R1-S4 on, an operation that still reads the guest program, if there is one.
   std::optional<std::string> remaining_dispatch{};
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/request.h"
+#include "driver/wasm_input.h"
 #include "policy/admission.h"
 
 namespace stagecraft {
@@ -67,12 +68,17 @@ Subject Subject::unspecialized(Input input, const Settings& settings) {
   Unit& unit = input.package ? input.package->interpreter : input.core;
   const bool is_residual = !input.stages.empty() && settings.statics.empty();
   return {apply_slots(std::move(unit.program), slots),
-          is_residual ? input.stages.back().options.provenance : std::nullopt};
+          is_residual ? input.stages.back().options.provenance : std::nullopt, input.wasm};
 }
 
 Subject Subject::specialized(const Input& input, const Settings& settings) {
   Specialization result = derive(input, make_request(input, settings)).result;
-  return {std::move(result.residual), provenance_of(result.identity, result.residual_hash)};
+  return {std::move(result.residual), provenance_of(result.identity, result.residual_hash),
+          input.wasm};
+}
+
+Bytes Subject::emit(const EmitOptions& options) const {
+  return emit_program(program, wasm.get(), marked(options));
 }
 
 EmitOptions Subject::marked(EmitOptions options) const {

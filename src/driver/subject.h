@@ -13,12 +13,14 @@ Program apply_slots(Program program, const Slots& slots);
 struct Subject {
   Program program{};  ///< Its entry takes only the dynamic parameters.
   std::optional<Provenance> provenance{};
+  std::shared_ptr<const WasmInput> wasm{};
 
   /// The input itself, with its static values passed as constants.
   static Subject unspecialized(Input input, const Settings& settings);
   static Subject specialized(const Input& input, const Settings& settings);
   /// `options`, with the hashes that a module of this subject carries.
   EmitOptions marked(EmitOptions options) const;
+  Bytes emit(const EmitOptions& options) const;
 };
 
 }  // namespace stagecraft

@@ -159,7 +159,14 @@ Unit lift(const Module& module, const Requests& requests) {
     Function entry = lift_request(lifting, request);
     program.exports.push_back({request.name, program.functions.add(std::move(entry))});
   }
-  program.entry = program.exports.front().function;
+  if (requests.functions.empty()) {
+    // A program has an entry, even if nothing calls it.
+    Code nothing(lifting);
+    nothing.finish({.kind = Exit::Return, .operands = {Operand::literal(kUnit, 0)}});
+    program.entry = program.functions.add(std::move(nothing).complete());
+  } else {
+    program.entry = program.exports.front().function;
+  }
   lifting.lift_pending();
   for (const FunctionId id : program.functions.ids()) program.functions[id].wire_id = index_of(id);
   infer_effects(program);

@@ -60,7 +60,7 @@ struct StartUp {
   /// Takes a folder's position and a normal path that stays within it, which is "" for itself. A
   /// folder contains its names in order, each with a "/" if it is a folder's, and a zero byte.
   std::function<std::optional<FileEntry>(std::uint32_t, const std::string&)> find{};
-  std::function<void(std::string_view)> print{};  ///< The guest's output.
+  std::function<void(Bits descriptor, std::string_view)> print{};  ///< The guest's output.
   std::uint64_t max_steps = 2'000'000'000;
 };
 

@@ -329,23 +329,30 @@ void read_names(Module& module) {
   }
 }
 
-/// The global that the function's prologue lowers by a constant and sets. Without optimization the
-/// values pass through locals.
-std::optional<std::uint32_t> lowered_global(const WasmFunction& function) {
-  using enum Opcode;
-  static constexpr std::array kPrologue = {GlobalGet, I32Const, I32Sub, GlobalSet};
+struct FrameUse {
   std::uint32_t global = 0;
-  std::size_t matched = 0;
+  bool is_balanced = true;  ///< An allocator lowers its pointer too, but does not set it back.
+};
+
+/// Of a function that starts by lowering a global by a multiple of 16. Without optimization the
+/// values pass through locals.
+std::optional<FrameUse> find_frame(const WasmFunction& function) {
+  using enum Opcode;
+  std::vector<WasmInstruction> start;
+  int sets = 0;
+  Opcode last = Nop;
   for (Cursor code = code_of(function); !code.at_end();) {
     const WasmInstruction next = read_instruction(code);
     if (next.opcode == LocalGet || next.opcode == LocalSet || next.opcode == LocalTee) continue;
-    if (next.opcode != kPrologue[matched]) break;
-    if (next.opcode == I32Const && next.bits % 16 != 0) break;
-    if (matched == 0) global = next.index;
-    if (++matched == kPrologue.size())
-      return next.index == global ? std::optional(global) : std::nullopt;
+    if (start.size() < 3) start.push_back(next);
+    if (start[0].opcode != GlobalGet) return std::nullopt;
+    sets += next.opcode == GlobalSet && next.index == start[0].index ? 1 : 0;
+    if (next.opcode != End) last = next.opcode;
   }
-  return std::nullopt;
+  if (start.size() < 3 || start[1].opcode != I32Const) return std::nullopt;
+  const auto size = static_cast<std::int32_t>(start[1].bits);
+  if (size % 16 != 0 || start[2].opcode != (size < 0 ? I32Add : I32Sub)) return std::nullopt;
+  return FrameUse{start[0].index, sets != 1 || last == Unreachable || last == Br};
 }
 
 std::optional<std::uint32_t> find_stack_pointer(const Module& module) {
@@ -355,11 +362,15 @@ std::optional<std::uint32_t> find_stack_pointer(const Module& module) {
       return index;
     }
   }
-  std::set<std::uint32_t> lowered;
+  // A linker puts it first.
+  bool is_used = false;
   for (const WasmFunction& function : module.functions) {
-    if (const auto global = lowered_global(function)) lowered.insert(*global);
+    const std::optional<FrameUse> use = find_frame(function);
+    if (!use || use->global != 0) continue;
+    if (!use->is_balanced) return std::nullopt;
+    is_used = true;
   }
-  return lowered.size() == 1 ? std::optional(*lowered.begin()) : std::nullopt;
+  return is_used && module.globals[0].is_mutable ? std::optional(0U) : std::nullopt;
 }
 
 }  // namespace

@@ -19,7 +19,6 @@
 namespace stagecraft {
 namespace {
 
-constexpr std::string_view kProvenanceSection = "stagecraft";
 constexpr std::uint8_t kProvenanceFormat = 1;
 
 flow::Module finished_flow(const Program& program, const EmitOptions& options) {
@@ -57,10 +56,7 @@ Bytes emit_module(const Program& program, const EmitOptions& options) {
   Bytes module = wasm::encode_binary(wasm::build_image(program, options));
   wasm::append_custom_section(module, kInterfaceSection, as_bytes(describe_interface(program)));
   if (const auto& provenance = options.provenance) {
-    Writer contents;
-    contents.u8(kProvenanceFormat).hash(provenance->policy).hash(provenance->request);
-    wasm::append_custom_section(module, kProvenanceSection,
-                                contents.hash(provenance->residual).bytes());
+    wasm::append_custom_section(module, kProvenanceSection, encode_provenance(*provenance));
   }
   return module;
 }
@@ -75,6 +71,12 @@ std::string emit_flow_text(const Program& program, const EmitOptions& options) {
 
 std::string emit_flow_dot(const Program& program, const EmitOptions& options) {
   return flow::print_dot(finished_flow(program, options));
+}
+
+Bytes encode_provenance(const Provenance& provenance) {
+  Writer contents;
+  contents.u8(kProvenanceFormat).hash(provenance.policy).hash(provenance.request);
+  return contents.hash(provenance.residual).take();
 }
 
 std::optional<Provenance> read_provenance(ByteSpan module) {

@@ -51,6 +51,8 @@ std::string emit_wat(const Program& program, const EmitOptions& options = {});
 std::string emit_flow_text(const Program& program, const EmitOptions& options = {});
 std::string emit_flow_dot(const Program& program, const EmitOptions& options = {});
 
+inline constexpr std::string_view kProvenanceSection = "stagecraft";
+Bytes encode_provenance(const Provenance& provenance);
 std::optional<Provenance> read_provenance(ByteSpan module);
 
 }  // namespace stagecraft

@@ -18,13 +18,13 @@ std::string function_for(const lift::OpcodeInfo& info) {
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     code += i == 0 && info.width > 0
                 ? fmt::format("i32.const {} ", results.empty() ? 61 : 1)
-                : fmt::format("i32.const {} {}.load ", 16 * i, type_name(parameters[i]));
+                : fmt::format("i32.const {} {}.load ", 16 * i, lift::type_name(parameters[i]));
   }
   code += info.text;
   if (info.width > 0) code += " offset=3";
   if (info.lanes > 0) code += fmt::format(" {}", info.lanes - 1);
   if (info.text.ends_with("shuffle")) code += " 0 31 2 17 4 5 16 7 8 9 15 11 30 13 14 1";
-  if (!results.empty()) code += fmt::format(" {}.store", type_name(results[0]));
+  if (!results.empty()) code += fmt::format(" {}.store", lift::type_name(results[0]));
   return fmt::format("(func (export \"{}\") {})\n", info.text, code);
 }
 

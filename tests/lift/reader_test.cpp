@@ -60,9 +60,14 @@ TEST(WasmReader, FindsTheStackPointerWithoutNames) {
     EXPECT_EQ(module.stack_pointer, 0U);
     EXPECT_EQ(module.globals[0].name, "");
   }
-  EXPECT_FALSE(read_wat(R"((global (mut i32) (i32.const 9))
-      (func (global.set 0 (i32.sub (global.get 0) (i32.const 1)))))")
-                   .stack_pointer);
+  const auto has_pointer = [](const std::string& code) {
+    return read_wat("(global (mut i32) (i32.const 1024)) (func (local i32) global.get 0 " + code +
+                    ")")
+        .stack_pointer.has_value();
+  };
+  EXPECT_TRUE(has_pointer("i32.const -64 i32.add local.set 0"));
+  EXPECT_FALSE(has_pointer("i32.const 1 i32.sub local.set 0"));
+  EXPECT_FALSE(has_pointer("i32.const 16 i32.sub local.tee 0 global.set 0"));
 }
 
 TEST(WasmReader, GivesSourceLinesAlsoAfterLinking) {

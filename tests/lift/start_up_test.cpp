@@ -41,7 +41,8 @@ TEST(StartUp, SeesOnlyWhatItIsGivenAndLeavesASnapshot) {
     return path == "g" ? std::optional<lift::FileEntry>({false, {3, 4, 5}}) : std::nullopt;
   };
   const lift::Preparation prepared = run_start_up(
-      module, {"init", {"data"}, {"GUEST=data/g"}, find, [&](auto text) { printed += text; }});
+      module,
+      {"init", {"data"}, {"GUEST=data/g"}, find, [&](Bits, auto text) { printed += text; }});
   EXPECT_EQ(printed, "3 1 1 0 g\n");
   ASSERT_EQ(prepared.requests.functions.size(), 1U);
   const lift::FunctionRequest& request = prepared.requests.functions[0];

@@ -66,7 +66,8 @@ Instance::Instance(const Module& module, Host host, const Preparation& preparati
 void Instance::apply(const Preparation& preparation) {
   if (const auto& state = preparation.snapshot) {
     memory = state->memory;
-    for (std::size_t i = 0; i < globals.size(); ++i) globals[i] = evaluate(state->globals[i]);
+    std::ranges::transform(state->globals, globals.begin(),
+                           [&](const Initializer& value) { return evaluate(value); });
     dropped_data_ = state->dropped_data;
     dropped_elements_ = state->dropped_elements;
   }

@@ -32,7 +32,7 @@ class Instance : public Guest {
   void store(Bits address, std::size_t size, Bits value);
 
   Slot make_exception(Exception exception);
-  const Exception& exception(Slot reference) const { return exceptions_[reference.low - 1]; }
+  const Exception& exception(Slot reference) const { return exceptions_.at(reference.low - 1); }
   /// The file offsets of the calls that were open when the last run failed, innermost first.
   const std::vector<std::uint32_t>& backtrace() const { return backtrace_; }
   Snapshot snapshot() const;

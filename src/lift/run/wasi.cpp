@@ -177,7 +177,7 @@ Bits Wasi::use_file(std::string_view name, OpenFile& file, const Arguments& in) 
   if (name == "fd_write") {
     if (!is_stream) return kBadDescriptor;
     return transfer(in[1], in[2], in[3], [&](Bits address, Bits size) {
-      if (start_up_.print) start_up_.print(as_text(guest_->read(address, size)));
+      if (start_up_.print) start_up_.print(in[0], as_text(guest_->read(address, size)));
       return size;
     });
   }

@@ -1,0 +1,20 @@
+;; Legacy exceptions, intrinsics and a start-up that makes a request.
+(module
+  (import "stagecraft" "request" (func $request (param i32 i32 i32 i32)))
+  (import "stagecraft" "constant" (func $constant (param i32 i32)))
+  (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+  (memory 1 1)
+  (table funcref (elem $run))
+  (tag $failure (param i32))
+  (func (export "wizer.initialize")
+    (call $constant (i32.const 8) (i32.const 8))
+    (call $request (i32.const 4) (i32.const 0) (i32.const 8) (i32.const 0))
+    (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16))))
+  (func $check (param i32) (if (i32.gt_u (local.get 0) (i32.const 3)) (then (throw $failure (local.get 0)))))
+  (func $run (export "run") (param i32) (result i32)
+    (try (result i32)
+      (do
+        (try (do (call $check (local.get 0))) (delegate 0))
+        (try (do (call $check (i32.const 9))) (catch_all (br_if 0 (local.get 0)) (rethrow 0)))
+        (select (i32.const 1) (i32.load (local.get 0)) (local.get 0)))
+      (catch $failure (i32.rotl (i32.const 5))))))
