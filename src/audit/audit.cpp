@@ -13,6 +13,7 @@
 #include "driver/failure.h"
 #include "driver/pipeline.h"
 #include "residual/erasure.h"
+#include "wasm/interface.h"
 
 namespace stagecraft {
 namespace {
@@ -197,7 +198,9 @@ class Auditor : Chain {
     emitted_.clear();
     const auto emit_again = [&] {
       emitted_ = emit_residual(derivation, bundle.options);
-      compare_bytes("emitting again gives another module", bundle.module, emitted_);
+      if (bundle.emitter_version != 1 ||
+          !std::ranges::equal(bundle.module, without_interface(emitted_)))
+        compare_bytes("emitting again gives another module", bundle.module, emitted_);
       report.module_rederived = true;
     };
     if (!is_earlier("emitter", bundle.emitter_version, kEmitterVersion)) return emit_again();

@@ -6,6 +6,7 @@
 
 #include "core/state.h"
 #include "hashing/digest.h"
+#include "wasm/binary.h"
 
 namespace stagecraft {
 namespace {
@@ -117,6 +118,17 @@ class InterfaceWriter {
 
 std::string describe_interface(const Program& program) {
   return dump_ascii(InterfaceWriter(program).write());
+}
+
+Bytes without_interface(ByteSpan module) {
+  Bytes rest(module.begin(), module.end());
+  if (const std::optional<ByteSpan> text = wasm::find_custom_section(module, kInterfaceSection)) {
+    Bytes section;
+    wasm::append_custom_section(section, kInterfaceSection, *text);
+    const auto end = rest.begin() + (text->data() + text->size() - module.data());
+    rest.erase(end - std::ssize(section), end);
+  }
+  return rest;
 }
 
 std::string string_literal(const std::string& text) {

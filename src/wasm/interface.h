@@ -13,6 +13,9 @@ inline constexpr std::string_view kInterfaceSection = "stagecraft.interface";
 /// In ASCII. No type that the host sees may hold a tree.
 std::string describe_interface(const Program& program);
 
+/// The first emitter wrote no such section.
+Bytes without_interface(ByteSpan module);
+
 /// A string in JSON that is one in JavaScript too, also inside an HTML script element.
 std::string string_literal(const std::string& text);
 
