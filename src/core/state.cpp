@@ -9,6 +9,8 @@
 namespace stagecraft {
 namespace {
 
+constexpr std::uint32_t kStateAlignment = sizeof(Bits);
+
 bool is_state_array(const TypeTable& types, const StateVariable& variable) {
   return types[variable.initial.type()].kind == TypeKind::Array;
 }
@@ -101,7 +103,7 @@ StateLayout lay_out_state(const Program& program) {
     }
     layout.offsets[index] = layout.bytes;
     layout.sizes[index] = static_cast<std::uint32_t>(size);
-    layout.bytes += (std::max(layout.sizes[index], 1U) + sizeof(Bits) - 1) & ~(sizeof(Bits) - 1);
+    layout.bytes += (std::max(layout.sizes[index], 1U) + kStateAlignment - 1) & -kStateAlignment;
   }
   return layout;
 }

@@ -264,6 +264,26 @@ TEST(Check, ShrinksToTheSmallestDisagreement) {
   }
 }
 
+TEST(Check, KeepsTheCallsThatLeadToADisagreement) {
+  const auto bundle_of = [](const std::string& step) {
+    const std::string_view text =
+        "state is_armed: bool = false; state sum: i64 = 0; export fn idle() {}"
+        "export fn arm() { is_armed = true; }"
+        "export fn add(static step: i64) { if is_armed { sum += step; } }";
+    return *bundle(*specialize(*load_contents("armed.stage", text), {{{"step", step}}}));
+  };
+  const Bytes file = bundle_of("1");
+  const Bytes other = bundle_of("2");
+  Bundle forged = decode_bundle(file);
+  forged.module = decode_bundle(other).module;
+  const CheckResult result =
+      check_bundle(load_input("forged", encode_bundle(forged)), {.engine = Engine::Node});
+  ASSERT_TRUE(result.smallest);
+  ASSERT_EQ(result.smallest->earlier.size(), 1U);
+  EXPECT_EQ(result.smallest->earlier[0].entry, 1U);
+  EXPECT_EQ(result.smallest->call.entry, 2U);
+}
+
 TEST(Check, RefusesABundleWhosePartsDoNotFit) {
   const auto bundle_of = [](std::string_view text) {
     return *bundle(*specialize(*load_contents("a.stage", text)));
