@@ -162,8 +162,8 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
   EmitOptions options = read_emit_options(arguments, input);
   const Subject subject = choose_subject(arguments, std::move(input), settings, true);
   options = subject.marked(options);
-  if (format == "wat" && subject.wasm) {
-    refuse("WrongUsage", "--format wat is not for a Wasm module", {},
+  if (subject.wasm && (format == "wat" || format == "interface")) {
+    refuse("WrongUsage", "--format " + format + " is not for a Wasm module", {},
            "write it with --wasm, and read that with a disassembler");
   }
   if (format == "wat") return emit_wat(subject.program, options);

@@ -432,7 +432,8 @@ class Evaluator {
     if (error == ErrorTag::StackExhausted) throw OutOf{"stack"};
     outcome_.kind = Outcome::Kind::Raised;
     outcome_.error = error;
-    if (error >= ErrorTag::FirstUser) outcome_.payload = std::move(payload);
+    // A module may catch the exception again, so it needs to know which it is.
+    if (error >= ErrorTag::FirstUser || program_.linkage) outcome_.payload = std::move(payload);
   }
 
   const Program& program_;
