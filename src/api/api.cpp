@@ -91,6 +91,7 @@ Result<Residual> specialize(const Source& source, const Settings& settings) {
   return as_result<Residual>([&] {
     Source ready = source;
     Settings rest = settings;
+    check_wasm_usage(source.state().input, settings);
     if (source.state().input.wasm) {
       Input lifted = source.state().input;
       prepare_input(lifted, rest);

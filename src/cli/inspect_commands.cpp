@@ -133,8 +133,12 @@ std::string describe_bundle(const Input& input) {
   std::string text = fmt::format("bundle    {}\n", to_hex(sha256(*input.bundle_file)));
   for (std::size_t i = 0; i < input.stages.size(); ++i) {
     const Bundle& stage = input.stages[i];
-    text += fmt::format("stage {}   {}, {} static values, {} pins\n", i + 1,
-                        printable(stage.policy), stage.statics.size(), stage.pins.size());
+    text += fmt::format("stage {}   {}, ", i + 1, printable(stage.policy));
+    text += input.wasm ? fmt::format("{} functions specialized\n  input     {}\n",
+                                     input.wasm->preparation.destinations.size(),
+                                     to_hex(sha256(stage.wasm_module)))
+                       : fmt::format("{} static values, {} pins\n", stage.statics.size(),
+                                     stage.pins.size());
     text += fmt::format("  source    {}\n  request   {}\n  residual  {}\n",
                         to_hex(stage.identity.artifact), to_hex(stage.identity.request),
                         to_hex(stage.residual_hash));

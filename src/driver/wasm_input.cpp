@@ -102,6 +102,8 @@ void prepare_requests(WasmInput& input, const lift::StartUp& start_up) {
   input.preparation = prepare_entry(input.module, function, recipe.arguments, recipe.export_name);
 }
 
+}  // namespace
+
 void check_wasm_usage(const Input& input, const Settings& settings) {
   const WasmSettings& wasm = settings.wasm;
   const bool has_start_up = !wasm.init.empty() || !wasm.folders.empty() || !wasm.variables.empty();
@@ -118,8 +120,6 @@ void check_wasm_usage(const Input& input, const Settings& settings) {
     refuse("WrongUsage", "the name of an export must be UTF-8");
   }
 }
-
-}  // namespace
 
 lift::StartUp live_start_up(const WasmSettings& settings, std::vector<std::string>* paths) {
   lift::StartUp start_up{.init = settings.init, .variables = settings.variables};

@@ -44,8 +44,9 @@ using Printer = std::function<void(Bits descriptor, std::string_view)>;
 lift::StartUp live_start_up(const WasmSettings& settings,
                             std::vector<std::string>* paths = nullptr);
 
-/// Runs start-up if there is any, and uses up the static values. For another kind of input it only
-/// refuses the settings that are for modules.
+/// Refuses settings that are for a module on any other input, and those that do not go together.
+void check_wasm_usage(const Input& input, const Settings& settings);
+/// Checks that. For a module it then runs any start-up, uses up the static values, and lifts.
 void prepare_input(Input& input, Settings& settings, const Printer& print = {});
 /// The same from a bundle's first stage, with no file but that.
 std::shared_ptr<const WasmInput> restore_wasm_input(const Bundle& bundle);

@@ -57,9 +57,10 @@ class Linker {
 
  private:
   std::uint32_t signature_index(const FunctionType& type) {
-    const auto index = std::ranges::find(out_.signatures, type) - out_.signatures.begin();
-    if (index == std::ssize(out_.signatures)) out_.signatures.push_back(type);
-    return static_cast<std::uint32_t>(index);
+    const auto [found, is_new] = new_signatures_.try_emplace(
+        {type.parameters, type.results}, static_cast<std::uint32_t>(out_.signatures.size()));
+    if (is_new) out_.signatures.push_back(type);
+    return found->second;
   }
 
   std::uint32_t add_function(const AddedFunction& function) {
@@ -316,6 +317,8 @@ class Linker {
   Module out_;
   Bytes image_;
   std::vector<Bytes> added_bodies_;
+  std::map<std::pair<std::vector<ValueType>, std::vector<ValueType>>, std::uint32_t>
+      new_signatures_;
   std::vector<std::uint32_t> old_index_;  ///< Of each imported function, in the new order.
   std::vector<std::uint32_t> new_index_;
   std::map<std::uint32_t, Substitute> substitutes_;

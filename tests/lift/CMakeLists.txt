@@ -1,1 +1,1 @@
-stagecraft_tests(lift stagecraft_audit GTest::gmock)
+stagecraft_tests(lift stagecraft_api GTest::gmock)

@@ -232,7 +232,7 @@ class Guest {
   serve([method, ...rest]) {
     let bytes = new Uint8Array();
     try {
-      const value = Reflect.get(this, method).call(this, receiveFrame(), ...rest) ?? null;
+      const value = Object(this)[method](receiveFrame(), ...rest) ?? null;
       if (method === "read") bytes = value;
       send({ value: method === "read" ? null : value });
     } catch (thrown) {

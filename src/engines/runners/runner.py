@@ -241,6 +241,7 @@ class Guest:
     def instantiate(self, frame: bytes, imports: list[Json]) -> None:
         self.store = store = wasmtime.Store(self.engine)
         provided = wasmtime.Instance(store, wasmtime.Module(self.engine, frame), []).exports(store)
+        self.memory = wasmtime.Memory(store, wasmtime.MemoryType(wasmtime.Limits(0, 0)))
         links = [
             wasmtime.Func(store, one.type, functools.partial(self.ask_host, imports[index], index))
             if isinstance(one.type, wasmtime.FuncType)
@@ -261,7 +262,9 @@ class Guest:
         given = list(map(from_bits, signature["results"], message["return"]))
         return given if len(given) > 1 else next(iter(given), None)
 
-    def call(self, _: bytes, name: str, takes: list[str], gives: list[str], bits: list[str]) -> Any:
+    def call(
+        self, _: bytes, name: str, takes: list[str], gives: list[str], bits: list[str]
+    ) -> object:
         returned = self.exports[name](self.store, *map(from_bits, takes, bits))
         return to_bits(gives, [returned] if len(gives) == 1 else returned or [])
 
