@@ -15,8 +15,7 @@ namespace {
 constexpr std::size_t kMostSnapshotSegments = 10'000;
 
 /// The stretches of `memory` that are not zero. Shorter runs of zeros than `gap` do not end one.
-std::vector<ByteSpan> nonzero_runs(ByteSpan memory, std::size_t gap) {
-  std::vector<ByteSpan> runs;
+void add_nonzero_runs(ByteSpan memory, std::size_t gap, std::vector<ByteSpan>& runs) {
   for (const std::uint8_t& byte : memory) {
     if (byte == 0) continue;
     if (runs.empty() || &byte - std::to_address(runs.back().end()) >= std::ptrdiff_t(gap)) {
@@ -24,7 +23,6 @@ std::vector<ByteSpan> nonzero_runs(ByteSpan memory, std::size_t gap) {
     }
     runs.back() = {runs.back().data(), &byte + 1};
   }
-  return runs;
 }
 
 /// These hold offsets into the code.
@@ -159,21 +157,26 @@ class Linker {
 
   /// The module's segments keep their places and names. New ones hold the rest.
   void write_image() {
-    Bytes rest = image_;
+    std::vector<std::pair<Bits, Bits>> covered{{image_.size(), image_.size()}};
     for (DataSegment& segment : out_.data) {
       if (!segment.offset) continue;
       segment.bytes = ByteSpan(image_).subspan(segment.offset->bits, segment.bytes.size());
-      std::ranges::fill(std::span(rest).subspan(segment.offset->bits, segment.bytes.size()), 0);
+      covered.emplace_back(segment.offset->bits, segment.offset->bits + segment.bytes.size());
     }
+    std::ranges::sort(covered);
     std::vector<ByteSpan> runs;
     std::size_t gap = 8;
     do {
-      runs = nonzero_runs(rest, gap *= 2);
+      runs.clear();
+      gap *= 2;
+      for (Bits from = 0; const auto& [start, end] : covered) {
+        if (start > from) add_nonzero_runs(ByteSpan(image_).subspan(from, start - from), gap, runs);
+        from = std::max(from, end);
+      }
     } while (runs.size() > kMostSnapshotSegments);
     for (const ByteSpan run : runs) {
-      const auto address = static_cast<Bits>(run.data() - rest.data());
       out_.data.push_back(
-          {Initializer{.bits = address}, ByteSpan(image_).subspan(address, run.size())});
+          {Initializer{.bits = static_cast<Bits>(run.data() - image_.data())}, run});
     }
   }
 

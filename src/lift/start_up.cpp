@@ -218,7 +218,8 @@ class StartUpRun {
     const auto field = [&](Bits offset) { return instance_->load(record + offset, 4); };
     if (!weval_results_.insert(field(28)).second) return;
     FunctionRequest request{target(field(16))};
-    if ((argument_bytes_ += field(24)) > kMostArgumentBytes) {
+    argument_bytes_ += field(24);
+    if (argument_bytes_ > kMostArgumentBytes) {
       bad_request("the arguments of the requests take more than 256 MiB");
     }
     try {

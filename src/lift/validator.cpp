@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 
 #include "lift/instructions.h"
@@ -74,6 +75,14 @@ class BodyValidator {
   }
 
   void pop(Types types) {
+    // A call of two bytes may take a thousand values, so those that match go at once.
+    const Types own = Types(stack_).subspan(blocks_.back().height);
+    const std::size_t count = std::min(own.size(), types.size());
+    if (count > 0 && std::memcmp(own.last(count).data(), types.last(count).data(), count) == 0) {
+      stack_.resize(stack_.size() - count);
+      types = types.first(types.size() - count);
+    }
+    if (stack_.size() == blocks_.back().height && blocks_.back().is_unreachable) return;
     for (const ValueType type : types | std::views::reverse) pop(type);
   }
 

@@ -63,7 +63,8 @@ void Wasi::store(Bits address, std::size_t size, Bits value) {
 }
 
 void Wasi::spend(Bits work) {
-  if ((work_ += work) > kMostWork) throw Exhaustion("it reads or writes too much");
+  work_ += work;
+  if (work_ > kMostWork) throw Exhaustion("it reads or writes too much");
 }
 
 Bits Wasi::give_strings(const std::vector<std::string>& strings, bool sizes, const Arguments& in) {
