@@ -78,10 +78,18 @@ void write_outputs(const Arguments& arguments, Outputs& outputs, Report& report)
   report.output_taken = outputs.uses_standard_output();
 }
 
+void warn_of_no_request(const lift::Preparation& prepared) {
+  if (!prepared.destinations.empty()) return;
+  if (prepared.snapshot && !prepared.snapshot->finished_exports.empty()) return;
+  warn("NothingRequested", "the module has no start-up, so nothing is specialized", {},
+       "name a function with --entry EXPORT, or a start-up with --init EXPORT");
+}
+
 Report specialize_input(const Arguments& arguments) {
   Settings settings = read_settings(arguments);
   const Input input = read_input(arguments, settings);
   const EmitOptions options = read_emit_options(arguments, input);
+  if (input.wasm && !input.bundle_file) warn_of_no_request(input.wasm->preparation);
   Progress progress;
   const auto show_usage = [&](const Counters& usage) {
     progress.show(fmt::format("specializing: work {}, versions {}", usage[Counter::Work],

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "core/codec.h"
-#include "core/warnings.h"
 #include "driver/request.h"
 #include "driver/wasm_input.h"
 #include "lang/compile.h"
@@ -27,12 +26,6 @@ Derivation derive(const Input& input, Request request, const SpecializeOptions& 
   derivation.result = specialize_program(source, *input.policy, derivation.request, options);
   if (input.package) derivation.binding = corevm::bind(*input.package, derivation.result);
   if (input.wasm) {
-    const lift::Preparation& prepared = input.wasm->preparation;
-    if (prepared.destinations.empty() &&
-        (!prepared.snapshot || prepared.snapshot->finished_exports.empty())) {
-      warn("NothingRequested", "the module has no start-up, so nothing is specialized", {},
-           "name a function with --entry EXPORT, or a start-up with --init EXPORT");
-    }
     derivation.remaining_dispatch = remaining_wasm_dispatch(*input.wasm, derivation.result);
   } else if (input.policy->strategy == Strategy::Widening) {
     const bool holds_guest = !input.stages.empty() && !input.stages.back().dispatch_erased;
