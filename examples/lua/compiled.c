@@ -26,12 +26,7 @@ ALWAYS_INLINE int floatforloop(StkId ra);
   }
 #include "lvm.c"
 
-int locals_were_set; /* By debug.setlocal, which compiled code cannot see. */
-
-/* Lua sets a frame's trap when the stack has moved or a hook is set. */
-__attribute__((noinline)) static int must_leave(lua_State* L, CallInfo* ci) {
-  return ci->u.l.trap = L->hookmask || locals_were_set;
-}
+__attribute__((noinline)) static int prepare_loop(lua_State* L, StkId ra) { return forprep(L, ra); }
 
 __attribute__((noinline)) static void call(lua_State* L, StkId function, int results) {
   CallInfo* callee = luaD_precall(L, function, results);
@@ -58,20 +53,19 @@ ALWAYS_INLINE void forget_writes(const Proto* p, StkId base, const Instruction* 
 #undef halfProtect
 #undef dojump
 #define updatebase(ci) (base = stagecraft_registers(ci->func + 1, (MAXARG_A + 1) * sizeof *base))
-/* Only a call can set the trap, since Wasm has no signals. */
-#define updatetrap(ci)                                                                  \
-  (GET_OPCODE(i) == OP_FORLOOP                                                          \
-       ? 0                                                                              \
-       : (updatebase(ci), forget_writes(p, base, pc, i),                                \
-          l_unlikely(ci->u.l.trap) && must_leave(L, ci) && (trap = stagecraft_pin(1))))
+/* Only a call can move the stack or set a hook, since Wasm has no signals. */
+#define updatetrap(ci)                                          \
+  (void)(GET_OPCODE(i) != OP_FORLOOP &&                         \
+         (updatebase(ci), forget_writes(function, base, pc, i), \
+          l_unlikely(L->hookmask) && (trap = stagecraft_pin(1))))
 #define updatestack(ci) (ra = RA(i))
-#define halfProtect(exp) (savestate(L, ci), (exp), forget_writes(p, base, pc, i))
+#define halfProtect(exp) (savestate(L, ci), (exp), forget_writes(function, base, pc, i))
 #define dojump(ci, i, e) (pc += GETARG_sJ(i) + e)
 
-static void execute(const Proto* p, lua_State* L, CallInfo* ci) {
+static void execute(const Proto* function, lua_State* L, CallInfo* ci) {
   LClosure* cl = ci_func(ci);
-  TValue* k = p->k;
-  const Instruction* pc = p->code;
+  TValue* k = function->k;
+  const Instruction* pc = function->code;
   StkId base;
   int trap = 0;
   updatebase(ci);
@@ -103,15 +97,23 @@ static void execute(const Proto* p, lua_State* L, CallInfo* ci) {
         updatetrap(ci);
         continue;
       }
-      case OP_FORPREP: /* Leaving is rare, and tells the loop the type of its variable. */
-        if (!ttisinteger(s2v(ra + 2))) break;
-        if (!ttisinteger(s2v(ra))) return (void)(ci->u.l.savedpc = pc - 1);
-        break;
-      case OP_NEWTABLE: forget_writes(p, base, pc, i); break; /* The collector may clear them. */
-      /* These step through the registers by a dynamic count. */
-      case OP_SETLIST: forget_writes(p, base, pc, i), ra = stagecraft_dynamic(ra); break;
-      case OP_RETURN0:
-      case OP_RETURN1: base = stagecraft_dynamic(base); break;
+      case OP_FORPREP: {
+        /* The step decides the type of the loop's variable, but for a rare case that is left. */
+        int tag = ttisinteger(s2v(ra + 2)) ? LUA_VNUMINT : LUA_VNUMFLT, is_empty;
+        if (tag == LUA_VNUMINT && !ttisinteger(s2v(ra))) return (void)(ci->u.l.savedpc = pc - 1);
+        if (tag == LUA_VNUMINT && ttisinteger(s2v(ra + 1)) && ivalue(s2v(ra + 2)) != 0) {
+          is_empty = forprep(L, ra);
+        } else {
+          savestate(L, ci);
+          is_empty = prepare_loop(L, ra);
+          stagecraft_forget(ra, 4 * sizeof *ra);
+        }
+        if (is_empty) pc += GETARG_Bx(i) + 1;
+        for (int at = 0; at < 4 && !is_empty; at++) settt_(s2v(ra + at), tag);
+        continue;
+      }
+      case OP_SETLIST:
+      case OP_NEWTABLE: forget_writes(function, base, pc, i); break; /* The collector may clear them. */
       default: break;
     }
 #include "instructions.inc"

@@ -66,8 +66,14 @@ DraftLocal describe_result(const Attempt& attempt, const Frame& frame,
 void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
             std::span<const Operand> operands) {
   if (attempt.job.source.linkage) {
-    attempt.tracking.edit_note(instruction.result).definition =
-        static_cast<std::uint32_t>(attempt.draft.instructions.size());
+    const auto is_marked = [&](const Operand& operand) {
+      return operand.is_local() && attempt.tracking.note(operand.local_id()).may_reach_registers;
+    };
+    const bool is_derived =
+        is_scalar_op(instruction.op) && std::ranges::any_of(operands, is_marked);
+    HoleNote& note = attempt.tracking.edit_note(instruction.result);
+    note.definition = static_cast<std::uint32_t>(attempt.draft.instructions.size());
+    note.may_reach_registers = is_derived;
   }
   instruction.operands = attempt.draft.operands.add(operands);
   attempt.draft.append(path.block, instruction);

@@ -5,6 +5,7 @@
 
 #include "specializer/widening/deep_stack.h"
 #include "specializer/widening/emit.h"
+#include "specializer/widening/linked/addresses.h"
 #include "specializer/widening/refusals.h"
 
 namespace stagecraft::widening {
@@ -40,6 +41,12 @@ void for_each_pair(Attempt& attempt, const Edge& shape, const Edge& edge, bool w
   }
   ours.memory.compare(theirs.memory,
                       [&](const Partial& left, const Partial& right) { element(0, left, right); });
+}
+
+/// A hole stands for no missing fact, and for a pointer into the registers only if it says so.
+bool covers_lifted(const Attempt& attempt, const Partial& shape, const Partial& value) {
+  return !is_unset(value) &&
+         (may_reach_registers(attempt, shape) || !may_reach_registers(attempt, value));
 }
 
 bool covers_value(const Store& store, const Partial& shape, const Partial& value) {
@@ -139,7 +146,14 @@ class Widener {
                 OriginId origin) {
     const Store& store = attempt_.store;
     if (same(ours, theirs) && (!ours.has_holes || cause_ == Cause::Merged)) return ours;
-    if (variables_ == nullptr && ours.is_hole() && ours.local() >= first_parameter_) return ours;
+    const bool is_marked =
+        may_reach_registers(attempt_, ours) || may_reach_registers(attempt_, theirs);
+    const auto marked = [&](LocalId local) {
+      if (is_marked) attempt_.tracking.edit_note(local).may_reach_registers = true;
+      return Partial::hole(ours.type, local);
+    };
+    if (variables_ == nullptr && ours.is_hole() && ours.local() >= first_parameter_)
+      return marked(ours.local());
     if (same_constructor(store, ours, theirs)) {
       check_stack();
       const std::uint32_t constructor = store.constructor(ours);
@@ -163,11 +177,12 @@ class Widener {
       local.source = dynamic.local();
     }
     if (ours.is_hole() && theirs.is_hole()) local.cause = Cause::Carried;
-    if (variables_ == nullptr) return Partial::hole(ours.type, make_local(attempt_, local));
+    if (variables_ == nullptr) return marked(make_local(attempt_, local));
     local.is_variable = true;
-    const auto [variable, is_new] = variables_->try_emplace({place, ours.type});
+    const auto [variable, is_new] =
+        variables_->try_emplace({is_marked ? place.then(0) : place, ours.type});
     if (is_new) variable->second = make_local(attempt_, local);
-    return Partial::hole(ours.type, variable->second);
+    return marked(variable->second);
   }
 
   Heap widen(const Heap& ours, const Heap& theirs, const Heap* before) {
@@ -340,11 +355,11 @@ Edge Shapes::open(const Edge& edge, const Edge* before, const Edge* hint) {
 bool Shapes::covers(const Edge& shape, const Edge& edge) const {
   if (!same_layout(shape, edge)) return false;
   bool is_covered = true;
-  for_each_pair(attempt_, shape, edge, !has_variables_,
-                [&](const Partial& ours, const Partial& theirs) {
-                  is_covered = is_covered && covers_value(attempt_.store, ours, theirs) &&
-                               !(is_unset(theirs) && attempt_.job.source.linkage);
-                });
+  for_each_pair(
+      attempt_, shape, edge, !has_variables_, [&](const Partial& ours, const Partial& theirs) {
+        is_covered = is_covered && covers_value(attempt_.store, ours, theirs) &&
+                     (!attempt_.job.source.linkage || covers_lifted(attempt_, ours, theirs));
+      });
   return is_covered;
 }
 

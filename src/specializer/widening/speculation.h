@@ -17,10 +17,12 @@ namespace stagecraft::widening {
 
 /// The clock by which speculation is judged. No budget reads it, and it never reads the meter.
 struct Effort {
-  std::uint64_t ticks = 0;        ///< Source instructions walked.
-  std::uint64_t emitted = 0;      ///< Residual instructions and branches.
-  std::uint64_t forks = 0;        ///< Residual branches, even those that were given up.
-  std::uint64_t guest_reads = 0;  ///< In a lifted program.
+  std::uint64_t ticks = 0;    ///< Source instructions walked.
+  std::uint64_t emitted = 0;  ///< Residual instructions and branches.
+  std::uint64_t forks = 0;    ///< Residual branches, even those that were given up.
+  /// In a lifted program: its annotations or, if it has none, its reads of the guest.
+  std::uint64_t guest_steps = 0;
+  std::uint64_t calls = 0;  ///< Of the module's own code.
 };
 
 /// Thrown to give up unfolding a recursive call.
@@ -60,7 +62,7 @@ struct Speculation {
   }
 
   void check_outermost_call() const {
-    if (!outermost_call || now.guest_reads != outermost_call->guest_reads) return;
+    if (!outermost_call || now.guest_steps != outermost_call->guest_steps) return;
     const std::uint64_t most =
         now.forks == outermost_call->forks ? UINT64_MAX : allowances.forked_call_work;
     if (overdrawn(*outermost_call, std::min(most, allowances.static_work))) throw Abandon{};

@@ -108,7 +108,7 @@ std::optional<Specialization> make_attempt(Job& job, const Request& request, boo
   Finished finished = finish_draft(attempt);
   Specialization result{.residual = std::move(finished.program), .usage = job.meter.usage()};
   std::optional<OriginId>& read = finished.survey.guest_read;
-  if (!read && attempt.speculation.now.guest_reads == 0 && !job.is_annotated &&
+  if (!read && attempt.speculation.now.guest_steps == 0 && !job.is_annotated &&
       has_guest(job.source))
     read = entry_of(job.source).origin;
   if (read) result.remaining_dispatch = place_in_function(job.source, job.source.entry, *read);

@@ -22,6 +22,7 @@ struct Target {
   std::uint64_t end = 0;
   bool is_exact = false;   ///< It touches all of them.
   bool is_inside = false;  ///< If not, it may touch other regions too.
+  bool may_reach_registers = false;
 
   Word word() const { return {region, static_cast<std::uint32_t>(first)}; }
 };
@@ -51,6 +52,7 @@ Target locate(const Attempt& attempt, const Path& path, const Partial& address,
   target.is_exact = target.is_inside && !address.is_hole() && size.low == size.high;
   // An index that can reach past the end can also wrap round to the start.
   if (!target.is_inside) target = {region, 0, length};
+  target.may_reach_registers = may_reach_registers(attempt, address);
   return target;
 }
 
@@ -114,8 +116,9 @@ void disturb(Attempt& attempt, Path& path, const Target& target) {
   for (Window& window : memory.windows) {
     if (window.region == target.region) {
       window.erase(target.first, target.end);
-    } else if (window.is_private ? overruns_frame && window.kind() == RegionKind::Frame
-                                 : is_public || overruns_frame) {
+    } else if (window.region == kRegisters ? target.may_reach_registers
+               : window.is_private         ? overruns_frame && window.kind() == RegionKind::Frame
+                                           : is_public || overruns_frame) {
       window.clear();
     }
   }
@@ -151,7 +154,6 @@ Partial read_buffer(const Step& step, const Window& buffer, const Target& target
            attempt.job.source.debug.place(step.instruction.origin),
            "end the guest with an instruction that stops, or give the interpreter its length");
   }
-  ++attempt.speculation.now.guest_reads;
   Bits bits = 0;
   for (std::uint64_t at = target.end; at-- > target.first;)
     bits = bits << 8 | attempt.store.element(buffer.contents, static_cast<std::uint32_t>(at)).bits;
@@ -253,6 +255,7 @@ Folded run_foreign(const Step& step) {
   }
   if (!foreign.is_call()) return {};
   pass_to_callee(attempt, step.path, step.operands);
+  ++attempt.speculation.now.calls;
   // The instruction is the next to get a local.
   if (!attempt.job.is_annotated && !step.path.heap->memory.is_lost &&
       std::ranges::any_of(step.operands,
@@ -275,10 +278,10 @@ Partial start_region(const Step& step, std::uint32_t region, const Partial& star
   const RegionKind kind = window.kind();
   if (kind == RegionKind::Frame || window.size() != size) window.facts = nothing;
   window.base = base;
-  window.is_private = kind != RegionKind::Pointee &&
-                      !(kind == RegionKind::Frame && memory.is_lost) &&
-                      (kind == RegionKind::Virtual || !is_unset(contents) ||
-                       !attempt.job.placement.is_in_memory(site_of_region(region), false));
+  window.is_private =
+      kind == RegionKind::Frame
+          ? !memory.is_lost && !attempt.job.placement.is_in_memory(site_of_region(region), false)
+          : kind != RegionKind::Pointee;
   // Registers start again after a call, and what lives across a call is spilled anyway.
   if (kind == RegionKind::Registers) {
     Window(window).for_each([&](std::uint32_t offset, const Partial& fact) {
@@ -300,8 +303,9 @@ void forget(const Step& step) {
       extent_of(step.attempt, step.path.block, borrow(step.attempt, step.path, step.operands[1]));
   const Partial& start = step.operands[0];
   const std::uint32_t region = region_of(step.attempt, start);
-  if (step.path.heap->memory.find(region) == nullptr) return;
-  const std::uint64_t first = start.is_hole() ? 0 : Word::of(start).offset;
+  if (step.path.heap->memory.find(kRegisters) == nullptr) return;
+  const bool is_known = region == kRegisters && !start.is_hole();
+  const std::uint64_t first = is_known ? Word::of(start).offset : 0;
   edit_memory(step.path).find(region)->erase(first,
                                              start.is_hole() ? UINT32_MAX : first + size.high);
 }

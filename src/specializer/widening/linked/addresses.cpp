@@ -156,6 +156,11 @@ std::uint32_t region_of(const Attempt& attempt, const Partial& value) {
   return value.is_hole() ? attempt.tracking.note(value.local()).region : kAbsolute;
 }
 
+bool may_reach_registers(const Attempt& attempt, const Partial& value) {
+  return region_of(attempt, value) == kRegisters ||
+         (value.is_hole() && attempt.tracking.note(value.local()).may_reach_registers);
+}
+
 Operand borrow(Attempt& attempt, const Path& path, const Partial& value) {
   if (value.is_hole()) return Operand::local(value.local());
   if (value.is_known()) return Operand::literal(value.type, value.bits);
@@ -179,9 +184,7 @@ Site site_of_region(std::uint32_t region) {
 
 void lose_track(Attempt& attempt, const Path& path, const Partial& value) {
   const std::uint32_t region = region_of(attempt, value);
-  if (region == kAbsolute || path.heap->memory.is_lost) return;
-  const Window& window = window_of(path, region);
-  if (!window.is_private || !is_unset(window.contents)) return;
+  if (kind_of_region(region) != RegionKind::Frame || !window_of(path, region).is_private) return;
   Site site = site_of_region(region);
   const DraftLocal& start = attempt.tracking.region_starts.at(region);
   site.name = start.name;
@@ -192,16 +195,19 @@ void lose_track(Attempt& attempt, const Path& path, const Partial& value) {
 Partial hand_over(Attempt& attempt, const Path& path, const Partial& value) {
   const std::uint32_t region = region_of(attempt, value);
   if (region == kAbsolute) return value;
-  if (kind_of_region(region) == RegionKind::Frame) lose_track(attempt, path, value);
+  lose_track(attempt, path, value);
   const Operand operand = borrow(attempt, path, value);
   if (!value.is_hole()) return as_partial(operand, value.type);
   return emit_pure(attempt, path, Op::Use, value.type, {operand});
 }
 
 Partial as_number(Attempt& attempt, const Path& path, const Partial& value) {
-  if (region_of(attempt, value) == kAbsolute) return value;
-  lose_track(attempt, path, value);
-  return hand_over(attempt, path, value);
+  const Partial number = hand_over(attempt, path, value);
+  if (region_of(attempt, value) != kRegisters) return number;
+  const Partial marked =
+      emit_pure(attempt, path, Op::Use, value.type, {borrow(attempt, path, number)});
+  attempt.tracking.edit_note(marked.local()).may_reach_registers = true;
+  return marked;
 }
 
 std::optional<Partial> fold_pointers(const Step& step) {

@@ -16,9 +16,10 @@ Partial emit_pure(Attempt& attempt, const Path& path, Op op, TypeId result,
 
 /// kAbsolute unless the value is a pointer into a region.
 std::uint32_t region_of(const Attempt& attempt, const Partial& value);
+bool may_reach_registers(const Attempt& attempt, const Partial& value);
 /// The value at run time, for a use that cannot keep a pointer.
 Operand borrow(Attempt& attempt, const Path& path, const Partial& value);
-/// For a use that loses track of it. A private region is public from the next attempt on.
+/// For a use that loses track of it. A private frame is public from the next attempt on.
 void lose_track(Attempt& attempt, const Path& path, const Partial& value);
 /// Known, or a plain hole, for the module's own code. Registers stay private, as they promise.
 Partial hand_over(Attempt& attempt, const Path& path, const Partial& value);

@@ -148,7 +148,7 @@ std::optional<Bits> read_constant(const Step& step, std::uint64_t address) {
   }
   const std::uint64_t index = address - memory->address;
   if (memory->is_guest) {
-    ++attempt.speculation.now.guest_reads;
+    if (!attempt.job.is_annotated) ++attempt.speculation.now.guest_steps;
     attempt.storage.fetch.note(Partial::known(kU32, memory->address), index, byte_width(type));
     if (searches) attempt.tracking.guest_sites[site_of(step)] = memory;
   }
@@ -241,6 +241,7 @@ void change_context(const Step& step) {
     refuse_not_static(attempt, key, step.instruction.origin,
                       change == ContextStep::Pin ? "a pinned value" : "the key of a context");
   }
+  if (change != ContextStep::Push) ++attempt.speculation.now.guest_steps;
   if (change == ContextStep::Pin) return;
   Tracking& tracking = attempt.tracking;
   std::uint32_t& context = unshare(step.path.heap).memory.context;

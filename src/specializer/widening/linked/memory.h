@@ -13,6 +13,7 @@ namespace stagecraft::widening {
 
 /// The whole memory, by known addresses.
 inline constexpr std::uint32_t kAbsolute = region_index(RegionKind::Pointee, 0);
+inline constexpr std::uint32_t kRegisters = region_index(RegionKind::Registers, 0);
 
 /// A place in a region. A Partial of kind Address holds one.
 struct Word {

@@ -29,7 +29,8 @@ struct HoleNote {
   /// The hole points into this region, at the offset that another hole holds.
   std::uint32_t region = kAbsolute;
   LocalId offset{};
-  std::optional<Word> word{};  ///< The hole is what lay there.
+  bool may_reach_registers = false;  ///< It may point into them, though that is not its region.
+  std::optional<Word> word{};        ///< The hole is what lay there.
 };
 
 /// The residual branch that leads to a block.

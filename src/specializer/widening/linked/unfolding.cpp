@@ -42,17 +42,19 @@ std::optional<std::vector<Edge>> unfold_lifted_call(Attempt& attempt, const Call
   if (attempt.tracking.large_calls.contains(key)) return std::nullopt;
 
   const Allowances& allowances = attempt.job.allowances;
-  const std::uint64_t most = letters.find('P') != std::string::npos
-                                 ? allowances.unrolled_instructions
-                                 : allowances.small_helper_instructions;
+  const bool has_pointer = letters.find('P') != std::string::npos;
   Speculation& speculation = attempt.speculation;
   const Effort start = speculation.now;
   const std::uint32_t last = attempt.draft.blocks[path.block].last;
-  const auto has_read_guest = [&] { return speculation.now.guest_reads != start.guest_reads; };
+  const auto has_read_guest = [&] { return speculation.now.guest_steps != start.guest_steps; };
   try {
     const Scoped<std::optional<Effort>> trial(speculation.outermost_call, start);
     std::vector<Edge> outcomes = unfold(attempt, site, path);
-    if (has_read_guest() || speculation.now.emitted - start.emitted <= most) {
+    const std::uint64_t size = speculation.now.emitted - start.emitted;
+    const bool is_small = has_pointer ? size <= allowances.unrolled_instructions
+                                      : size <= allowances.small_helper_instructions &&
+                                            speculation.now.calls == start.calls;
+    if (has_read_guest() || is_small) {
       path.heap.reset();
       return outcomes;
     }
