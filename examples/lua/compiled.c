@@ -9,6 +9,7 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 ALWAYS_INLINE int forprep(lua_State* L, StkId ra); /* These two write registers unannounced. */
 ALWAYS_INLINE int floatforloop(StkId ra);
+ALWAYS_INLINE int forlimit(lua_State*, lua_Integer, const TValue*, lua_Integer*, lua_Integer);
 
 /* A Lua call is a Wasm call until the shadow stack sinks to here. Deeper ones are interpreted. */
 #define HAS_DEPTH(local) ((uintptr_t)&(local) > STACK_BYTES - 128 * 1024)
@@ -27,13 +28,6 @@ ALWAYS_INLINE int floatforloop(StkId ra);
 #include "lvm.c"
 
 __attribute__((noinline)) static int prepare_loop(lua_State* L, StkId ra) { return forprep(L, ra); }
-
-__attribute__((noinline)) static void call(lua_State* L, StkId function, int results) {
-  CallInfo* callee = luaD_precall(L, function, results);
-  if (callee == NULL) return;
-  callee->callstatus = CIST_FRESH;
-  luaV_execute(L, callee);
-}
 
 /* What Lua's helpers may have written: the instruction's results, and what closures share. */
 ALWAYS_INLINE void forget_writes(const Proto* p, StkId base, const Instruction* pc, Instruction i) {
@@ -61,6 +55,10 @@ ALWAYS_INLINE void forget_writes(const Proto* p, StkId base, const Instruction* 
 #define updatestack(ci) (ra = RA(i))
 #define halfProtect(exp) (savestate(L, ci), (exp), forget_writes(function, base, pc, i))
 #define dojump(ci, i, e) (pc += GETARG_sJ(i) + e)
+#define luaV_equalobj(L, a, b)                                      \
+  (ttisinteger(b) && ttisinteger(a)       ? ivalue(a) == ivalue(b)   \
+   : ttisshrstring(b) && ttisshrstring(a) ? tsvalue(a) == tsvalue(b) \
+                                          : luaV_equalobj(L, a, b))
 
 static void execute(const Proto* function, lua_State* L, CallInfo* ci) {
   LClosure* cl = ci_func(ci);
@@ -76,24 +74,23 @@ static void execute(const Proto* function, lua_State* L, CallInfo* ci) {
     StkId ra = RA(i);
     switch (GET_OPCODE(i)) {
       case OP_CALL: {
-        int given = GETARG_B(i), results = GETARG_C(i) - 1;
         CallInfo* next = ci->next;
         Proto* callee;
         savepc(L);
-        if (given != 0) L->top = ra + given;
-        if (given != 0 && ttisLclosure(s2v(ra)) && next != NULL &&
-            (callee = clLvalue(s2v(ra))->p)->compiled && HAS_DEPTH(callee) &&
-            given > callee->numparams && ra + given + callee->maxstacksize < L->stack_last) {
+        StkId top = GETARG_B(i) != 0 ? L->top = ra + GETARG_B(i) : L->top;
+        if (ttisLclosure(s2v(ra)) && next != NULL && (callee = clLvalue(s2v(ra))->p)->compiled &&
+            HAS_DEPTH(callee) && top > ra + callee->numparams &&
+            top + callee->maxstacksize < L->stack_last) {
           next->func = ra;
           next->top = ra + 1 + callee->maxstacksize;
-          next->nresults = (short)results;
+          next->nresults = (short)(GETARG_C(i) - 1);
           next->callstatus = CIST_FRESH;
           next->u.l.savedpc = callee->code;
           callee->compiled(callee, L, L->ci = next);
-          if (L->ci != ci) luaV_execute(L, next);
-        } else {
-          call(L, ra, results);
+        } else if ((next = luaD_precall(L, ra, GETARG_C(i) - 1)) != NULL) {
+          next->callstatus = CIST_FRESH;
         }
+        if (L->ci != ci) luaV_execute(L, L->ci);
         updatetrap(ci);
         continue;
       }
