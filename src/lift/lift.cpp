@@ -4,6 +4,7 @@
 
 #include "core/effects.h"
 #include "lift/encoder.h"
+#include "lift/intrinsics.h"
 #include "lift/lift_code.h"
 
 namespace stagecraft::lift {
@@ -74,8 +75,12 @@ Function lift_request(Lifting& lifting, const FunctionRequest& request) {
 
 }  // namespace
 
-Lifting::Lifting(const Module& source) : module(source), surveys(survey_functions(source)) {
-  program.linkage.emplace();
+Lifting::Lifting(const Module& source, const Requests& requests)
+    : module(source), surveys(survey_functions(source)) {
+  program.linkage = {.constants = requests.constants};
+  // An annotated interpreter does its dispatch itself, and its table holds a whole library.
+  if (std::ranges::none_of(module.imports, is_intrinsic)) unlifted_table_ = requests.table;
+  program.linkage->table.resize(unlifted_table_.size(), kNo<FunctionId>);
   program.error_type = make_error_type(program.types, {{"Trap"}});
 }
 
@@ -105,6 +110,14 @@ FunctionId Lifting::root(std::uint32_t function) {
            "move that part into a function of its own, which specialized code will call");
   }
   return schedule(function, false);
+}
+
+void Lifting::lift_table(const FunctionType& type) {
+  for (std::size_t slot = 0; slot < unlifted_table_.size(); ++slot) {
+    std::optional<std::uint32_t>& function = unlifted_table_[slot];
+    if (function && module.type_of(*function) == type)
+      program.linkage->table[slot] = callee(*std::exchange(function, std::nullopt));
+  }
 }
 
 void Lifting::lift_pending() {
@@ -152,9 +165,8 @@ FunctionType type_of_answer(const Module& module, const FunctionRequest& request
 }
 
 Unit lift(const Module& module, const Requests& requests) {
-  Lifting lifting(module);
+  Lifting lifting(module, requests);
   Program& program = lifting.program;
-  program.linkage->constants = requests.constants;
   for (const FunctionRequest& request : requests.functions) {
     Function entry = lift_request(lifting, request);
     program.exports.push_back({request.name, program.functions.add(std::move(entry))});

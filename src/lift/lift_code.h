@@ -7,6 +7,7 @@
 
 #include "lift/lift_builder.h"
 #include "lift/lift_survey.h"
+#include "lift/request.h"
 
 namespace stagecraft::lift {
 
@@ -21,7 +22,7 @@ inline Operand u32_literal(Bits value) { return Operand::literal(kU32, normalize
 /// The program under construction.
 class Lifting {
  public:
-  explicit Lifting(const Module& source);
+  Lifting(const Module& source, const Requests& requests);
 
   const Module& module;
   const std::vector<FunctionSurvey> surveys;
@@ -32,6 +33,8 @@ class Lifting {
   FunctionId callee(std::uint32_t function);
   /// The same for a function that is always unfolded.
   FunctionId root(std::uint32_t function);
+  /// Makes callees of the functions of this type in the table.
+  void lift_table(const FunctionType& type);
   void lift_pending();
 
   std::uint32_t foreign(Foreign instruction);
@@ -52,6 +55,7 @@ class Lifting {
   FunctionId schedule(std::uint32_t function, bool has_original);
 
   std::map<std::pair<std::uint32_t, bool>, FunctionId> functions_;
+  std::vector<std::optional<std::uint32_t>> unlifted_table_;
   std::vector<Pending> pending_;
   unsigned depth_ = 0;
   std::map<std::pair<Bytes, Foreign::Effect>, std::uint32_t> foreigns_;

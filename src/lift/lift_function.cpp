@@ -296,6 +296,15 @@ class FunctionLifter {
     return info.text.find(".trunc_f") != std::string_view::npos ? State : None;
   }
 
+  /// A call through the table may be unfolded, so it ends its block as a Call would.
+  void offer_table(std::uint32_t signature) {
+    lifting_.lift_table(module_.signatures[signature]);
+    if (handler_from(0) != nullptr) return;
+    const BlockId next = code_.add_block();
+    code_.jump(next);
+    code_.move_to(next);
+  }
+
   /// The first constant that is taken from the stack pointer is the size of the frame.
   void note_frame(Opcode opcode, const Operands& operands, Operand& result) {
     if (has_frame_ || operands[0] != stack_top_ || operands[1].is_local()) return;
@@ -326,6 +335,7 @@ class FunctionLifter {
                             type.results,
                             effect_of(instruction)};
       const Operand result = code_.start_foreign(lifting_.foreign(foreign), operands);
+      if (foreign.effect == Foreign::Effect::Indirect) offer_table(instruction.index);
       results = foreign.is_call() ? guarded(result) : code_.unpack(result);
     }
     push(type.results, *results);

@@ -128,9 +128,6 @@ Operand Code::arithmetic(Op op, bool is_signed, Operands operands) {
   if (is_logic && first != nullptr && last != nullptr)
     return truth(apply(op, kBool, {*first, *last}));
   for (Operand& operand : operands) {
-    // Compilers write `pc += a < b` for a branch, and both of its targets should stay known.
-    if (const Operand* test = test_behind(operand); test != nullptr && !is_comparison(op))
-      operand = choose(*test, {u32_literal(1)}, {u32_literal(0)})[0];
     if (is_signed) operand = cast(operand, integer_of(byte_width(type), true));
   }
   if (is_comparison(op)) return truth(apply(op, kBool, std::move(operands)));

@@ -89,6 +89,16 @@ class ColdCode {
       const std::vector<PinnedValue> own = pins(targets_[at]);
       if (position < own.size()) by_name_.emplace(own[position].bits, at);
     }
+    // An interpreter may have built a jump table in memory, of targets or of the places before
+    // them.
+    for (const DraftInstruction& each : std::span(draft_.instructions).first(jump_.earlier_code)) {
+      const Operand& stored =
+          each.op == Op::Poke ? draft_.operands[each.operands].back() : Operand{};
+      for (const Bits name : {stored.bits, stored.bits + 1}) {
+        const bool is_place = !stored.is_local() && is_integer(stored.type) && stored.type != kU8;
+        if (is_place && note_name(name) != kNone) targets_[note_name(name)].is_in_table = true;
+      }
+    }
     std::vector<std::uint32_t> row;
     attempt_.store.for_each_input_number([&](Bits number) {
       row.push_back(note_name(number));

@@ -17,6 +17,7 @@ struct ComputedJump {
   const Plan& plan;
   Shapes& shapes;
   const Edge& shape;
+  std::size_t earlier_code;  ///< In a lifted program, the draft's instructions before the loop.
   /// Walks one trip, and gives the edges that go round.
   std::function<std::vector<Edge>(Edge start)> make_trip;
 };

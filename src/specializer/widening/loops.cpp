@@ -197,12 +197,13 @@ class LoopSpecializer {
         back.size() > attempt_.job.allowances.fast_jump_targets) {
       versions_[id].is_computed_jump = true;
       back = compile_computed_jump(
-          {attempt_, plan_, shapes_, shape,
+          {attempt_, plan_, shapes_, shape, is_lifted_guest_ ? earlier_code_ : 0,
            [&](Edge start) { return std::move(make_trip(std::move(start), exits)); }},
           std::move(back));
     }
     for (Edge& edge : back) {
-      if (counter_ && counter_->is_outside_guest(edge)) give_up_guest(attempt_, edge.path);
+      if (counter_ && counter_->is_outside_guest(edge))
+        give_up_guest(attempt_, edge.path, origin_of(plan_, edge.target));
       arrive(edge, &shape);
     }
   }
@@ -295,6 +296,7 @@ class LoopSpecializer {
   bool passes_invariants_;
   bool is_lifted_guest_;
   std::optional<CounterPlace> counter_;
+  std::size_t earlier_code_ = attempt_.draft.instructions.size();
   Walk walk_;
   Shapes shapes_;
   std::vector<Partial> invariants_;

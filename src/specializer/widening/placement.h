@@ -56,6 +56,12 @@ class Placement {
   bool is_moving(const Site& site) const { return moving_.contains(site.call_path); }
   bool has_changed() const { return !moving_.empty(); }
 
+  std::size_t move_count() const { return next_moves_.size(); }
+  /// For when the code that caused the later ones has been given up.
+  void keep_moves(std::size_t count) {
+    for (; next_moves_.size() > count; next_moves_.pop_back())
+      moving_.erase(next_moves_.back().site.call_path);
+  }
   /// For when the moves so far came of knowing too little.
   void start_over() {
     call_paths_ = instructions_ = moving_ = {};

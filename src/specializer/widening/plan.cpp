@@ -6,17 +6,18 @@
 
 #include "core/analysis.h"
 #include "rewrite/tail_calls.h"
+#include "specializer/widening/linked/lifted_plan.h"
 
 namespace stagecraft::widening {
 namespace {
 
-bool forks(const Instruction& instruction) {
-  return instruction.op == Op::Call || is_split(instruction.op);
-}
-
 /// Ends a block after each Call and Split, and starts one before each Split, so that the cases of
 /// one can meet again before the next multiplies them.
-void cut_at_forks(Function& function) {
+void cut_at_forks(Function& function, bool is_lifted) {
+  const auto forks = [&](const Instruction& instruction) {
+    return instruction.op == Op::Call || is_split(instruction.op) ||
+           (is_lifted && other_than_zero(function, instruction));
+  };
   for (const BlockId id : function.blocks.ids()) {
     if (std::ranges::none_of(function.blocks[id].instructions, forks)) continue;
     std::vector<Instruction> instructions = std::exchange(function.blocks[id].instructions, {});
@@ -131,7 +132,7 @@ void order_by_loops(Plan& plan, const TypeFacts& facts, std::uint64_t loop_nesti
   plan.loops = std::move(forest.loops);
 }
 
-void describe_blocks(Plan& plan) {
+void describe_blocks(Plan& plan, bool is_lifted) {
   const auto& blocks = plan.function.blocks;
   const IdVector<BlockId, std::vector<LocalId>> others = live_in(plan.function);
   IdVector<BlockId, bool> has_predecessor(blocks.size(), false);
@@ -145,18 +146,10 @@ void describe_blocks(Plan& plan) {
     facts.is_join |= is_split(last);
     for (const BlockId target : block.terminator.targets) {
       // A callee may return, or raise, on several paths.
-      plan.blocks[target].is_join |= has_predecessor[target] || last == Op::Call;
+      plan.blocks[target].is_join |=
+          has_predecessor[target] || last == Op::Call ||
+          (is_lifted && block.terminator.kind != Exit::If && block.terminator.kind != Exit::Switch);
       has_predecessor[target] = true;
-    }
-  }
-}
-
-void describe_lifted(Plan& plan) {
-  plan.steering = find_steering(plan.function);
-  for (const Block& block : plan.function.blocks) {
-    for (const Instruction& each : block.instructions) {
-      if (each.op == Op::Region && kind_of_region(each.index) == RegionKind::Frame)
-        plan.frame_region = each.index;
     }
   }
 }
@@ -173,12 +166,13 @@ Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector
                                                               : Pinning::None);
   }
   plan.sources = std::move(joined.sources);
+  if (!found.empty()) cut_at_found_loads(plan);
   mark_selectors(program, plan);
   mark_variant_pins(plan);
   mark_parameters(plan);
-  cut_at_forks(plan.function);
+  cut_at_forks(plan.function, program.linkage.has_value());
   order_by_loops(plan, facts, loop_nesting, program.linkage.has_value());
-  describe_blocks(plan);
+  describe_blocks(plan, program.linkage.has_value());
   if (program.linkage) describe_lifted(plan);
   return plan;
 }

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "core/program.h"
-#include "specializer/widening/linked/steering.h"
 #include "specializer/widening/loop_forest.h"
 #include "specializer/widening/type_facts.h"
 
@@ -20,6 +19,14 @@ enum class Pinning : std::uint8_t {
   Selector,
   Pinned,
   Found,  ///< A lifted program's pc, or a store to it. It too may be dynamic.
+};
+
+/// How closely a value decides where control goes.
+enum class Steering : std::uint8_t {
+  None,
+  Branch,  ///< Some branch, callee or caller may depend on it.
+  Table,   ///< It selects from a table what a Switch takes, as with computed gotos.
+  Switch,
 };
 
 struct BlockFacts {

@@ -87,6 +87,9 @@ class Analyses::Propagation {
       for (const Operand& cases : std::span(operands).subspan(1)) need_whole(cases);
     } else if (instruction.op == Op::AssertStatic || instruction.op == Op::Context) {
       need_whole(operands[0]);
+    } else if (instruction.op == Op::Peek &&
+               relevance_.plan->steering[instruction.result] >= Steering::Table) {
+      need_whole(operands[0]);
     } else if (instruction.op == Op::Poke) {
       if (relevance_.plan->pinning[instruction.result] == Pinning::Found) need_whole(operands[1]);
     } else if (mask == 0 || instruction.op == Op::HostCall || instruction.op == Op::Foreign ||

@@ -34,6 +34,16 @@ std::vector<Remark> make_remarks(const Attempt& attempt, const Survey& survey) {
     add(Remark::Kind::NotFolded, origin,
         fmt::format("{} does not finish at specialization time: {}", stayed.what, stayed.reason));
   }
+  for (const Pin& fetch : attempt.job.findings.fetches) {
+    add(Remark::Kind::Versions,
+        attempt.job.source.functions[fetch.function].locals[fetch.parameter].origin,
+        "the program counter is what this is computed from");
+  }
+  for (const OriginId origin : attempt.tracking.ways_out) {
+    add(Remark::Kind::NotFolded, origin,
+        "a copy of the interpreter takes over if the guest has left its bytes here, or its program "
+        "counter has been overwritten");
+  }
   for (const Placement::Move& move : attempt.job.placement.moves()) {
     if (move.site.type == kMark) continue;
     add(Remark::Kind::NotFolded, move.site.origin,

@@ -50,9 +50,11 @@ class Walk {
 
   // Instructions and terminators, in walk_steps.cpp.
   Next execute(BlockId id, std::size_t first = 0);
-  Next call(BlockId id);
+  Next call(BlockId id, const Instruction& instruction);
   /// For a call of a lifted function that is not unfolded.
-  void call_in_module(const CallSite& site);
+  void call_in_module(const CallSite& site, const Block* guard);
+  /// Keeps the two values of the block's last instruction apart, if a pin needs them.
+  void part_on_bit(const Block& block);
   /// Goes on only where the doubted words are unchanged. Elsewhere, the block runs on from `next`
   /// without its guest.
   void settle_doubts(BlockId id, std::size_t next);

@@ -8,6 +8,7 @@
 #include "specializer/widening/linked/accesses.h"
 #include "specializer/widening/linked/addresses.h"
 #include "specializer/widening/linked/guest_search.h"
+#include "specializer/widening/linked/lifted_plan.h"
 #include "specializer/widening/linked/unfolding.h"
 #include "specializer/widening/refusals.h"
 #include "specializer/widening/walk.h"
@@ -60,8 +61,12 @@ Walk::Next Walk::execute(BlockId id, std::size_t first) {
   attempt_.count_instructions(block.instructions.size() + 1);
   for (std::size_t at = first; at < block.instructions.size(); ++at) {
     const Instruction& instruction = block.instructions[at];
-    if (instruction.op == Op::Call) return call(id);
+    if (instruction.op == Op::Call) return call(id, instruction);
     const std::span<Partial> operands = values_of(instruction.operands);
+    if (instruction.op == Op::Foreign && at + 1 == block.instructions.size()) {
+      if (const auto direct = as_direct_call(attempt_, instruction, operands))
+        return call(id, *direct);
+    }
     if (is_split(instruction.op) && !(instruction.is_kept && operands[0].is_hole())) {
       return instruction.op == Op::Split ? split(block) : among(block);
     }
@@ -76,7 +81,26 @@ Walk::Next Walk::execute(BlockId id, std::size_t first) {
     }
     if (!attempt_.tracking.doubts.empty()) settle_doubts(id, at + 1);
   }
+  if (attempt_.job.source.linkage && !block.instructions.empty()) part_on_bit(block);
   return terminate(block.terminator);
+}
+
+void Walk::part_on_bit(const Block& block) {
+  const Instruction& last = block.instructions.back();
+  Partial& value = frame_.values[last.result];
+  if (!value.is_hole() || frame_.relevance.masks[last.result] == 0 || path_.heap->memory.is_lost)
+    return;
+  const std::optional<Bits> other = other_than_zero(plan_.function, last);
+  if (!other) return;
+  const Partial is_zero =
+      emit_pure(attempt_, path_, Op::Eq, kBool,
+                {Operand::local(value.local()), Operand::literal(value.type, 0)});
+  const Operand test = Operand::local(is_zero.local());
+  std::vector<Path> paths = fork(Exit::If, last.origin, {&test, 1}, {{}, {}});
+  value = Partial::known(value.type, 0);
+  queue(block.terminator.targets[0], {}, std::move(paths[0]), last.origin);
+  value.bits = *other;
+  path_ = std::move(paths[1]);
 }
 
 void Walk::settle_doubts(BlockId id, std::size_t next) {
@@ -84,7 +108,7 @@ void Walk::settle_doubts(BlockId id, std::size_t next) {
   const Operand are_kept = test_doubts(attempt_, path_, doubts);
   std::vector<Path> paths = fork(Exit::If, {}, {&are_kept, 1}, {{}, {}});
   path_ = std::move(paths[1]);
-  give_up_guest(attempt_, path_);
+  give_up_guest(attempt_, path_, plan_.function.blocks[id].instructions[next - 1].origin);
   for (Next rest = execute(id, next); rest;) rest = execute(*rest);
   path_ = std::move(paths[0]);
   restore_doubts(path_, doubts);
@@ -149,10 +173,9 @@ void Walk::unwind(const Block* guard, const Partial& error, Path path) {
         {});
 }
 
-Walk::Next Walk::call(BlockId id) {
+Walk::Next Walk::call(BlockId id, const Instruction& instruction) {
   const Block& block = plan_.function.blocks[id];
-  const Instruction& instruction = block.instructions.back();
-  const Block* guard = guard_of(block, instruction);
+  const Block* guard = guard_of(block, block.instructions.back());
   const BlockId next = block.terminator.targets[0];
   const CallSite site{frame_, id, instruction, values_of(instruction.operands),
                       guard != nullptr || frame_.is_protected};
@@ -161,7 +184,7 @@ Walk::Next Walk::call(BlockId id) {
   std::optional<std::vector<Edge>> outcomes =
       (is_lifted ? unfold_lifted_call : unfold_call)(attempt_, site, path_);
   if (!outcomes && is_lifted) {
-    call_in_module(site);
+    call_in_module(site, guard);
     if (!attempt_.tracking.doubts.empty()) settle_doubts(id, block.instructions.size());
     return go(next, {}, instruction.origin);
   }
@@ -185,8 +208,7 @@ Walk::Next Walk::call(BlockId id) {
   return std::nullopt;
 }
 
-void Walk::call_in_module(const CallSite& site) {
-  const Block* guard = guard_of(plan_.function.blocks[site.block], site.instruction);
+void Walk::call_in_module(const CallSite& site, const Block* guard) {
   const std::span<Partial> arguments(operands_.data(), site.arguments.size());
   if (const std::optional<std::uint32_t> original = original_for(attempt_, site, path_)) {
     Instruction foreign = site.instruction;

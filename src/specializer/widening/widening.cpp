@@ -74,8 +74,10 @@ void build_functions(Attempt& attempt, const Request& request) {
 }
 
 bool has_guest(const Program& program) {
-  return program.linkage &&
-         std::ranges::any_of(program.linkage->constants, &ConstantMemory::is_guest);
+  const auto is_code = [](const ConstantMemory& each) {
+    return each.is_guest && !each.bytes.empty();
+  };
+  return program.linkage && std::ranges::any_of(program.linkage->constants, is_code);
 }
 
 bool is_annotated(const Program& program) {

@@ -5,7 +5,6 @@
 #define EXPORT(name) \
   __attribute__((export_name(#name))) uint32_t name(const uint8_t* code, uint32_t length, uint32_t input)
 #define APART static __attribute__((noinline))
-#define WEVAL(name) __attribute__((import_module("weval"), import_name(name)))
 
 __attribute__((import_module("env"), import_name("put"))) void put(uint32_t value);
 
@@ -60,6 +59,21 @@ EXPORT(by_index) {
   return 0;
 }
 
+#ifdef CATCHING
+/* An error unwinds to the interpreter's own start. */
+static jmp_buf on_error;
+APART void fail(uint32_t value) { longjmp(on_error, (int)value); }
+
+EXPORT(catching) {
+  LOCALS;
+  if (setjmp(on_error) != 0) return 77;
+  for (uint32_t pc = 0;;) {
+    if (code[pc] == PRINT && REG(0) % 3 == 2) fail(1);
+    SWITCH(code[pc++], INSTRUCTIONS)
+  }
+}
+#endif
+
 /* The compiler moves the fetch to the end of the loop. */
 EXPORT(rotated) {
   LOCALS;
@@ -99,10 +113,12 @@ EXPORT(recursive) {
   return call(code, 0, registers, cells);
 }
 
+#ifdef ANNOTATED
 EXPORT(annotated) {
   LOCALS;
   for (uint32_t pc = 0;;) {
     pc = stagecraft_pin(pc);
+    if (pc + 4 > length) return 5;
     if (code[pc] != RETURN) {
       SWITCH(code[pc++], INSTRUCTIONS)
     } else if (sp == 0) {
@@ -112,6 +128,29 @@ EXPORT(annotated) {
     }
   }
 }
+
+#define WEVAL(name) __attribute__((import_module("weval"), import_name(name)))
+WEVAL("push.context") void push_context(uint32_t key);
+WEVAL("update.context") void update_context(uint32_t key);
+WEVAL("specialize.value") uint32_t specialize_value(uint32_t value, uint32_t low, uint32_t high);
+APART void go_on_at(uint32_t pc) { update_context(pc); }
+
+/* One annotation for all the ways to the next instruction, in a helper, and a range from 1. */
+EXPORT(with_contexts) {
+  LOCALS;
+  push_context(0);
+  for (uint32_t pc = 0;; go_on_at(pc)) {
+    if (pc + 4 > length) return 5;
+    if (code[pc] != RETURN) {
+      SWITCH(code[pc++], INSTRUCTIONS)
+    } else if (sp == 0) {
+      return 4;
+    } else {
+      pc = specialize_value(stack[--sp], 1, length - 1);
+    }
+  }
+}
+#endif
 
 #undef BYTE
 #undef GO
@@ -162,6 +201,18 @@ static uint32_t run(Machine* machine, const uint8_t* code, uint32_t input) {
 EXPORT(in_frame) {
   Machine machine;
   return run(&machine, code, input);
+}
+
+#define HANDLER(name, body) static void do_##name(Machine* machine) { body; }
+#define POINTER(name, body) do_##name,
+INSTRUCTIONS(HANDLER)
+HANDLER(HALT, STOP(REG(0)))
+
+EXPORT(by_handlers) {
+  static void (*const handlers[])(Machine*) = {do_HALT, INSTRUCTIONS(POINTER)};
+  Machine machine = {.code = code, .is_running = 1, .registers = {input}};
+  while (machine.is_running) handlers[fetch(&machine) % (RETURN + 1)](&machine);
+  return machine.result;
 }
 
 Machine shared;

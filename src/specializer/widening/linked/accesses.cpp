@@ -371,7 +371,8 @@ void restore_doubts(Path& path, const std::vector<Doubt>& doubts) {
     edit_memory(path).find(word.region)->write(word.offset, value);
 }
 
-void give_up_guest(Attempt& attempt, Path& path) {
+void give_up_guest(Attempt& attempt, Path& path, OriginId origin) {
+  attempt.tracking.ways_out.insert(origin);
   for (const Window& window : path.heap->memory.windows) {
     if (!is_private_frame(window)) continue;
     // Stores that no load needs may be dropped, so they are made now. The rest count as read.

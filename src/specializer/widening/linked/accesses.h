@@ -19,7 +19,7 @@ Operand test_doubts(Attempt& attempt, const Path& path, const std::vector<Doubt>
 void restore_doubts(Path& path, const std::vector<Doubt>& doubts);
 
 /// Sends the path on to a copy of the interpreter, which finds its frames in memory.
-void give_up_guest(Attempt& attempt, Path& path);
+void give_up_guest(Attempt& attempt, Path& path, OriginId origin);
 /// The function that has this frame has returned.
 void close_frame(Path& path, std::uint32_t region);
 /// Makes removable each store to a private frame that nothing reads.

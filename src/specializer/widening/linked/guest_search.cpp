@@ -76,7 +76,7 @@ bool is_loop(const std::pair<const Frame*, BlockId>& trip) { return trip.second 
 
 Pin source_of(const Step& step) { return step.frame.plan.sources[step.instruction.result]; }
 
-Trail site_of(const Step& step) {
+Trail trail_of(const Step& step) {
   return step.frame.call_path.then(
       Trail{index_of(step.frame.plan.source), index_of(step.instruction.result)});
 }
@@ -85,16 +85,19 @@ Pin header_pin(const Plan& plan, BlockId header) {
   return plan.sources[plan.function.blocks[header].parameters.front()];
 }
 
-/// The parameter that took the hole first, in the calls that are in progress.
-std::optional<Pin> find_carrier(const Attempt& attempt, LocalId hole) {
+/// The parameter that took the hole first, in the calls that are in progress, or the load that did.
+std::optional<Pin> find_carrier(const Attempt& attempt, LocalId hole, bool is_load) {
   for (const auto& [frame, start] : attempt.nesting.trips) {
     if (start != kEntryBlock) continue;
-    const Plan& plan = frame->plan;
     // The first two blocks take the function's own parameters.
-    for (const Block& block : std::span(plan.function.blocks).subspan(2)) {
-      for (const LocalId parameter : block.parameters) {
-        const Partial& value = frame->values[parameter];
-        if (value.is_hole() && value.local() == hole) return plan.sources[parameter];
+    for (const Block& block : std::span(frame->plan.function.blocks).subspan(2)) {
+      std::vector<LocalId> locals = is_load ? std::vector<LocalId>{} : block.parameters;
+      for (const Instruction& each : block.instructions) {
+        if (is_load && each.op == Op::Peek) locals.push_back(each.result);
+      }
+      for (const LocalId local : locals) {
+        if (same(frame->values[local], Partial::hole(kU32, hole)))
+          return frame->plan.sources[local];
       }
     }
   }
@@ -109,23 +112,34 @@ void pin_terms(const Step& step, const Sum& sum) {
   if (loop == trips.rend()) return;
   Findings& findings = attempt.job.findings;
   const std::size_t before = findings.size();
+  // A second fetch belongs to one instruction of threaded code, which has loaded its own target.
+  const bool is_second = is_running_guest(attempt) && !findings.fetches.contains(source_of(step));
   for (const auto& [hole, scale] : sum.scales) {
-    if (const std::optional<Word> word = attempt.tracking.note(hole).word) {
+    const std::optional<Word> word = attempt.tracking.note(hole).word;
+    if (word && (!is_second || findings.words.contains(*word))) {
       findings.words.insert(*word);
       const Plan& plan = loop->first->plan;
       if (!plan.blocks[loop->second].has_pins) findings.pins.insert(header_pin(plan, loop->second));
-    } else if (const std::optional<Pin> carrier = find_carrier(attempt, hole)) {
-      findings.pins.insert(*carrier);
+      continue;
     }
+    std::optional<Pin> carrier = find_carrier(attempt, hole, false);
+    if (!carrier && is_second) carrier = find_carrier(attempt, hole, true);
+    if (carrier) findings.pins.insert(*carrier);
   }
   if (findings.size() == before) return;
   findings.fetches.insert(source_of(step));
+  findings.fetch_steering =
+      std::max(findings.fetch_steering, step.frame.plan.steering[step.instruction.result]);
   throw Restart{};
 }
 
+Steering steering_of(const Step& step) { return step.frame.plan.steering[step.instruction.result]; }
+
+/// A compiler may have copied the fetch. The copies stand as near to the Switch as it does.
 bool is_fetch(const Step& step) {
-  return step.frame.plan.steering[step.instruction.result] >= Steering::Table ||
-         step.attempt.job.findings.fetches.contains(source_of(step));
+  const Findings& findings = step.attempt.job.findings;
+  return findings.fetches.contains(source_of(step)) ||
+         (steering_of(step) >= Steering::Table && steering_of(step) >= findings.fetch_steering);
 }
 
 }  // namespace
@@ -140,9 +154,11 @@ std::optional<Bits> read_constant(const Step& step, std::uint64_t address) {
   const ConstantMemory* memory = constant_at(attempt, address);
   const bool searches = !attempt.job.is_annotated && !step.path.heap->memory.is_lost;
   if (memory == nullptr || address - memory->address + byte_width(type) > memory->bytes.size()) {
-    if (searches && is_fetch(step) && attempt.tracking.guest_sites.contains(site_of(step)) &&
-        is_running_guest(attempt)) {
-      give_up_guest(attempt, step.path);
+    // Each instruction of threaded code has a fetch of its own, which need not have run yet.
+    const bool is_threaded = steering_of(step) == Steering::Table;
+    if (searches && is_fetch(step) && is_running_guest(attempt) &&
+        (is_threaded || attempt.tracking.guest_sites.contains(trail_of(step)))) {
+      give_up_guest(attempt, step.path, step.instruction.origin);
     }
     return std::nullopt;
   }
@@ -150,7 +166,7 @@ std::optional<Bits> read_constant(const Step& step, std::uint64_t address) {
   if (memory->is_guest) {
     if (!attempt.job.is_annotated) ++attempt.speculation.now.guest_steps;
     attempt.storage.fetch.note(Partial::known(kU32, memory->address), index, byte_width(type));
-    if (searches) attempt.tracking.guest_sites[site_of(step)] = memory;
+    if (searches) attempt.tracking.guest_sites[trail_of(step)] = memory;
   }
   return load_scalar(type, &memory->bytes[index], false);
 }
@@ -163,7 +179,7 @@ bool may_read_guest(const Step& step) {
   const Sum sum = sum_of(attempt, step.operands[0], step.instruction.index);
   const ConstantMemory* guest = guest_at(attempt, sum.bias);
   if (attempt.job.is_annotated) return guest != nullptr;
-  if (const auto site = tracking.guest_sites.find(site_of(step));
+  if (const auto site = tracking.guest_sites.find(trail_of(step));
       guest == nullptr && site != tracking.guest_sites.end()) {
     guest = site->second;
   }
@@ -174,8 +190,8 @@ bool may_read_guest(const Step& step) {
   if (guest == nullptr && std::ranges::none_of(sum.scales, has_held_guest)) return false;
 
   // Within a guest, other loads read its data, by values that must not key versions.
-  if (is_fetch(step) || (step.frame.plan.steering[step.instruction.result] != Steering::None &&
-                         sum.is_linear && !is_running_guest(attempt))) {
+  if (is_fetch(step) ||
+      (steering_of(step) != Steering::None && sum.is_linear && !is_running_guest(attempt))) {
     pin_terms(step, sum);
   }
   if (is_fetch(step) && guest != nullptr && sum.scales.size() == 1 &&
@@ -192,10 +208,10 @@ Partial follow_result(const Step& step, const Partial& result) {
   if (!result.is_hole() || result.type != kU32 ||
       std::ranges::any_of(attempt.nesting.trips, is_loop))
     return result;
-  const auto found = attempt.job.findings.pointers.find(site_of(step));
+  const auto found = attempt.job.findings.pointers.find(trail_of(step));
   if (found != attempt.job.findings.pointers.end())
     return start_pointee(step, found->second, result);
-  attempt.tracking.sole_results.emplace(result.local(), site_of(step));
+  attempt.tracking.sole_results.emplace(result.local(), trail_of(step));
   return result;
 }
 
@@ -218,13 +234,9 @@ void note_store_of_pc(const Step& step, const std::optional<Word>& word) {
       throw Restart{};
     }
   }
-  if (!value.is_hole() || !word || !findings.words.contains(*word)) return;
   // The pc may have been known on each of the paths that met on the way here.
-  const Sum sum = sum_of(attempt, value, 0);
-  const auto is_merged = [&](const auto& term) {
-    return attempt.draft.locals[term.first].cause == Cause::Merged;
-  };
-  if (std::ranges::any_of(sum.scales, is_merged) && findings.pins.insert(source_of(step)).second) {
+  if (value.is_hole() && word && findings.words.contains(*word) &&
+      findings.pins.insert(source_of(step)).second) {
     throw Restart{};
   }
 }
@@ -336,7 +348,7 @@ std::vector<Edge> CounterPlace::split(Attempt& attempt, const Edge& shape, Origi
     operands.push_back(Operand::literal(type_, bits));
   }
   attempt.draft.terminate(shape.path.block, Exit::Switch, origin, operands, targets);
-  give_up_guest(attempt, edges.back().path);
+  give_up_guest(attempt, edges.back().path, origin);
   return edges;
 }
 

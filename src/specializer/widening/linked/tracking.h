@@ -8,6 +8,7 @@
 
 #include "specializer/widening/draft.h"
 #include "specializer/widening/linked/memory.h"
+#include "specializer/widening/plan.h"
 #include "specializer/widening/trail.h"
 
 namespace stagecraft::widening {
@@ -16,8 +17,9 @@ namespace stagecraft::widening {
 struct Findings {
   /// Block parameters that key versions, and stores whose values paths are kept apart for.
   std::set<Pin> pins{};
-  std::set<Word> words{};   ///< In memory, and key versions too.
-  std::set<Pin> fetches{};  ///< The loads that read the guest's instructions.
+  std::set<Word> words{};                    ///< In memory, and key versions too.
+  std::set<Pin> fetches{};                   ///< The loads that read the guest's instructions.
+  Steering fetch_steering = Steering::None;  ///< The closest of theirs.
   /// The calls and loads that give the address of the interpreter's state, each with its region.
   std::map<Trail, std::uint32_t> pointers{};
 
@@ -74,6 +76,7 @@ struct Tracking {
   std::set<Word> guest_words{};             ///< Those that have held the address of a guest.
   std::set<LocalId> guest_reads{};          ///< Residual instructions that read it.
   std::set<std::string> large_calls{};      ///< Those that were not worth unfolding.
+  std::set<OriginId> ways_out{};            ///< Where the guest may be given up.
   /// A loop waits for a DynamicFetch, unless the residual has this many forks by then.
   std::uint64_t probes_until = 0;
 

@@ -10,6 +10,10 @@ namespace stagecraft::widening {
 std::optional<std::vector<Edge>> unfold_lifted_call(Attempt& attempt, const CallSite& site,
                                                     Path& path);
 
+/// The Call that a Foreign comes to, if it calls through a known place in the table.
+std::optional<Instruction> as_direct_call(const Attempt& attempt, const Instruction& instruction,
+                                          std::span<const Partial> operands);
+
 /// The foreign instruction for a call that stays. Nothing if the callee is an interpreter that
 /// calls itself, and so gets residual functions.
 std::optional<std::uint32_t> original_for(const Attempt& attempt, const CallSite& site,
