@@ -35,10 +35,11 @@ std::optional<Bits> parse_integer(std::string_view text, TypeId type) {
 
 std::optional<Bits> parse_scalar(std::string_view text, TypeId type) {
   if (is_integer(type)) return parse_integer(text, type);
-  if (type == kF64) {
+  if (is_float(type)) {
     if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-    const std::optional<double> number = parse_whole<double>(text);
-    return number ? std::optional(canonical_bits(*number)) : std::nullopt;
+    std::optional<double> number = parse_whole<double>(text);
+    if (type == kF32) number = parse_whole<float>(text);
+    return number ? std::optional(float_bits(type, *number)) : std::nullopt;
   }
   if (type == kUnit && (text == "null" || text == "()")) return 0;
   if (type == kBool && (text == "true" || text == "True" || text == "TRUE")) return 1;
@@ -59,6 +60,8 @@ std::string number_remedy(std::string_view text, TypeId type) {
   const char* const end = text.end();
   const std::from_chars_result result = std::from_chars(text.begin(), end, number);
   if (result.ptr != end) return "";
+  if (type == kF32)
+    return "it would round to zero or infinity: an f32 has a magnitude from 1e-45 to about 3.4e38";
   if (type == kF64 && result.ec == std::errc::result_out_of_range) {
     return "it would round to zero or infinity: an f64 has a magnitude from 5e-324 to about "
            "1.8e308";

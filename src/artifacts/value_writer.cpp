@@ -10,10 +10,12 @@ namespace stagecraft {
 namespace {
 
 /// JSON has no word for these three, so they are strings.
-std::string float_to_json(double number) {
+std::string float_to_json(const Value& value) {
+  const double number = float_of(value.type(), value.bits());
   if (std::isnan(number)) return "\"NaN\"";
   if (std::isinf(number)) return number < 0 ? "\"-Infinity\"" : "\"Infinity\"";
-  std::string text = fmt::format("{}", number);
+  std::string text = value.type() == kF64 ? fmt::format("{}", number)
+                                          : fmt::format("{}", static_cast<float>(number));
   if (text.find_first_of(".e") == text.npos) text += ".0";
   return text;
 }
@@ -21,7 +23,7 @@ std::string float_to_json(double number) {
 std::string leaf_to_json(const Value& value) {
   if (value.type() == kUnit) return "null";
   if (value.type() == kBool) return Json(value.bits() != 0).text();
-  if (value.type() == kF64) return float_to_json(value.as_f64());
+  if (is_float(value.type())) return float_to_json(value);
   return is_signed(value.type()) ? std::to_string(value.as_i64()) : std::to_string(value.bits());
 }
 

@@ -41,7 +41,7 @@ double sample_float(std::mt19937_64& random) {
 /// `shortening` halves the lengths at each level, so that nested arrays stay small.
 Value sample_within(const TypeTable& types, TypeId type, std::mt19937_64& random,
                     unsigned shortening) {
-  if (type == kF64) return Value::f64(sample_float(random));
+  if (is_float(type)) return {type, float_bits(type, sample_float(random))};
   if (is_integer(type)) return {type, normalize(type, sample_integer(type, random))};
   if (is_leaf(type)) return {type, type == kBool ? random() % 2 : 0};
   const Type& shape = types[type];
@@ -72,13 +72,16 @@ std::vector<Value> simpler_integers(const Value& value) {
 }
 
 std::vector<Value> simpler_floats(const Value& value) {
-  const double number = value.as_f64();
+  const double number = float_of(value.type(), value.bits());
+  const auto real = [&](double each) {
+    return Value(value.type(), float_bits(value.type(), each));
+  };
   if (value.bits() == 0) return {};
-  if (number == 0 || number == 1) return {Value::f64(0)};
-  std::vector<Value> simpler{Value::f64(0), Value::f64(1)};
+  if (number == 0 || number == 1) return {real(0)};
+  std::vector<Value> simpler{real(0), real(1)};
   if (!std::isfinite(number)) return simpler;
-  if (std::abs(number) > 2) simpler.push_back(Value::f64(std::trunc(number / 2)));
-  if (std::trunc(number) != number) simpler.push_back(Value::f64(std::trunc(number)));
+  if (std::abs(number) > 2) simpler.push_back(real(std::trunc(number / 2)));
+  if (std::trunc(number) != number) simpler.push_back(real(std::trunc(number)));
   return simpler;
 }
 
@@ -103,7 +106,7 @@ Value sample_value(const TypeTable& types, TypeId type, std::mt19937_64& random)
 
 std::vector<Value> simpler_values(const TypeTable& types, const Value& value) {
   const TypeId type = value.type();
-  if (type == kF64) return simpler_floats(value);
+  if (is_float(type)) return simpler_floats(value);
   if (is_leaf(type)) return simpler_integers(value);
   const bool is_array = types[type].kind == TypeKind::Array;
   std::vector<Value> parts;

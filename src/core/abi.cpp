@@ -18,6 +18,7 @@ std::uint32_t round_up(std::uint32_t size, std::uint32_t alignment) {
 /// The scalar type whose bytes hold the leaf.
 TypeId stored_as(TypeId leaf) {
   if (leaf == kBool) return kU8;
+  if (leaf == kF32) return kU32;
   return is_integer(leaf) ? leaf : kU64;
 }
 
@@ -149,7 +150,7 @@ std::vector<TypeId> flatten(const TypeTable& types, TypeId type) {
 }
 
 WasmType wasm_type(TypeId leaf) {
-  if (leaf == kF64) return WasmType::F64;
+  if (is_float(leaf)) return leaf == kF64 ? WasmType::F64 : WasmType::F32;
   if (leaf == kHostError) return WasmType::ExnRef;
   return byte_width(leaf) == 8 ? WasmType::I64 : WasmType::I32;
 }

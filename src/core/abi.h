@@ -46,7 +46,7 @@ inline constexpr std::size_t kMaxFlatFields = 20'000;
 /// and types past kMaxFlatFields.
 std::vector<TypeId> flatten(const TypeTable& types, TypeId type);
 
-enum class WasmType : std::uint8_t { I32, I64, F64, ExnRef };
+enum class WasmType : std::uint8_t { I32, I64, F64, F32, ExnRef };
 
 WasmType wasm_type(TypeId leaf);
 

@@ -45,6 +45,15 @@ IdVector<LocalId, std::uint32_t> count_uses(const Function& function);
 /// own parameters are not among them.
 IdVector<BlockId, std::vector<LocalId>> live_in(const Function& function);
 
+/// Whether it makes or changes an array whose elements hold arrays.
+inline bool stores_arrays(const Program& program, const Function& function,
+                          const Instruction& instruction) {
+  if (instruction.op == Op::ArrayNew)
+    return program.types.is_nested(function.locals[instruction.result].type);
+  return has_trait(instruction.op, OpTrait::Writes) &&
+         program.types.is_nested(type_of(program, function, instruction.operands[0]));
+}
+
 std::vector<TypeId> parameter_types(const Function& function);
 
 /// The source line of `origin` or else of the function, and failing those the function's name.

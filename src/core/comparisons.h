@@ -6,6 +6,7 @@
 // clang-format off
 #define STAGECRAFT_NON_COMPARISON_OPS(FIRST, OP) \
   STAGECRAFT_NUMBER_OPS(FIRST, OP) STAGECRAFT_INTEGER_OPS(OP, OP) STAGECRAFT_FLOAT_OPS(OP, OP) \
+  STAGECRAFT_EXPANDED_OPS(OP, OP) \
   STAGECRAFT_CONVERSION_OPS(OP, OP) STAGECRAFT_NON_SCALAR_OPS(OP, OP)
 // clang-format on
 
@@ -25,7 +26,7 @@ constexpr Op mirrored(Op op) {
   return op;
 }
 
-/// The comparison that holds when this one fails. On F64 that is so only for Eq and Ne.
+/// The comparison that holds when this one fails. On floats that is so only for Eq and Ne.
 constexpr Op opposite(Op op) {
   switch (op) {
     case Op::Eq: return Op::Ne;

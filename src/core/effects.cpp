@@ -9,8 +9,8 @@ namespace stagecraft {
 namespace {
 
 bool cast_may_overflow(TypeId from, TypeId to) {
-  if (to == kF64 || from == kBool) return false;
-  if (from == kF64) return true;
+  if (is_float(to) || from == kBool) return false;
+  if (is_float(from)) return true;
   if (is_signed(from) == is_signed(to)) return byte_width(from) > byte_width(to);
   return is_signed(from) || byte_width(from) >= byte_width(to);
 }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <span>
+#include <unordered_set>
 #include <utility>
 
 #include "core/cell_heap.h"
@@ -151,6 +153,10 @@ class Evaluator {
         outcome_.state[instruction.index] = value(operands[0]);
         return give(instruction, {});
       case Op::ArrayLen: return give(instruction, {kI64, stored(operands[0]).length()});
+      case Op::ArraySlice: return slice(instruction);
+      case Op::ArrayFill: return fill(instruction);
+      case Op::ArrayMove: return move(instruction);
+      case Op::ArrayOpen:
       case Op::ArrayGet:
       case Op::ArraySet: return access_element(instruction);
       case Op::LoadLe:
@@ -159,6 +165,7 @@ class Evaluator {
       case Op::StoreBe: return access_bytes(instruction);
       case Op::ArrayNew: return new_array(instruction);
       case Op::ArrayCopy: return copy_array(instruction);
+      case Op::ArrayOwn:
       case Op::ArrayView: return give(instruction, stored(operands[0]).viewed_as(result));
       case Op::ArenaMark: return give(instruction, {kMark, arena_bytes_});
       case Op::ArenaRelease:
@@ -189,7 +196,7 @@ class Evaluator {
     const Value& array = stored(instruction.operands[0]);
     const Bits index = bits(instruction.operands[1]);
     if (index >= array.length()) return fail(ErrorTag::Bounds);
-    if (instruction.op == Op::ArrayGet) return give(instruction, array.element(index));
+    if (instruction.op != Op::ArraySet) return give(instruction, array.element(index));
     array.set_element(index, value(instruction.operands[2]));
     give(instruction, {});
   }
@@ -208,9 +215,68 @@ class Evaluator {
     give(instruction, {});
   }
 
+  void slice(const Instruction& instruction) {
+    const Value& array = stored(instruction.operands[0]);
+    const Bits first = bits(instruction.operands[1]);
+    const Bits end = bits(instruction.operands[2]);
+    if (first > end || end > array.length()) return fail(ErrorTag::Bounds);
+    give(instruction, array.slice(first, end - first));
+  }
+
+  static std::uint64_t own_bytes(const Value& value) {
+    return value.fields().size_bytes() + value.packed().size();
+  }
+
+  void fill(const Instruction& instruction) {
+    const Value& array = stored(instruction.operands[0]);
+    const Value element = value(instruction.operands[1]);
+    charge(own_bytes(array) / kBytesPerStep);
+    for (std::size_t index = 0; index < array.length(); ++index) array.set_element(index, element);
+    give(instruction, {});
+  }
+
+  void move(const Instruction& instruction) {
+    const Value& target = stored(instruction.operands[0]);
+    const Value& source = stored(instruction.operands[1]);
+    if (target.length() != source.length()) return fail(ErrorTag::Bounds);
+    charge(own_bytes(source) / kBytesPerStep);
+    if (const ByteSpan bytes = source.packed(); !bytes.empty())
+      std::memmove(target.packed().data(), bytes.data(), bytes.size());
+    const std::vector<Value> items(source.fields().begin(), source.fields().end());
+    for (std::size_t index = 0; index < items.size(); ++index)
+      target.set_element(index, items[index]);
+    give(instruction, {});
+  }
+
+  /// Of all that the run can still reach. An array that was replaced is gone without a Release.
+  std::uint64_t reachable_bytes() const {
+    std::uint64_t total = 0;
+    std::unordered_set<const void*> seen;
+    std::vector<const Value*> pending;
+    for (const Value& each : registers_) pending.push_back(&each);
+    for (const Value& each : outcome_.state) {
+      if (program_.types.is_nested(each.type())) pending.push_back(&each);
+    }
+    while (!pending.empty()) {
+      const Value& next = *pending.back();
+      pending.pop_back();
+      const void* const bytes = next.packed().data();
+      if (!seen.insert(bytes != nullptr ? bytes : next.fields().data()).second) continue;
+      total += own_bytes(next);
+      for (const Value& part : next.fields()) {
+        if (!is_leaf(part.type())) pending.push_back(&part);
+      }
+    }
+    return total;
+  }
+
   void allocate(std::uint64_t bytes) {
     arena_bytes_ += bytes;
-    if (arena_bytes_ > kMaxArenaBytes) throw OutOf{"memory"};
+    if (arena_bytes_ > kMaxArenaBytes) {
+      arena_bytes_ = reachable_bytes() + bytes;
+      // With less room than this, the run would spend its time counting.
+      if (arena_bytes_ > kMaxArenaBytes / 4 * 3) throw OutOf{"memory"};
+    }
     charge(bytes / kBytesPerStep);
   }
 
@@ -306,7 +372,7 @@ class Evaluator {
     }
     const std::int64_t reply = replies_ < host_.replies.size() ? host_.replies[replies_++] : -1;
     if (wanted == kBool) return Value::boolean((reply & 1) != 0);
-    if (wanted == kF64) return Value::f64(static_cast<double>(reply));
+    if (is_float(wanted)) return {wanted, float_bits(wanted, static_cast<double>(reply))};
     return {wanted, normalize(wanted, reply)};
   }
 
@@ -325,8 +391,7 @@ class Evaluator {
     const auto memory = live_.memory ? live_.memory() : std::span<std::uint8_t>();
     if (address + byte_width(number) > memory.size()) return trap();
     if (is_load) return give(instruction, {number, load_scalar(number, &memory[address], false)});
-    store_scalar(number == kF64 ? kU64 : number, bits(instruction.operands[1]), &memory[address],
-                 false);
+    store_scalar(unsigned_type(number), bits(instruction.operands[1]), &memory[address], false);
     give(instruction, {});
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/analysis.h"
 #include "core/printer.h"
 #include "core/text.h"
 #include "core/type_shape.h"
@@ -21,6 +22,7 @@ Feature feature_of(TypeKind kind) {
     case Unit: case Bool: case I8: case I16: case I32: case I64: case U8: case U16: case U32:
     case U64: case F64: case Cell: case Mark: case HostError: case Tuple: case Sum: case Array: break;
       // clang-format on
+    case F32: return Feature::Float32;
   }
   return Feature::Wide;
 }
@@ -67,11 +69,12 @@ std::vector<FeatureUse> find_features(const Program& program) {
   if (!program.exports.empty())
     note(Feature::Exports, entry_of(program).origin, [] { return "this export"; });
   for (const Import& import : program.imports) {
+    note_type(import.result, {});
     for (const TypeId parameter : import.parameters) {
+      note_type(parameter, {});
       if (is_scalar(parameter)) continue;
       note(Feature::HostArrays, {},
            [&] { return "the host function " + printable_name(import.name); });
-      note_type(parameter, {});
     }
   }
   for (const FunctionId id : program.functions.ids()) {
@@ -82,6 +85,8 @@ std::vector<FeatureUse> find_features(const Program& program) {
       for (const Instruction& each : block.instructions) {
         note(op_info(each.op).feature, each.origin,
              [&] { return fmt::format("`{}`", spelling(each.op)); });
+        if (stores_arrays(program, function, each))
+          note(Feature::NestedArrays, each.origin, [] { return "an array of arrays"; });
         if (each.is_kept)
           note(Feature::SpecializerAdvice, each.origin, [] { return "a kept call"; });
         for (const Operand& operand : each.operands)

@@ -35,7 +35,7 @@ constexpr Bounds limits_of(TypeId type) {
 
 /// The unsigned integer type that is as wide as a scalar type.
 constexpr TypeId unsigned_type(TypeId type) {
-  if (type == kF64) return kU64;
+  if (is_float(type)) return type == kF64 ? kU64 : kU32;
   return is_signed(type) ? id_at<TypeId>(index_of(type) + index_of(kU8) - index_of(kI8)) : type;
 }
 

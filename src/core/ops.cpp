@@ -8,8 +8,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "hashing/writer.h"
-
 namespace stagecraft {
 namespace {
 
@@ -55,19 +53,30 @@ Bits count_bits(Op op, TypeId type, Bits value) {
   return op == Op::Clz ? std::countl_zero(own) - (64 - width) : std::countr_zero(own);
 }
 
+Bits reverse_bytes(TypeId type, Bits value) {
+  return normalize(type, boost::endian::endian_reverse(value) >> (64 - bit_width(type)));
+}
+
+Bits high_product(TypeId type, Number left, Number right) {
+  __extension__ using Wrapping = unsigned __int128;
+  const Wrapping product = static_cast<Wrapping>(left) * static_cast<Wrapping>(right);
+  return normalize(type, static_cast<Bits>(product >> bit_width(type)));
+}
+
 double float_minimum(double left, double right) {
   if (std::isnan(left) || std::isnan(right)) return left + right;
   return left < right || (left == right && std::signbit(left)) ? left : right;
 }
 
 ScalarResult cast_scalar(Mode mode, TypeId from, TypeId to, Bits bits) {
-  if (from != kF64) {
+  if (!is_float(from)) {
     const Number value = number_of(from, bits);
-    return to == kF64 ? ScalarResult{canonical_bits(static_cast<double>(value))}
-                      : fit_to(to, mode, value);
+    if (!is_float(to)) return fit_to(to, mode, value);
+    // By way of a double it would round twice.
+    return {float_bits(to, to == kF32 ? static_cast<float>(value) : static_cast<double>(value))};
   }
-  const auto number = std::bit_cast<double>(bits);
-  if (to == kF64) return {canonical_bits(number)};
+  const double number = float_of(from, bits);
+  if (is_float(to)) return {float_bits(to, number)};
   if (std::isnan(number))
     return mode == Mode::Checked ? failure(ErrorTag::Overflow) : ScalarResult{};
   // Converting a float outside the target's range is undefined in C++, so bring it near first.
@@ -91,13 +100,14 @@ void misrouted(Op op) {
 
 ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits left, Bits right) {
   // Bool and Unit count as integers, for the operations that they have.
-  const bool is_real = operand == kF64;
+  const bool is_real = is_float(operand);
   const Number a = number_of(operand, left);
   const Number b = number_of(operand, right);
-  const auto x = std::bit_cast<double>(left);
-  const auto y = std::bit_cast<double>(right);
+  // A double has over twice the digits of an F32, so rounding to it first changes no result.
+  const double x = float_of(operand, left);
+  const double y = float_of(operand, right);
   const auto fit = [&](Number value) { return fit_to(operand, mode, value); };
-  const auto real = [](double value) { return ScalarResult{canonical_bits(value)}; };
+  const auto real = [&](double value) { return ScalarResult{float_bits(operand, value)}; };
   const auto order = [&]() -> std::partial_ordering { return is_real ? x <=> y : a <=> b; };
   switch (op) {
     case Op::Add: return is_real ? real(x + y) : fit(a + b);
@@ -134,7 +144,10 @@ ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits 
     case Op::Trunc: return real(std::trunc(x));
     case Op::Nearest: return real(std::nearbyint(x));
     case Op::Cast: return cast_scalar(mode, operand, result, left);
-    case Op::Bitcast: return real(x);
+    case Op::FloatRem: return real(std::fmod(x, y));
+    case Op::SwapBytes: return {reverse_bytes(operand, left)};
+    case Op::MulHigh: return {high_product(operand, a, b)};
+    case Op::Bitcast: return {with_canonical_nan(is_real ? operand : result, left)};
     case Op::Reinterpret: return {left};
     case STAGECRAFT_ANY(NON_SCALAR): break;
   }
@@ -152,7 +165,7 @@ Bits load_scalar(TypeId type, const std::uint8_t* bytes, bool big_endian) {
 }
 
 void store_scalar(TypeId type, Bits bits, std::uint8_t* bytes, bool big_endian) {
-  if (type == kF64) bits = canonical_bits(std::bit_cast<double>(bits));
+  bits = with_canonical_nan(type, bits);
   const unsigned width = byte_width(type);
   for (unsigned index = 0; index < width; ++index) {
     bytes[big_endian ? width - 1 - index : index] = static_cast<std::uint8_t>(bits >> (8 * index));

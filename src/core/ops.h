@@ -54,16 +54,16 @@ enum class Sort : std::uint8_t {
   Unit,
   Bool,
   I64,
-  F64,
   Cell,
   Mark,
   Any,
   T,  ///< A scalar.
-  N,  ///< An integer or F64.
+  N,  ///< An integer or a float.
+  F,  ///< A float.
   Z,  ///< An integer.
   B,  ///< An integer or Bool.
   NOrBool,
-  U64OrF64,
+  Castable,  ///< A float, or an unsigned integer as wide as one.
 };
 
 enum class OpTrait : std::uint32_t {
@@ -164,11 +164,12 @@ struct ScalarResult {
 
 /// Which NaN an engine computes is its own choice, so a folder that must keep bits leaves it alone.
 constexpr bool is_nan(TypeId type, Bits bits) {
+  if (type == kF32) return (bits & 0x7fffffff) > 0x7f800000;
   return type == kF64 && (bits << 1) > (Bits{0x7ff} << 53);
 }
 
 /// The one definition of arithmetic, for the evaluator and every folder. Unary operations ignore
-/// `right`. A NaN that is computed is always kCanonicalNan.
+/// `right`. A NaN that is computed is always that of `float_bits`.
 ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits left, Bits right);
 
 /// The meaning of the Load and Store operations, on `byte_width(type)` bytes.

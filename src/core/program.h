@@ -140,8 +140,8 @@ struct Export {
   std::vector<std::uint32_t> written_back{};
 };
 
-/// Lasts from one call of an entry to the next. It is plain data, or a Unique array of that: no
-/// array, tree, cell, mark or host's error.
+/// Lasts from one call of an entry to the next. It is plain data, or a Unique array whose elements
+/// may hold arrays too. It holds no tree, cell, mark or host's error.
 struct StateVariable {
   std::string name{};        ///< Such as "vm.stack".
   Value initial{};           ///< Of an array, the first elements. The last of them fills the rest.

@@ -5,7 +5,7 @@
 
 namespace stagecraft {
 
-constexpr bool is_number(TypeId type) { return is_integer(type) || type == kF64; }
+constexpr bool is_number(TypeId type) { return is_integer(type) || is_float(type); }
 
 /// The type that a sort stands for, given that of the first operand. kNo if it stands for none.
 constexpr TypeId type_of_sort(Sort sort, TypeId first) {
@@ -14,7 +14,6 @@ constexpr TypeId type_of_sort(Sort sort, TypeId first) {
     case Sort::Unit: return kUnit;
     case Sort::Bool: return kBool;
     case Sort::I64: return kI64;
-    case Sort::F64: return kF64;
     case Sort::Cell: return kCell;
     case Sort::Mark: return kMark;
     case Sort::Any: return first;
@@ -23,7 +22,8 @@ constexpr TypeId type_of_sort(Sort sort, TypeId first) {
     case Sort::Z: return first_if(is_integer(first));
     case Sort::B: return first_if(is_integer(first) || first == kBool);
     case Sort::NOrBool: return first_if(is_number(first) || first == kBool);
-    case Sort::U64OrF64: return first_if(first == kU64 || first == kF64);
+    case Sort::F: return first_if(is_float(first));
+    case Sort::Castable: return first_if(first == kU64 || first == kU32 || is_float(first));
     case Sort::Absent:
     case Sort::Own:
     case Sort::E: break;
@@ -41,7 +41,8 @@ constexpr bool accepts_operand(Op op, TypeId type) {
 
 /// The result of an operation that accepts the operand, other than Cast, which may give any number.
 constexpr TypeId scalar_result(Op op, TypeId operand) {
-  if (op == Op::Bitcast || op == Op::Reinterpret) return operand == kF64 ? kU64 : kF64;
+  if (op == Op::Bitcast || op == Op::Reinterpret)
+    return is_float(operand) ? unsigned_type(operand) : operand == kU64 ? kF64 : kF32;
   return type_of_sort(op_info(op).result, operand);
 }
 

@@ -21,13 +21,15 @@ abi::ElementLayout layout_of_one(const TypeTable& types, const StateVariable& va
 }
 
 /// Of the values that the program spells out.
-Bytes spelled_bytes(const TypeTable& types, const StateVariable& variable) {
-  if (is_state_array(types, variable)) return abi::encode_array(types, variable.initial);
+Bytes spelled_bytes(const TypeTable& types, const StateVariable& variable,
+                    const abi::PlaceArray& place = {}) {
+  if (is_state_array(types, variable)) return abi::encode_array(types, variable.initial, place);
   return abi::encode_element(types, variable.initial);
 }
 
 bool starts_blank(const TypeTable& types, const StateVariable& variable) {
-  return std::ranges::all_of(spelled_bytes(types, variable), std::logical_not());
+  return !types.is_nested(variable.initial.type()) &&
+         std::ranges::all_of(spelled_bytes(types, variable), std::logical_not());
 }
 
 /// Repeats the last `stride` items until there are `size`.
@@ -42,8 +44,13 @@ std::vector<Item> filled_up(std::span<const Item> first, std::size_t stride, std
 }  // namespace
 
 bool is_plain_data(const TypeTable& types, TypeId type) {
+  return !types.holds_array(type) && can_be_state(types, type);
+}
+
+bool can_be_state(const TypeTable& types, TypeId type) {
   if (is_leaf(type)) return is_scalar(type);
-  if (types.holds_array(type) || types.holds_tree(type)) return false;
+  if (types.holds_tree(type)) return false;
+  if (types.holds_array(type) && types[type].kind != TypeKind::Array) return false;
   bool is_plain = true;
   IdVector<TypeId, bool> seen(types.size(), false);
   for_each_new_type(types, type, seen,
@@ -54,6 +61,8 @@ bool is_plain_data(const TypeTable& types, TypeId type) {
 StateVariable make_state_variable(const TypeTable& types, std::string name, const Value& initial) {
   const TypeId type = initial.type();
   if (types[type].kind != TypeKind::Array) return {std::move(name), initial};
+  if (types.is_nested(type))
+    return {std::move(name), initial, static_cast<std::uint32_t>(initial.length())};
   std::size_t count = initial.length();
   while (count > 1 && same_value(initial.element(count - 1), initial.element(count - 2))) --count;
   std::vector<Value> first;
@@ -67,8 +76,8 @@ std::vector<Value> initial_state(const Program& program) {
   std::vector<Value> values;
   for (const auto& [name, first, length] : program.state) {
     const TypeId type = first.type();
-    if (types[type].kind != TypeKind::Array) {
-      values.push_back(first);
+    if (types[type].kind != TypeKind::Array || types.is_nested(type)) {
+      values.push_back(first.deep_copy());
     } else if (is_packable(types[type].element)) {
       const std::size_t width = byte_width(types[type].element);
       values.push_back(Value::packed_array(
@@ -108,14 +117,14 @@ StateLayout lay_out_state(const Program& program) {
   return layout;
 }
 
-Bytes encode_initial_state(const Program& program) {
+Bytes encode_initial_state(const Program& program, const abi::PlaceArray& place) {
   const StateLayout layout = lay_out_state(program);
   Bytes block;
   for (std::size_t index = 0; index < program.state.size(); ++index) {
     const StateVariable& variable = program.state[index];
     if (starts_blank(program.types, variable)) continue;
     const Bytes bytes =
-        filled_up(ByteSpan(spelled_bytes(program.types, variable)),
+        filled_up(ByteSpan(spelled_bytes(program.types, variable, place)),
                   layout_of_one(program.types, variable).stride, layout.sizes[index]);
     block.resize(layout.offsets[index]);
     block.insert(block.end(), bytes.begin(), bytes.end());
@@ -123,7 +132,8 @@ Bytes encode_initial_state(const Program& program) {
   return block;
 }
 
-std::vector<Value> decode_state(const Program& program, ByteSpan block) {
+std::vector<Value> decode_state(const Program& program, ByteSpan block,
+                                const abi::FetchArray& fetch) {
   const StateLayout layout = lay_out_state(program);
   std::vector<Value> values;
   for (const StateVariable& variable : program.state) {
@@ -131,7 +141,7 @@ std::vector<Value> decode_state(const Program& program, ByteSpan block) {
     const ByteSpan bytes =
         block.subspan(layout.offsets[values.size()], layout.sizes[values.size()]);
     values.push_back(is_state_array(program.types, variable)
-                         ? abi::decode_array(program.types, type, variable.length, bytes)
+                         ? abi::decode_array(program.types, type, variable.length, bytes, fetch)
                          : abi::decode_element(program.types, type, bytes));
   }
   return values;

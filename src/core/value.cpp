@@ -4,10 +4,12 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "core/ops.h"
 #include "core/type_shape.h"
+#include "hashing/writer.h"
 
 namespace stagecraft {
 
@@ -15,6 +17,20 @@ struct Value::Contents {
   std::vector<Value> items;  ///< Fields, or the elements of an array that is not packed.
   Bytes bytes;
   TypeId packed_element = kUnit;  ///< kUnit unless the elements are in `bytes`.
+  /// A slice has nothing of its own, but `count` of the items or bytes of `whole` from `first`.
+  std::shared_ptr<Contents> whole;
+  std::size_t first = 0;
+  std::size_t count = 0;
+
+  std::span<Value> own_items() {
+    if (!whole) return items;
+    return packed_element == kUnit ? std::span(whole->items).subspan(first, count)
+                                   : std::span<Value>();
+  }
+  std::span<std::uint8_t> own_bytes() {
+    if (!whole || packed_element == kUnit) return bytes;
+    return std::span(whole->bytes).subspan(first, count);
+  }
 
   /// Takes a long list apart in a loop, where the default would recurse.
   ~Contents() {
@@ -47,7 +63,7 @@ Value rebuild_value(const Value& root, TypeId root_type, PartType type_of_part,
     TypeId type;
     std::vector<Value> parts{};
   };
-  std::map<std::pair<const Value*, TypeId>, Value> rebuilt;
+  std::map<std::tuple<const Value*, std::size_t, TypeId>, Value> rebuilt;
   std::vector<Open> open;
   Value result;
   const auto deliver = [&](Value value) {
@@ -55,7 +71,7 @@ Value rebuild_value(const Value& root, TypeId root_type, PartType type_of_part,
   };
   const auto enter = [&](const Value& value, TypeId type) {
     if (value.fields().empty()) return deliver(rebuild_flat(value, type));
-    const auto known = rebuilt.find({value.fields().data(), type});
+    const auto known = rebuilt.find({value.fields().data(), value.fields().size(), type});
     if (known != rebuilt.end()) return deliver(known->second);
     open.push_back({&value, type});
   };
@@ -69,7 +85,7 @@ Value rebuild_value(const Value& root, TypeId root_type, PartType type_of_part,
       continue;
     }
     Value whole = Value::aggregate(top.type, top.source->constructor(), std::move(top.parts));
-    rebuilt.emplace(std::pair{parts.data(), top.type}, whole);
+    rebuilt.emplace(std::tuple{parts.data(), parts.size(), top.type}, whole);
     open.pop_back();
     deliver(std::move(whole));
   }
@@ -79,7 +95,7 @@ Value rebuild_value(const Value& root, TypeId root_type, PartType type_of_part,
 bool same_leaf(const Value& left, const Value& right) {
   if (left.type() != right.type()) return false;
   return left.bits() == right.bits() ||
-         (left.type() == kF64 && std::isnan(left.as_f64()) && std::isnan(right.as_f64()));
+         (is_nan(left.type(), left.bits()) && is_nan(left.type(), right.bits()));
 }
 
 bool same_packed_elements(const Value& left, const Value& right) {
@@ -98,6 +114,11 @@ bool same_surface(const Value& left, const Value& right) {
 }
 
 }  // namespace
+
+Bits float_bits(TypeId type, double number) {
+  if (type == kF64) return canonical_bits(number);
+  return std::isnan(number) ? 0x7fc00000 : std::bit_cast<std::uint32_t>(static_cast<float>(number));
+}
 
 Value Value::aggregate(TypeId type, std::uint32_t constructor, std::vector<Value> fields) {
   Value value(type, constructor);
@@ -127,32 +148,32 @@ Value Value::packed_array(const TypeTable& types, TypeId type, Bytes bytes) {
 }
 
 std::span<const Value> Value::fields() const {
-  return contents_ ? std::span<const Value>(contents_->items) : std::span<const Value>();
+  return contents_ ? contents_->own_items() : std::span<Value>();
 }
 
 std::size_t Value::length() const {
   if (!contents_) return 0;
-  if (contents_->packed_element == kUnit) return contents_->items.size();
-  return contents_->bytes.size() >> std::countr_zero(byte_width(contents_->packed_element));
+  if (contents_->packed_element == kUnit) return fields().size();
+  return packed().size() >> std::countr_zero(byte_width(contents_->packed_element));
 }
 
 Value Value::element(std::size_t index) const {
   const TypeId type = contents_->packed_element;
-  if (type == kUnit) return contents_->items[index];
-  return {type, load_scalar(type, &contents_->bytes[index * byte_width(type)], false)};
+  if (type == kUnit) return fields()[index];
+  return {type, load_scalar(type, &packed()[index * byte_width(type)], false)};
 }
 
 void Value::set_element(std::size_t index, const Value& element) const {
   const TypeId type = contents_->packed_element;
   if (type == kUnit) {
-    contents_->items[index] = element;
+    contents_->own_items()[index] = element;
   } else {
-    store_scalar(type, element.bits(), &contents_->bytes[index * byte_width(type)], false);
+    store_scalar(unsigned_type(type), element.bits(), &packed()[index * byte_width(type)], false);
   }
 }
 
 std::span<std::uint8_t> Value::packed() const {
-  return contents_ ? std::span<std::uint8_t>(contents_->bytes) : std::span<std::uint8_t>();
+  return contents_ ? contents_->own_bytes() : std::span<std::uint8_t>();
 }
 
 Value Value::viewed_as(TypeId type) const {
@@ -161,13 +182,29 @@ Value Value::viewed_as(TypeId type) const {
   return view;
 }
 
+Value Value::slice(std::size_t first, std::size_t count) const {
+  if (count == length()) return *this;
+  const TypeId element = contents_->packed_element;
+  const std::size_t width = element == kUnit ? 1 : byte_width(element);
+  Value part(type_, 0);
+  part.contents_ = std::make_shared<Contents>();
+  part.contents_->packed_element = element;
+  part.contents_->whole = contents_->whole ? contents_->whole : contents_;
+  part.contents_->first = contents_->first + first * width;
+  part.contents_->count = count * width;
+  return part;
+}
+
 Value Value::deep_copy() const {
   return rebuild_value(
       *this, type_,
       [](const Value& whole, TypeId, std::size_t part) { return whole.fields()[part].type(); },
       [](const Value& flat, TypeId) {
         Value copy = flat;
-        if (flat.contents_) copy.contents_ = std::make_shared<Contents>(*flat.contents_);
+        if (!flat.contents_) return copy;
+        copy.contents_ = std::make_shared<Contents>();
+        copy.contents_->bytes.assign(flat.packed().begin(), flat.packed().end());
+        copy.contents_->packed_element = flat.contents_->packed_element;
         return copy;
       });
 }
@@ -176,13 +213,14 @@ bool same_value(const Value& left, const Value& right) {
   if (left.fields().empty()) return same_surface(left, right);
   using Pair = std::pair<const Value*, const Value*>;
   std::vector<Pair> pending{{&left, &right}};
-  std::set<Pair> compared;  // Shared parts would otherwise take exponential time.
+  std::set<std::pair<Pair, std::size_t>>
+      compared;  // Shared parts would otherwise take exponential time.
   while (!pending.empty()) {
     const auto [one, other] = pending.back();
     pending.pop_back();
     if (!same_surface(*one, *other)) return false;
     const Pair parts{one->fields().data(), other->fields().data()};
-    if (parts.first == parts.second || !compared.insert(parts).second) continue;
+    if (parts.first == parts.second || !compared.emplace(parts, one->length()).second) continue;
     for (std::size_t index = 0; index < one->fields().size(); ++index) {
       pending.emplace_back(parts.first + index, parts.second + index);
     }

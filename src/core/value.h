@@ -12,8 +12,20 @@
 namespace stagecraft {
 
 /// A leaf value in 64 bits. Signed integers are sign-extended, unsigned ones and Bool
-/// zero-extended, and F64 is its bit pattern.
+/// zero-extended, and a float is its bit pattern, zero-extended too.
 using Bits = std::uint64_t;
+
+/// The number that a float of either width stands for.
+constexpr double float_of(TypeId type, Bits bits) {
+  return type == kF64 ? std::bit_cast<double>(bits)
+                      : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+}
+/// The nearest float of the type. Every NaN gives the positive, quiet one without a payload.
+Bits float_bits(TypeId type, double number);
+/// Other types pass through.
+inline Bits with_canonical_nan(TypeId type, Bits bits) {
+  return is_float(type) ? float_bits(type, float_of(type, bits)) : bits;
+}
 
 /// A whole run-time value. Its type belongs to the table of the program that it is used with.
 /// Copies share their contents, which for an array is Core's reference semantics.
@@ -45,6 +57,8 @@ class Value {
   std::span<std::uint8_t> packed() const;
   /// The same contents under another type, such as a Read view of a Unique array.
   Value viewed_as(TypeId type) const;
+  /// An array that shares these elements with the original.
+  Value slice(std::size_t first, std::size_t count) const;
   /// Shares no array with the original.
   Value deep_copy() const;
 

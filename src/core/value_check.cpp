@@ -29,6 +29,7 @@ bool surface_has_type(const Value& value, const TypeTable& types, TypeId id) {
 }  // namespace
 
 bool are_valid_bits(TypeId type, Bits bits) {
+  if (type == kF32) return bits <= UINT32_MAX;
   return type <= kBool ? bits <= index_of(type) : normalize(type, bits) == bits;
 }
 

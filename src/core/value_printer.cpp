@@ -18,11 +18,13 @@ std::string leaf_text(const Value& value) {
   if (value.type() == kBool) return value.bits() != 0 ? "true" : "false";
   if (is_signed(value.type())) return fmt::to_string(value.as_i64());
   if (is_integer(value.type())) return fmt::to_string(value.bits());
-  if (value.type() != kF64) {
+  if (!is_float(value.type())) {
     return fmt::format("{}#{}", kLeafTypeNames[index_of(value.type())], value.bits());
   }
-  if (std::isnan(value.as_f64())) return "NaN";
-  const std::string text = fmt::to_string(value.as_f64());
+  const double number = float_of(value.type(), value.bits());
+  if (std::isnan(number)) return "NaN";
+  const std::string text =
+      value.type() == kF64 ? fmt::to_string(number) : fmt::to_string(static_cast<float>(number));
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 

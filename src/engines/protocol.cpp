@@ -19,10 +19,8 @@ Json wasm_types_json(const Program& program, const std::vector<TypeId>& types) {
   Json names = Json::array();
   for (const TypeId type : types) {
     for (const TypeId leaf : abi::flatten(program.types, type)) {
-      const abi::WasmType wasm = abi::wasm_type(leaf);
-      names.push_back(wasm == abi::WasmType::I32   ? "i32"
-                      : wasm == abi::WasmType::I64 ? "i64"
-                                                   : "f64");
+      const char kind = is_float(leaf) ? 'f' : 'i';
+      names.push_back(fmt::format("{}{}", kind, byte_width(leaf) == 8 ? 64 : 32));
     }
   }
   return names;
@@ -260,7 +258,8 @@ class RemoteInstance {
   std::vector<Value> read_state() {
     send({{"globals", Json::array({Json::array({abi::kStateAddress, "i32"})})}});
     const auto address = static_cast<std::uint32_t>(read_values({kU32}, receive(), {})[0].bits());
-    return decode_state(program_, as_bytes(read_memory(address, lay_out_state(program_).bytes)));
+    return decode_state(program_, as_bytes(read_memory(address, lay_out_state(program_).bytes)),
+                        fetch_);
   }
 
   [[noreturn]] void fail(const std::string& what) const {

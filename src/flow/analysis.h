@@ -26,7 +26,7 @@ inline Effects effects_of(const Function& function, const Instruction& instructi
     case Kind::Constant:
     case Kind::Select: return {};
     case Kind::Scalar: {
-      if (!has_trait(instruction.op, OpTrait::Divides) || instruction.type == kF64) return {};
+      if (!has_trait(instruction.op, OpTrait::Divides) || is_float(instruction.type)) return {};
       const Instruction& divisor = function.values[instruction.inputs[1]];
       return {.pinned = divisor.kind != Kind::Constant || divisor.bits == 0};
     }

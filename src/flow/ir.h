@@ -2,7 +2,7 @@
 //
 // It is SSA with block parameters over scalars alone. Aggregates are flattened, an array is an
 // address and a length, and every error of a primitive is an explicit Check. A value is the
-// instruction that defines it. A value's type is Bool, an integer type, F64 or HostError; an
+// instruction that defines it. A value's type is Bool, an integer type, a float or HostError; an
 // instruction that gives nothing has type Unit.
 #pragma once
 
@@ -190,7 +190,9 @@ struct Module {
   bool has_tags = false;           ///< That module has exceptions of its own.
   Bytes data{};                    ///< The constant memory from address 0, of class kReadOnly.
   std::uint32_t static_bytes = 0;  ///< The memory that exists from the start, `data` included.
-  /// Where the state starts. From here on, `data` is only what memory holds before the first call.
+  /// Where a heap's variables and first blocks start, and where the state does. From either on,
+  /// `data` is only what memory holds before the first call.
+  std::uint32_t heap_address = UINT32_MAX;
   std::uint32_t state_address = UINT32_MAX;
   std::uint32_t state_bytes = 0;
   std::vector<StaticArray> static_arrays{};
@@ -200,7 +202,8 @@ struct Module {
   IdVector<NameId, std::string> names{std::string{}};
 
   std::size_t constant_bytes() const {
-    return data.size() < state_address ? data.size() : state_address;
+    const std::uint32_t end = heap_address < state_address ? heap_address : state_address;
+    return data.size() < end ? data.size() : end;
   }
 };
 

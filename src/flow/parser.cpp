@@ -12,8 +12,8 @@
 namespace stagecraft::flow {
 namespace {
 
-constexpr std::array kValueTypes{kBool, kI8,  kI16, kI32, kI64,      kU8,
-                                 kU16,  kU32, kU64, kF64, kHostError};
+constexpr std::array kValueTypes{kBool, kI8,  kI16, kI32, kI64, kU8,
+                                 kU16,  kU32, kU64, kF64, kF32, kHostError};
 
 /// The things of one kind that have names.
 struct Scope {
@@ -155,6 +155,8 @@ class Parser {
       module_.static_bytes = number();
     } else if (keyword == "data") {
       data();
+    } else if (keyword == "heap") {
+      module_.heap_address = number();
     } else if (keyword == "state") {
       module_.state_address = number();
       module_.state_bytes = number();
@@ -340,7 +342,7 @@ class Parser {
 
   /// Unit for an integer, and for what is no constant.
   static TypeId own_type(Token token) {
-    for (const TypeId of : {kBool, kHostError, kF64}) {
+    for (const TypeId of : {kBool, kHostError, kF64, kF32}) {
       const bool is_integral = token.find_first_not_of("-0123456789") == Token::npos;
       if (!is_integral && parse_constant(of, token)) return of;
     }

@@ -5,6 +5,7 @@
 //   error Stuck(i64, bool)
 //   memory 2048                  Module::static_bytes.
 //   data 1024 "07ff"             Constant bytes at an address.
+//   heap 1024                    Module::heap_address.
 //   state 1032 8                 Its address and size.
 //   array 1040 100               A StaticArray.
 //   hidden 1, 3                  Module::hidden_classes.

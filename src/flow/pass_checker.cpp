@@ -25,8 +25,8 @@ Bits seeded_leaf(std::mt19937_64& random, TypeId type) {
   const std::array choices{random() % 2,  random() % 5,   random() % 5,    random() % 20,
                            random() % 20, random() % 300, -(random() % 3), random()};
   const Bits bits = choices[random() % choices.size()];
-  if (type == kF64)
-    return std::bit_cast<Bits>(static_cast<double>(std::bit_cast<std::int64_t>(bits)) / 2);
+  if (is_float(type))
+    return float_bits(type, static_cast<double>(std::bit_cast<std::int64_t>(bits)) / 2);
   return type == kBool ? bits % 2 : normalize(type, bits);
 }
 

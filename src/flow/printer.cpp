@@ -67,6 +67,7 @@ std::string print_memory(const Module& module) {
     if (line.size() < rest.size() && std::ranges::max(line) == 0) continue;
     text += fmt::format("data {} \"{}\"\n", address, to_hex(line));
   }
+  if (module.heap_address != UINT32_MAX) text += fmt::format("heap {}\n", module.heap_address);
   if (module.state_bytes != 0)
     text += fmt::format("state {} {}\n", module.state_address, module.state_bytes);
   for (const StaticArray& array : module.static_arrays) {

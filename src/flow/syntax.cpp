@@ -13,6 +13,8 @@ namespace {
 
 /// Comes before the bits of a NaN that is not the canonical one.
 constexpr std::string_view kOddNan = "NaN.";
+constexpr std::string_view kSingle =
+    "_f32";  ///< Ends an F32, which is otherwise spelled as an F64.
 
 const TypeTable& leaf_types() {
   static const TypeTable types;
@@ -25,7 +27,11 @@ std::optional<Bits> parse_whole(std::string_view text, Base... base) {
   const auto [end, error] =
       std::from_chars(text.data(), text.data() + text.size(), number, base...);
   if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return std::bit_cast<Bits>(number);
+  if constexpr (std::is_floating_point_v<Number>) {
+    return float_bits(sizeof number == 4 ? kF32 : kF64, number);
+  } else {
+    return static_cast<Bits>(number);
+  }
 }
 
 }  // namespace
@@ -34,16 +40,17 @@ std::string type_name(TypeId type) { return print_type(leaf_types(), type); }
 
 std::string print_constant(TypeId type, Bits bits) {
   if (type == kHostError) return "null";
-  if (type == kF64 && canonical_bits(std::bit_cast<double>(bits)) != bits) {
-    return fmt::format("{}{:x}", kOddNan, bits);
-  }
-  return print_value(leaf_types(), {type, bits});
+  const std::string_view suffix = type == kF32 ? kSingle : "";
+  if (with_canonical_nan(type, bits) != bits) return fmt::format("{}{:x}{}", kOddNan, bits, suffix);
+  return print_value(leaf_types(), {type, bits}).append(suffix);
 }
 
 std::optional<Bits> parse_constant(TypeId type, std::string_view text) {
-  if (type == kF64) {
+  if (is_float(type)) {
+    if (type == kF32 && !text.ends_with(kSingle)) return std::nullopt;
+    if (type == kF32) text.remove_suffix(kSingle.size());
     if (text.starts_with(kOddNan)) return parse_whole<Bits>(text.substr(kOddNan.size()), 16);
-    return text == "NaN" ? kCanonicalNan : parse_whole<double>(text);
+    return type == kF32 ? parse_whole<float>(text) : parse_whole<double>(text);
   }
   if (!is_integer(type)) {
     for (const Bits bits : {0, 1}) {

@@ -129,6 +129,7 @@ class FunctionCheck {
 
   static bool is_well_typed_scalar(const Instruction& value, const Types& operands) {
     const Op op = value.op;
+    if (op_info(op).feature == Feature::ExpandedArithmetic) return false;
     if (!is_scalar_op(op) || operands.size() != (is_unary(op) ? 1U : 2U)) return false;
     const TypeId type = operands[0];
     if (operands.back() != type || type == kUnit || !accepts_operand(op, type)) return false;

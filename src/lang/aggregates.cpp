@@ -104,39 +104,6 @@ Operand Aggregates::assemble(TypeId type, std::uint32_t constructor, std::vector
   return construct(type, constructor, std::move(fields), span);
 }
 
-Operand Aggregates::array(TypeId type, const std::vector<Operand>& elements, Span span) {
-  if (builder_.is_dead()) return {};
-  const TypeId read_only = types_.array(types_[type].element);
-  std::vector<Value> values;
-  for (const Operand& element : elements) {
-    if (const auto value = constant_of(element)) {
-      values.push_back(retype(*value, types_, types_[type].element));
-    }
-  }
-  if (values.size() == elements.size()) {
-    return module_.add_constant(Value::array(types_, read_only, std::move(values)), true);
-  }
-  const Operand result = repeat(type, elements[0], Operand::literal(kI64, elements.size()), span);
-  for (std::size_t i = 1; i < elements.size(); ++i) {
-    const Operand element = freeze(elements[i], span);
-    builder_.emit(Op::ArraySet, {result, Operand::literal(kI64, i), element}, kUnit, span);
-  }
-  return result;
-}
-
-void Aggregates::require_flat(TypeId array, Span span) {
-  const TypeId element = types_[array].element;
-  if (!types_.holds_array(element) || types_.holds_tree(element)) return;
-  module_.syntax.sources.error("NestedArray",
-                               "an array that is made at run time cannot hold arrays", span,
-                               "use one flat array, as in `grid[row * width + column]`");
-}
-
-Operand Aggregates::repeat(TypeId type, const Operand& element, const Operand& length, Span span) {
-  require_flat(type, span);
-  return builder_.emit(Op::ArrayNew, {length, freeze(element, span)}, type, span);
-}
-
 Operand Aggregates::project(const Operand& tuple, std::uint32_t field, Span span) {
   if (builder_.is_dead()) return {};
   if (const Parts* parts = parts_of(tuple)) return parts->fields[field];
@@ -188,15 +155,22 @@ bool Aggregates::are_views(const std::vector<Operand>& operands) {
          std::ranges::any_of(operands, [&](const Operand& each) { return is_borrowed(each); });
 }
 
-/// Applies ArrayView or ArrayCopy to every array in the operand.
+/// Applies ArrayView, ArrayOwn or ArrayCopy to every array in the operand. Use makes them empty,
+/// and ArrayOpen is for `detached`.
 Operand Aggregates::convert_arrays(const Operand& operand, Op op, Span span) {
   const TypeId from = builder_.type_of(operand);
   if (builder_.is_dead() || !types_.holds_array(from)) return operand;
   const TypeId to = module_.semantics.types.with_access(
-      from, op == Op::ArrayView ? Mutability::Read : Mutability::Unique);
+      from, op == Op::ArrayView || op == Op::Use ? Mutability::Read : Mutability::Unique);
   const Type& type = types_[from];
   if (type.kind == TypeKind::Array) {
-    if (op == Op::ArrayCopy) require_flat(from, span);
+    if (op == Op::ArrayCopy) return copy_array(operand, span);
+    if (op == Op::ArrayOpen) {
+      const Operand header =
+          builder_.emit(op, {operand, Operand::literal(kI64, 0)}, type.element, span);
+      return builder_.emit(Op::ArrayNew, {Operand::literal(kI64, 1), header}, to, span);
+    }
+    if (op == Op::Use) return module_.add_constant(Value::array(types_, to, {}), false);
     return builder_.emit(op, {operand}, to, span);
   }
   const auto rebuilt = [&](std::uint32_t constructor, std::vector<Operand> fields) {
@@ -271,7 +245,10 @@ void Aggregates::require(const Operand& condition, Join& otherwise, Span span) {
 void Aggregates::require_equal(const Operand& left, const Operand& right, Join& differ, Span span) {
   const Type& type = types_[builder_.type_of(left)];
   if (builder_.is_dead() || type.kind == TypeKind::Unit) return;
-  if (type.kind == TypeKind::Array) return require_equal_arrays(left, right, differ, span);
+  if (type.kind == TypeKind::Array) {
+    const Operand first = elements(left, false, span);
+    return require_equal_arrays(first, elements(right, false, span), differ, span);
+  }
   if (type.kind == TypeKind::Tuple) {
     for (std::uint32_t i = 0; i < type.fields.size(); ++i) {
       const Operand first = project(left, i, span);

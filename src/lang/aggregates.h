@@ -62,6 +62,28 @@ class Aggregates {
   /// For a tree or an element to hold: a view that nobody can write through any more.
   Operand freeze(const Operand& operand, Span span);
 
+  // arrays.cpp
+  /// A vector that takes over an owned array.
+  Operand vector(TypeId type, const Operand& array, Span span);
+  /// Those of a vector as an array, and any other array as it is. `writes` asks for a Unique one.
+  Operand elements(const Operand& array, bool writes, Span span);
+  Operand length(const Operand& array, Span span);
+  /// With `writes`, the arrays within the element are owned, if the array lets them be written.
+  Operand element(const Operand& array, const Operand& index, bool writes, Span span);
+  void push(const Operand& vector, const Operand& element, Span span);
+  Operand pop(const Operand& vector, Span span);
+  void truncate(const Operand& vector, const Operand& length, Span span);
+  void extend(const Operand& vector, const Operand& source, Span span);
+  /// For vectors that are state, and so stay in their places. The first gives one the elements of
+  /// another, and the second gives the value with a new vector that shares those of each.
+  void take_over(const Operand& vector, const Operand& source, Span span);
+  Operand detached(const Operand& operand, Span span) {
+    return convert_arrays(operand, Op::ArrayOpen, span);
+  }
+  bool is_vector(TypeId type) const { return types_[types_[type].element].name == kVectorHeader; }
+  /// The type of the array that a vector of this type takes over.
+  TypeId items_type(TypeId vector);
+
   /// The position of a sum's constructor, as an I64.
   Operand tag(const Operand& sum, Span span);
   /// Goes on if the two are equal, and otherwise to `differ`.
@@ -74,7 +96,18 @@ class Aggregates {
   bool has_no_arrays(const Operand& operand) const;
   std::optional<Value> constant_of(const Operand& operand) const;
   std::optional<Operand> reassembled(TypeId type, const std::vector<Operand>& fields) const;
-  void require_flat(TypeId array, Span span);
+  /// What an element of such an array holds of a value that moves there.
+  Operand stored(TypeId array, const Operand& element, Span span);
+  /// For the unused elements of such an array: a value that keeps no storage alive.
+  Operand blank(TypeId array, const Operand& like, Span span);
+  Operand copy_array(const Operand& array, Span span);
+  void for_each_index(const Operand& first, const Operand& end, Span span,
+                      const std::function<void(const Operand&)>& body);
+  /// Of a vector that is about to change: its Unique items, and its length.
+  std::pair<Operand, Operand> open_vector(const Operand& vector, Span span);
+  Operand vector_header(TypeId vector, const Operand& items, const Operand& length, Span span);
+  void set_vector(const Operand& vector, const Operand& items, const Operand& length, Span span);
+  Operand grown(const Operand& items, const Operand& like, Span span);
   Operand convert_arrays(const Operand& operand, Op op, Span span);
   void require_equal_arrays(const Operand& left, const Operand& right, Join& differ, Span span);
 

@@ -9,8 +9,10 @@
 
 namespace stagecraft::lang {
 
-/// Each one is a Core operation.
+/// Most are one Core operation.
 struct Builtin {
+  enum class Composite : std::uint8_t { None, Push, Pop, Truncate, Extend, Replace };
+
   /// What a parameter takes. The first one decides the type that others share.
   enum class Takes : std::uint8_t {
     Number,
@@ -23,10 +25,16 @@ struct Builtin {
     Array,
     Bytes,
     InoutBytes,
+    FlatArray,  ///< An `inout` array. What others share is the type of its elements.
+    Vector,     ///< Likewise.
+    Place,      ///< An `inout` place of any type.
+    Same,
+    Source,  ///< An array or a vector of that type.
     Index,
     I64,
     U64,
     F64,
+    Float,
     Cell,
     Stored,  ///< The type in a store's name.
   };
@@ -36,6 +44,12 @@ struct Builtin {
   std::optional<TypeId> result{};  ///< If absent, that of the first argument.
   Mode mode = Mode::Wrapping;
   TypeId stored = kUnit;
+  Composite composite = Composite::None;
+
+  bool writes_first() const {
+    return !parameters.empty() && parameters[0] >= Takes::InoutBytes &&
+           parameters[0] <= Takes::Place;
+  }
 };
 
 std::optional<Builtin> find_builtin(std::string_view name);

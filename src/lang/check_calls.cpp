@@ -11,7 +11,8 @@ namespace {
 bool holds_array_of_enums(const TypeSystem& types, Ty type) {
   const TyNode& node = types[type];
   if (!node.holds_array || node.kind == TyNode::Kind::Enum) return false;
-  if (node.kind == TyNode::Kind::Array) return types[node.element()].kind == TyNode::Kind::Enum;
+  if (node.kind == TyNode::Kind::Array)
+    return !node.is_vector() && types[node.element()].kind == TyNode::Kind::Enum;
   return std::ranges::any_of(
       node.fields(), [&](const Member& field) { return holds_array_of_enums(types, field.type); });
 }
@@ -58,7 +59,7 @@ Ty Checker::check_call(ExprId id, Ty wanted) {
   const std::string& name = call.name.text;
   Ty result = kPoison;
   std::optional<std::uint32_t> item = find_member(call);
-  if (!item && call.qualifier.empty()) item = find_function(call.name);
+  if (!item && call.qualifier.empty() && !is_vector_method(call)) item = find_function(call.name);
   if (item && !syntax_.functions[*item].type_parameters.empty()) {
     return check_generic_call(id, *item, wanted);
   }
@@ -178,10 +179,11 @@ Ty Checker::check_builtin(ExprId id, const Builtin& builtin) {
   Ty first = kAny;
   for (std::size_t i = 0; i < call.children.size(); ++i) {
     const Builtin::Takes takes = builtin.parameters[i];
-    const ExprId argument = passed(call, i, takes == Builtin::Takes::InoutBytes);
+    const ExprId argument = passed(call, i, i == 0 && builtin.writes_first());
     const Ty type = check_builtin_argument(argument, takes, first, builtin.stored);
     if (i == 0) first = type;
   }
+  if (call.name.text == "to_bits") return leaf(first == leaf(kF32) ? kU32 : kU64);
   return builtin.result ? leaf(*builtin.result) : first;
 }
 
@@ -191,7 +193,7 @@ Ty Checker::check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty fir
   switch (takes) {
     case Takes::Number: {
       const Ty type = check(argument, first);
-      if (types_.is_integer(type) || type == leaf(kF64) || types_.is_vacuous(type)) return type;
+      if (types_.is_integer(type) || types_.is_float(type) || types_.is_vacuous(type)) return type;
       return error("TypeMismatch",
                    fmt::format("expected a number, found {}", types_.describe(type)), span);
     }
@@ -225,6 +227,21 @@ Ty Checker::check_builtin_argument(ExprId argument, Builtin::Takes takes, Ty fir
       check(argument, bytes_);
       require_writable(argument, true);
       return bytes_;
+    case Takes::FlatArray:
+    case Takes::Vector: return check_written_array(argument, takes);
+    case Takes::Place: {
+      const Ty type = check(argument);
+      require_writable(argument, false);
+      return type;
+    }
+    case Takes::Same: return check(argument, first);
+    case Takes::Source:
+      if (node(argument).kind == ExprKind::Array) return check(argument, types_.array(first));
+      return require(element_of(argument), first, span) ? first : kPoison;
+    case Takes::Float: {
+      const Ty type = check(argument);
+      return type == leaf(kF32) || require(type, leaf(kF64), span) ? type : kPoison;
+    }
     case Takes::Integer:
     case Takes::Count:
     case Takes::Index: return check_integer(argument);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/signature.h"
+#include "core/text.h"
 #include "lang/checker.h"
 
 namespace stagecraft::lang {
@@ -14,10 +15,15 @@ Ty Checker::check(ExprId id, Ty wanted) {
 
 bool Checker::require(Ty found, Ty wanted, Span span) {
   if (wanted == kAny || types_.unify(found, wanted)) return true;
-  const auto is_number = [&](Ty type) { return types_.is_integer(type) || type == leaf(kF64); };
+  const auto is_number = [&](Ty type) { return types_.is_integer(type) || types_.is_float(type); };
   std::string remedy;
-  if (types_[found].kind == TyNode::Kind::Integer && wanted == leaf(kF64)) {
-    remedy = "write a float literal with a point, as in `1.0`, or convert with `as f64`";
+  if (types_[found].kind == TyNode::Kind::Integer && types_.is_float(wanted)) {
+    remedy = fmt::format("write a float literal with a point, as in `1.0`, or convert with `as {}`",
+                         types_[wanted].name);
+  } else if (types_[found].is_vector() && types_[wanted].kind == TyNode::Kind::Array) {
+    remedy = "the elements of a vector `v` are `v[..]`";
+  } else if (types_[wanted].is_vector() && types_[found].kind == TyNode::Kind::Array) {
+    remedy = "start a vector with a literal such as `[]`, and add an array with `extend`";
   } else if (is_number(found) && is_number(wanted)) {
     remedy = "numbers never convert by themselves: use `as`";
   } else if (types_.is_integer(found) && wanted == leaf(kBool)) {
@@ -35,9 +41,7 @@ Ty Checker::infer(ExprId id, Ty wanted) {
   switch (expression.kind) {
     case ExprKind::Integer:
     case ExprKind::Character: return check_literal(id, wanted);
-    case ExprKind::Float:
-      facts(id).literal = expression.bits | (expression.is_negative ? Bits{1} << 63 : 0);
-      return leaf(kF64);
+    case ExprKind::Float: return check_float(id, wanted);
     case ExprKind::Boolean: facts(id).literal = expression.bits; return leaf(kBool);
     case ExprKind::String: return bytes_;
     case ExprKind::Name: return check_name(id, wanted);
@@ -46,19 +50,23 @@ Ty Checker::infer(ExprId id, Ty wanted) {
     case ExprKind::Repeat: return check_array(expression, wanted);
     case ExprKind::Record: return check_record(id, wanted);
     case ExprKind::Field: return check_field(id);
-    case ExprKind::Index: {
-      const Ty element = element_of(children[0]);
-      check_integer(children[1]);
-      return element;
-    }
+    case ExprKind::Index: return check_index(expression);
     case ExprKind::Call: return check_call(id, wanted);
     case ExprKind::Inout:
       return error("InoutMismatch", "this parameter is not `inout`", expression.span);
     case ExprKind::Range:
-      return error("TypeMismatch", "a range stands only in `for` and `split`", expression.span);
+      return error("TypeMismatch", "a range stands only in `for`, `split` and a slice",
+                   expression.span);
     case ExprKind::Unary: return check_unary(expression);
     case ExprKind::Binary: {
-      Ty type = check(children[0]);
+      // In `2.0 * x` the literal is an f32 if `x` is one.
+      const bool follows = node(children[0]).kind == ExprKind::Float;
+      if (follows)
+        check_early(children[1], node(children[1]).kind == ExprKind::Float && wanted == leaf(kF32)
+                                     ? wanted
+                                     : kAny);
+      Ty type =
+          check(children[0], follows && facts(children[1]).type == leaf(kF32) ? leaf(kF32) : kAny);
       for (std::size_t i = 1; i < children.size(); ++i) {
         type = check_operation(type, expression.operators[i - 1], children[i]);
       }
@@ -100,6 +108,20 @@ Ty Checker::check_literal(ExprId id, Ty wanted) {
   if (!literal.is_negative && literal.bits > largest_value(kI64))
     return types_.unknown_integer(kU64);
   return wanted != kAny && types_.is_integer(wanted) ? wanted : types_.unknown_integer(kI64);
+}
+
+Ty Checker::check_float(ExprId id, Ty wanted) {
+  const Expr& literal = node(id);
+  const bool is_single =
+      literal.suffix == kF32 || (literal.suffix == kUnit && wanted == leaf(kF32));
+  const TypeId type = is_single ? kF32 : kF64;
+  // From the digits, since by way of an f64 it would round twice.
+  std::optional<double> number = float_of(kF64, literal.bits);
+  if (is_single) number = parse_whole<float>(literal.name.text);
+  if (!number)
+    return error("TypeMismatch", "this number is outside the range of f32", literal.span);
+  facts(id).literal = float_bits(type, literal.is_negative ? -*number : *number);
+  return leaf(type);
 }
 
 Ty Checker::check_integer(ExprId id) {
@@ -151,6 +173,7 @@ std::string Checker::remedy_for_unknown(const std::string& name) const {
     if (!types_[declared].variant_by_name.contains(name)) continue;
     return fmt::format("the variant is written `{}::{}`", types_[declared].name, name);
   }
+  if (name == "Vec") return "a vector starts as a literal: `let mut v: Vec<i64> = [];`";
   for (const FunctionItem& function : syntax_.functions) {
     if (!function.name.text.ends_with("::" + name)) continue;
     return fmt::format("there is `{}`", function.name.text);
@@ -180,6 +203,7 @@ Ty Checker::check_array(const Expr& array, Ty wanted) {
   } else {
     for (const ExprId element : array.children) branch(elements, element);
   }
+  if (is_guided && types_[wanted].is_vector()) return wanted;
   if (elements.type != kAny) return within_limits(types_.array(elements.type), array.span);
   if (!array.children.empty()) return kNever;
   if (wanted == kPoison) return kPoison;
@@ -219,8 +243,9 @@ bool Checker::require_operand(Ty type, const Operator& applied) {
   bool fits = types_.is_integer(type) || types_.is_vacuous(type);
   if (op == Op::Eq || op == Op::Ne) fits |= types_[type].is_comparable;
   if (accepts_operand(op, kBool)) fits |= type == leaf(kBool);
-  if (accepts_operand(op, kF64) && (!has_modes(op) || applied.mode == Mode::Checked)) {
-    fits |= type == leaf(kF64);
+  if (op == Op::Rem ||
+      (accepts_operand(op, kF64) && (!has_modes(op) || applied.mode == Mode::Checked))) {
+    fits |= types_.is_float(type);
   }
   if (!fits) {
     error("TypeMismatch", fmt::format("this operator does not take {}", types_.describe(type)),
@@ -245,7 +270,7 @@ Ty Checker::check_cast(const Expr& cast) {
   const Ty from = check(cast.children[0]);
   const Ty to = resolve_type(cast.type);
   const auto is_number = [&](Ty type) {
-    return types_.is_integer(type) || type == leaf(kF64) || types_.is_vacuous(type);
+    return types_.is_integer(type) || types_.is_float(type) || types_.is_vacuous(type);
   };
   if (is_number(to) && (is_number(from) || from == leaf(kBool) || types_[from].is_plain_enum())) {
     return to;
@@ -293,6 +318,9 @@ void Checker::require_writable(ExprId place, bool is_lent) {
     syntax_.sources.error("NotAssignable", fmt::format("`{}` cannot be changed", name), span,
                           "declare it `mut`, or `inout` if it is a parameter",
                           {{variable.name.span, "it is declared here"}});
+  } else if (!is_lent && is_slice(syntax_, node(place))) {
+    error("NotAssignable", "a slice cannot be replaced", span,
+          "write its elements: `copy_from(inout a[i..j], b)` or `fill(inout a[i..j], x)`");
   } else if (variable.is_inout && !variable.state && is_array && root == place && !is_lent) {
     error("NotAssignable", fmt::format("the `inout` array `{}` cannot be replaced", name), span,
           "assign its elements, or return the new array");

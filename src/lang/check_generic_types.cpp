@@ -122,7 +122,7 @@ void Checker::define_tree_instances() {
 
 /// The scalar type that a name stands for, as in `T::MAX`, or kUnit.
 TypeId Checker::scalar_in_scope(const std::string& name) const {
-  if (type_arguments_ == nullptr || !type_arguments_->contains(name)) return scalar_named(name);
+  if (type_arguments_ == nullptr || !type_arguments_->contains(name)) return builtin_scalar(name);
   const TyNode& argument = types_[type_arguments_->at(name)];
   return argument.kind == TyNode::Kind::Leaf && is_scalar(argument.core) ? argument.core : kUnit;
 }

@@ -16,7 +16,7 @@ bool is_plain_or_array(const TypeTable& types, TypeId type) {
 
 /// Recurses only as deep as a checked type nests.
 bool fits_state(const TypeTable& types, TypeId type) {
-  if (types[type].kind != TypeKind::Tuple) return is_plain_or_array(types, type);
+  if (types[type].kind != TypeKind::Tuple) return can_be_state(types, type);
   return std::ranges::all_of(types[type].fields,
                              [&](const Field& field) { return fits_state(types, field.type); });
 }
@@ -52,9 +52,10 @@ void Checker::declare_state(std::uint32_t item) {
                                            .is_inout = true,
                                            .state = item});
   if (fits_state(table_, types_.owned(signature.result))) return;
-  error("InvalidState", "state holds no tree and no cell, and no array inside an enum or an array",
+  error("InvalidState",
+        "state holds no tree and no cell, and an enum with an array only as an element",
         syntax_.type_expressions[declared.result].span,
-        "keep the data in flat arrays, and refer to it by index");
+        "keep such an enum in an array of one element");
 }
 
 void Checker::check_entry(std::uint32_t item) {
@@ -65,9 +66,16 @@ void Checker::check_entry(std::uint32_t item) {
                       function.name.text),
           function.name.span, "rename this function");
   }
+  const auto refuse_vector = [&](Ty type, Span span) {
+    if (!types_[type].holds_vector) return;
+    error("InvalidEntry", "a `Vec` does not pass between the host and a module", span,
+          "use an array: `extend(inout v, a)` reads one, and `copy(v[..])` makes one");
+  };
+  refuse_vector(out_.functions[item].result, function.name.span);
   for (std::size_t i = 0; i < function.parameters.size(); ++i) {
     const Parameter& parameter = function.parameters[i];
     const Ty type = out_.functions[item].parameter_types[i];
+    refuse_vector(type, parameter.name.span);
     if (!parameter.is_inout || type == kPoison) continue;
     const TyNode::Kind kind = types_[type].kind;
     if ((kind != TyNode::Kind::Array && kind != TyNode::Kind::Struct) || parameter.is_static ||

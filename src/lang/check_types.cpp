@@ -49,6 +49,7 @@ void Checker::collect_mentions(TypeExprId id, std::vector<std::uint32_t>& items)
 void Checker::declare_types() {
   const std::vector<TypeItem>& items = syntax_.types;
   for (std::uint32_t i = 0; i < items.size(); ++i) type_names_.declare(items[i].name, i);
+  hides_f32_ = std::ranges::any_of(items, [](auto& item) { return item.name.text == "f32"; });
   std::vector<Digraph::Edge> mentions;
   for (std::uint32_t i = 0; i < items.size(); ++i) {
     std::vector<std::uint32_t> mentioned;
@@ -93,7 +94,7 @@ void Checker::declare_types() {
 
 void Checker::define_type(std::uint32_t item) {
   const TypeItem& declaration = syntax_.types[item];
-  if (scalar_named(declaration.name.text) != kUnit) {
+  if (builtin_scalar(declaration.name.text) != kUnit) {
     error("DuplicateName", "this is the name of a built-in type", declaration.name.span);
   }
   if (declaration.kind == TypeItem::Kind::Alias) {
@@ -126,10 +127,14 @@ Variant Checker::resolve_variant(const VariantItem& item) {
   return variant;
 }
 
+TypeId Checker::builtin_scalar(const std::string& name) const {
+  return hides_f32_ && name == "f32" ? kUnit : scalar_named(name);
+}
+
 std::optional<Ty> Checker::find_type(const std::string& name, Span span) {
   if (type_arguments_ != nullptr && type_arguments_->contains(name))
     return type_arguments_->at(name);
-  if (const TypeId scalar = scalar_named(name); scalar != kUnit) return leaf(scalar);
+  if (const TypeId scalar = builtin_scalar(name); scalar != kUnit) return leaf(scalar);
   if (const auto item = type_names_.find(name, span)) return declared_types_[*item];
   if (name == "bytes") return bytes_;
   if (name == "Cell") return leaf(kCell);
@@ -152,8 +157,13 @@ Ty Checker::resolve_type(TypeExprId id) {
   if (const std::optional<Ty> named = find_type(written.name, written.span)) {
     return apply_type(*named, std::move(parts), written.span);
   }
-  return error("UnknownName", fmt::format("there is no type `{}`", written.name), written.span,
-               "the built-in types are i8 to i64, u8 to u64, f64, bool, bytes and Cell");
+  if (written.name == "Vec") {
+    if (!has_type_arity("`Vec`", 1, parts.size(), written.span)) return kPoison;
+    return within_limits(types_.vector(parts[0]), written.span);
+  }
+  return error(
+      "UnknownName", fmt::format("there is no type `{}`", written.name), written.span,
+      "the built-in types are i8 to i64, u8 to u64, f32, f64, bool, bytes, Vec<T> and Cell");
 }
 
 Ty Checker::within_limits(Ty type, Span span) {

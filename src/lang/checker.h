@@ -104,6 +104,7 @@ class Checker {
   void define_type(std::uint32_t item);
   Variant resolve_variant(const VariantItem& item);
   std::optional<Ty> find_type(const std::string& name, Span span);
+  TypeId builtin_scalar(const std::string& name) const;
   Ty resolve_type(TypeExprId id);
   Ty within_limits(Ty type, Span span);
   void declare_errors();
@@ -161,6 +162,7 @@ class Checker {
   Ty infer(ExprId id, Ty wanted);
   bool require(Ty found, Ty wanted, Span span);
   Ty check_literal(ExprId id, Ty wanted);
+  Ty check_float(ExprId id, Ty wanted);
   Ty check_integer(ExprId id);
   Ty check_name(ExprId id, Ty wanted);
   std::string remedy_for_unknown(const std::string& name) const;
@@ -193,6 +195,11 @@ class Checker {
   ExprId passed(const Expr& call, std::size_t position, bool is_inout);
   void check_overlap(const Expr& call, const std::vector<Parameter>& parameters);
   std::vector<std::uint32_t> path_of(ExprId place);
+
+  // check_arrays.cpp
+  Ty check_index(const Expr& access);
+  bool is_vector_method(const Expr& call);
+  Ty check_written_array(ExprId argument, Builtin::Takes takes);
 
   // check_control.cpp
   void branch(Branches& branches, ExprId body) { branches.add(check(body, branches.type)); }
@@ -235,6 +242,7 @@ class Checker {
   ItemNames type_names_{syntax_};
   ItemNames function_names_{syntax_};
   ItemNames effect_names_{syntax_};
+  bool hides_f32_ = false;  ///< The program declares a type of that name.
   Ty bytes_ = types_.array(leaf(kU8));
   std::vector<Ty> declared_types_;
   std::vector<bool> declares_tree_;

@@ -72,7 +72,7 @@ class ErrorFlow {
 
 bool only_repackages(Op op) {
   return op == Op::Tuple || op == Op::Project || op == Op::Construct || op == Op::ArrayView ||
-         op == Op::Use || op == Op::StateGet;
+         op == Op::ArrayOwn || op == Op::Use || op == Op::StateGet;
 }
 
 /// Every use comes after its definition in reverse postorder, so one pass backwards is enough.

@@ -177,13 +177,15 @@ class ProgramLowering {
       open.pop_back();
       const Type& type = program_.types[value.type()];
       if (type.kind == TypeKind::Cell) return "gives a cell";
+      if (with_canonical_nan(value.type(), value.bits()) != value.bits())
+        return "gives a NaN with bits of its own, which only an integer constant can keep";
       if (type.kind < TypeKind::Tuple) continue;
       const bool is_array = type.kind == TypeKind::Array;
       parts_ += is_array ? value.length() : value.fields().size();
       if (parts_ > kConstantParts)
         return fmt::format("passes {} elements and fields", kConstantParts);
       if (!is_array) open.insert(open.end(), value.fields().begin(), value.fields().end());
-      for (std::size_t i = 0; is_array && !is_scalar(type.element) && i < value.length(); ++i) {
+      for (std::size_t i = 0; is_array && !is_integer(type.element) && i < value.length(); ++i) {
         open.push_back(value.element(i));
       }
     }

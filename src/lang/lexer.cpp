@@ -165,10 +165,13 @@ class Lexer {
     const std::string tail = base == 10 && !is_field ? float_tail() : "";
     const std::string_view suffix = take_while(is_word);
     Token token{.kind = TokenKind::Integer, .suffix = scalar_named(suffix)};
-    if (base == 10 && (suffix == "f64" || (suffix.empty() && !tail.empty()))) {
+    if (base == 10 && (is_float(token.suffix) || (suffix.empty() && !tail.empty()))) {
       const std::optional<double> value = parse_whole<double>(whole + tail);
       if (!value) error("this number is outside the range of f64");
-      return {.kind = TokenKind::Float, .bits = std::bit_cast<Bits>(value.value_or(0))};
+      token.kind = TokenKind::Float;
+      token.bits = std::bit_cast<Bits>(value.value_or(0));
+      token.contents = whole + tail;
+      return token;
     }
     if (!tail.empty() || (!suffix.empty() && !is_integer(token.suffix))) {
       error(fmt::format("`{}` is not a suffix for this number", suffix));

@@ -89,7 +89,7 @@ Lowering::Path Lowering::argument(ExprId written, bool is_inout) {
 }
 
 Operand Lowering::lend(const Path& path, bool is_inout) {
-  const Operand operand = load(path);
+  const Operand operand = load(path, is_inout);
   return is_inout ? aggregates_.own(operand, path.span) : aggregates_.view(operand, path.span);
 }
 
@@ -134,9 +134,11 @@ Operand Lowering::write_back(const Operand& result, std::uint32_t item,
     const TyNode& type = semantics_.types[semantics_.functions[item].parameter_types[i]];
     if (module_.is_written_back(item, i)) {
       store(arguments[i], next(), replaces);
-    } else if (replaces && type.holds_tree &&
+    } else if (replaces && type.kind == TyNode::Kind::Array &&
+               (type.holds_tree || type.is_vector() ||
+                semantics_.types[type.element()].holds_array) &&
                module_.syntax.functions[item].parameters[i].is_inout) {
-      builder_.note_escape(*module_.bindings[arguments[i].variable].slot);
+      note_escape(arguments[i]);
     }
   }
   return declared;
@@ -147,6 +149,8 @@ Operand Lowering::builtin_call(ExprId id) {
   const Expr& call = node(id);
   const Builtin builtin = *find_builtin(call.name.text);
   if (builtin.op == Op::Split) return split(call, nullptr);
+  if (builtin.op == Op::ArrayLen) return aggregates_.length(borrow(call.children[0]), call.span);
+  if (builtin.writes_first() && builtin.stored == kUnit) return writing_call(call, builtin);
   if (builtin.op == Op::ArrayCopy) return aggregates_.copy(borrow(call.children[0]), call.span);
   if (builtin.op == Op::AssertStatic || builtin.op == Op::Dynamic || builtin.op == Op::Variant) {
     Operand given = value(call.children[0]);
@@ -171,7 +175,40 @@ Operand Lowering::builtin_call(ExprId id) {
     operands[1] = convert(operands[1], type, Mode::Wrapping, call.span);
   }
   return builder_.emit(builtin.op, std::move(operands), type, call.span,
-                       type == kF64 ? Mode::Wrapping : builtin.mode);
+                       is_float(type) ? Mode::Wrapping : builtin.mode);
+}
+
+Operand Lowering::writing_call(const Expr& call, const Builtin& builtin) {
+  using Composite = Builtin::Composite;
+  const Span span = call.span;
+  const Path path = argument(call.children[0], true);
+  Operand given;
+  if (const Builtin::Takes takes = builtin.parameters.back(); takes == Builtin::Takes::Source) {
+    given = aggregates_.elements(borrow(call.children[1]), false, span);
+  } else if (call.children.size() == 2) {
+    given = takes == Builtin::Takes::Index ? index(call.children[1]) : value(call.children[1]);
+  }
+  if (builder_.is_dead()) return {};
+  const Operand target = lend(path, true);
+  const bool adds_storage = builtin.composite == Composite::Push ||
+                            builtin.composite == Composite::Extend ||
+                            module_.program.types.holds_tree(builder_.type_of(target));
+  if (adds_storage) note_escape(path);
+  switch (builtin.composite) {
+    case Composite::Push: aggregates_.push(target, given, span); return {};
+    case Composite::Pop: return aggregates_.pop(target, span);
+    case Composite::Truncate: aggregates_.truncate(target, given, span); return {};
+    case Composite::Extend: aggregates_.extend(target, given, span); return {};
+    case Composite::Replace: {
+      Path within = path;
+      const bool stays = enter_state(within) != nullptr && within.steps.empty();
+      const Operand before = stays ? aggregates_.detached(target, span) : target;
+      store(path, aggregates_.own(given, span), true);
+      return before;
+    }
+    case Composite::None: break;
+  }
+  return builder_.emit(builtin.op, {aggregates_.elements(target, true, span), given}, kUnit, span);
 }
 
 void Lowering::otherwise(const Expr& choice, Target& target) {

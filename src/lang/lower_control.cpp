@@ -189,7 +189,7 @@ void Lowering::for_loop(ExprId id, Target& target) {
     count.last = value(head.children[1]);
     count.is_inclusive = head.is_inclusive;
   } else {
-    array = borrow(statement.children[0]);
+    array = aggregates_.elements(borrow(statement.children[0]), false, head.span);
     count.first = Operand::literal(kI64, 0);
     count.last = builder_.emit(Op::ArrayLen, {*array}, kI64, head.span);
     // Trees do not exist at run time, so a walk over a list of them has to be unrolled.

@@ -23,7 +23,7 @@ Operand Lowering::box(const Operand& operand, Span span) {
 }
 
 Operand Lowering::unbox(const Operand& boxed, Span span) {
-  return step_into(boxed, {0, Operand::literal(kI64, 0), span});
+  return step_into(boxed, {0, Operand::literal(kI64, 0), span}, true);
 }
 
 void Lowering::rebox(std::size_t slot, const Operand& operand, Span span) {

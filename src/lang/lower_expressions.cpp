@@ -16,11 +16,8 @@ Operand Lowering::value(ExprId id) {
     case ExprKind::String: return module_.string(expression.name.text);
     case ExprKind::Name: return name(id);
     case ExprKind::Tuple: return aggregates_.assemble(owned_type(id), 0, values(children), span);
-    case ExprKind::Array: return aggregates_.array(owned_type(id), values(children), span);
-    case ExprKind::Repeat: {
-      const Operand element = value(children[0]);
-      return aggregates_.repeat(owned_type(id), element, index(children[1]), span);
-    }
+    case ExprKind::Array:
+    case ExprKind::Repeat: return array(id);
     case ExprKind::Record: return record(id);
     case ExprKind::Field:
     case ExprKind::Index: return take(id);
@@ -29,7 +26,7 @@ Operand Lowering::value(ExprId id) {
       const Operator& applied = expression.operators[0];
       const TypeId type = owned_type(id);
       return builder_.emit(applied.op, {value(children[0])}, type, span,
-                           type == kF64 ? Mode::Wrapping : applied.mode);
+                           is_float(type) ? Mode::Wrapping : applied.mode);
     }
     case ExprKind::Binary: return binary(expression);
     case ExprKind::And:
@@ -84,6 +81,21 @@ Operand Lowering::name(ExprId id) {
   }
 }
 
+Operand Lowering::array(ExprId id) {
+  const Expr& literal = node(id);
+  const bool is_vector = aggregates_.is_vector(owned_type(id));
+  const TypeId type = is_vector ? aggregates_.items_type(owned_type(id)) : owned_type(id);
+  Operand made;
+  if (literal.kind == ExprKind::Array) {
+    made = aggregates_.array(type, values(literal.children), literal.span);
+  } else {
+    const Operand element = value(literal.children[0]);
+    made = aggregates_.repeat(type, element, index(literal.children[1]), literal.span);
+  }
+  if (!is_vector || builder_.is_dead()) return made;
+  return aggregates_.vector(owned_type(id), aggregates_.own(made, literal.span), literal.span);
+}
+
 Operand Lowering::record(ExprId id) {
   const Expr& written = node(id);
   const Variant& variant = semantics_.types[facts(id).type].variants[facts(id).index];
@@ -121,8 +133,9 @@ Operand Lowering::operate(const Operator& applied, const Operand& left, Operand 
   if (applied.op == Op::Shl || applied.op == Op::Shr) {
     right = shift_count(right, type, applied.mode, span);
   }
-  return builder_.emit(applied.op, {left, right}, is_comparison(applied.op) ? kBool : type, span,
-                       type == kF64 ? Mode::Wrapping : applied.mode);
+  const Op op = applied.op == Op::Rem && is_float(type) ? Op::FloatRem : applied.op;
+  return builder_.emit(op, {left, right}, is_comparison(op) ? kBool : type, span,
+                       is_float(type) ? Mode::Wrapping : applied.mode);
 }
 
 /// Core wants the count in the type of the value. Converting it in the shift's own mode keeps it
@@ -134,7 +147,7 @@ Operand Lowering::shift_count(const Operand& count, TypeId type, Mode mode, Span
 
 Operand Lowering::convert(const Operand& operand, TypeId type, Mode mode, Span span) {
   if (builder_.is_dead() || builder_.type_of(operand) == type) return operand;
-  if (type == kF64) mode = Mode::Wrapping;
+  if (is_float(type)) mode = Mode::Wrapping;
   if (operand.kind == Operand::Kind::Literal) {
     const ScalarResult folded = apply_scalar(Op::Cast, mode, operand.type, type, operand.bits, 0);
     if (!folded.error) return Operand::literal(type, folded.bits);

@@ -36,7 +36,14 @@ Lowering::Path Lowering::resolve(ExprId id) {
   if (!is_projection(expression)) return {.temporary = value(id), .span = expression.span};
   Path path = resolve(expression.children[0]);
   path.steps.push_back({.field = facts(id).index, .span = expression.span});
-  if (expression.kind == ExprKind::Index) path.steps.back().index = index(expression.children[1]);
+  if (expression.kind != ExprKind::Index) return path;
+  Path::Step& step = path.steps.back();
+  const Expr& range = node(expression.children[1]);
+  step.is_slice = range.kind == ExprKind::Range;
+  step.index = index(step.is_slice ? range.children[0] : expression.children[1]);
+  if (step.is_slice && range.children.size() == 2) step.end = index(range.children[1]);
+  if (step.is_slice && range.is_inclusive)
+    step.end = builder_.emit(Op::Add, {*step.end, Operand::literal(kI64, 1)}, kI64, range.span);
   return path;
 }
 
@@ -56,17 +63,22 @@ Operand Lowering::root(const Path& path) {
   return binding.is_boxed ? unbox(slot.value, path.span) : slot.value;
 }
 
-Operand Lowering::step_into(const Operand& whole, const Path::Step& step) {
+Operand Lowering::step_into(const Operand& whole, const Path::Step& step, bool writes) {
   if (!step.index) return aggregates_.project(whole, step.field, step.span);
-  const TypeId element = module_.program.types[builder_.type_of(whole)].element;
-  return builder_.emit(Op::ArrayGet, {whole, *step.index}, element, step.span);
+  Operand array = aggregates_.elements(whole, writes, step.span);
+  if (!step.is_slice) return aggregates_.element(array, *step.index, writes, step.span);
+  if (!writes) array = aggregates_.view(array, step.span);
+  if (!step.end && *step.index == Operand::literal(kI64, 0)) return array;
+  const Operand end = step.end ? *step.end : aggregates_.length(array, step.span);
+  return builder_.emit(Op::ArraySlice, {array, *step.index, end}, builder_.type_of(array),
+                       step.span);
 }
 
-Operand Lowering::load(Path path) {
+Operand Lowering::load(Path path, bool writes) {
   if (builder_.is_dead()) return {};
   if (const StatePart* state = enter_state(path)) path.temporary = read_state(*state, path.span);
   Operand part = root(path);
-  for (const Path::Step& step : path.steps) part = step_into(part, step);
+  for (const Path::Step& step : path.steps) part = step_into(part, step, writes);
   return part;
 }
 
@@ -97,11 +109,11 @@ void Lowering::store(Path path, const Operand& operand, bool may_be_new_storage)
     if (path.steps.empty()) return write_state(*state, operand, path.span);
     path.temporary = read_state(*state, path.span);
   } else if (may_be_new_storage && (types.holds_array(stored) || types.holds_tree(stored))) {
-    builder_.note_escape(*module_.bindings[path.variable].slot);
+    note_escape(path);
   }
   std::vector<Operand> wholes;
   for (std::size_t i = 0; i < path.steps.size(); ++i) {
-    wholes.push_back(i == 0 ? root(path) : step_into(wholes.back(), path.steps[i - 1]));
+    wholes.push_back(i == 0 ? root(path) : step_into(wholes.back(), path.steps[i - 1], true));
   }
   Operand part = operand;
   for (std::size_t i = wholes.size(); i-- > 0;) {
@@ -112,11 +124,13 @@ void Lowering::store(Path path, const Operand& operand, bool may_be_new_storage)
       continue;
     }
     if (!aggregates_.owns_arrays(wholes[i])) {
-      module_.syntax.sources.error("NotAssignable", "an array inside an element is read-only",
+      module_.syntax.sources.error("NotAssignable",
+                                   "an array in an element that holds a tree is read-only",
                                    step.span, "replace the whole element");
     }
+    const Operand array = aggregates_.elements(wholes[i], true, step.span);
     const Operand element = aggregates_.view(part, step.span);
-    builder_.emit(Op::ArraySet, {wholes[i], *step.index, element}, kUnit, step.span);
+    builder_.emit(Op::ArraySet, {array, *step.index, element}, kUnit, step.span);
     return;
   }
   const Variable& variable = semantics_.variables[path.variable];
@@ -124,6 +138,11 @@ void Lowering::store(Path path, const Operand& operand, bool may_be_new_storage)
   const std::size_t slot = *module_.bindings[path.variable].slot;
   if (module_.bindings[path.variable].is_boxed) return rebox(slot, part, path.span);
   builder_.slot(slot) = {part};
+}
+
+void Lowering::note_escape(const Path& path) {
+  if (!semantics_.variables[path.variable].state)
+    builder_.note_escape(*module_.bindings[path.variable].slot);
 }
 
 void Lowering::assign(const Expr& assignment) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lang/aggregates.h"
+#include "lang/builtins.h"
 #include "lang/function_builder.h"
 
 namespace stagecraft::lang {
@@ -44,6 +45,8 @@ class Lowering {
       std::uint32_t field = 0;
       std::optional<Operand> index{};
       Span span{};
+      bool is_slice = false;  ///< From `index` to `end`, or else to the end.
+      std::optional<Operand> end{};
     };
 
     VariableId variable = kNo<VariableId>;
@@ -65,6 +68,7 @@ class Lowering {
   Operand index(ExprId id);
   Operand constant(ExprId id);
   Operand name(ExprId id);
+  Operand array(ExprId id);
   Operand record(ExprId id);
   Operand binary(const Expr& chain);
   Operand operate(const Operator& applied, const Operand& left, Operand right, Span span);
@@ -79,11 +83,14 @@ class Lowering {
   void bind(VariableId id, Operand operand, Span span);
   Path resolve(ExprId id);
   Operand root(const Path& path);
-  Operand step_into(const Operand& whole, const Path::Step& step);
-  Operand load(Path path);
+  Operand step_into(const Operand& whole, const Path::Step& step, bool writes = false);
+  /// With `writes`, what lies within an element is owned.
+  Operand load(Path path, bool writes = false);
   Operand borrow(ExprId id) { return load(resolve(id)); }
   Operand take(ExprId id);
   void store(Path path, const Operand& operand, bool may_be_new_storage);
+  /// The place may now hold storage that is younger than its variable.
+  void note_escape(const Path& path);
   void assign(const Expr& assignment);
 
   // state.cpp
@@ -104,6 +111,7 @@ class Lowering {
   Operand write_back(const Operand& result, std::uint32_t item, const std::vector<Path>& arguments,
                      Span span);
   Operand builtin_call(ExprId id);
+  Operand writing_call(const Expr& call, const Builtin& builtin);
   void otherwise(const Expr& choice, Target& target);
   Operand split(const Expr& call, Join* outside);
   void return_with(const Operand& result, Span span);

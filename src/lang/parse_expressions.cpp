@@ -172,7 +172,7 @@ ExprId Parser::postfix() {
     if (accept(".")) {
       subject = member(subject);
     } else if (accept("[")) {
-      const ExprId index = expression();
+      const ExprId index = index_or_slice();
       expect("]");
       subject = add(Expr{ExprKind::Index, syntax_.expressions[subject].span, {subject, index}});
     } else {
@@ -220,9 +220,9 @@ ExprId Parser::literal() {
   switch (token.kind) {
     case TokenKind::Integer: node.kind = ExprKind::Integer; break;
     case TokenKind::Character: node.kind = ExprKind::Character; break;
-    case TokenKind::Float: node.kind = ExprKind::Float; break;
+    case TokenKind::Float:
     case TokenKind::String:
-      node.kind = ExprKind::String;
+      node.kind = token.kind == TokenKind::Float ? ExprKind::Float : ExprKind::String;
       node.name = {token.contents, token.span};
       break;
     default:
@@ -286,6 +286,17 @@ void Parser::arguments(Expr& call) {
     const ExprId place = expression();
     call.children.push_back(add(Expr{ExprKind::Inout, keyword, {place}}));
   });
+}
+
+ExprId Parser::index_or_slice() {
+  Expr node = start(ExprKind::Range);
+  const auto at_range = [&] { return at("..") || at("..="); };
+  const ExprId low = at_range() ? add(Expr{ExprKind::Integer, peek().span}) : expression();
+  if (!at_range()) return low;
+  node.is_inclusive = advance().text == "..=";
+  node.children = {low};
+  if (node.is_inclusive || !at("]")) node.children.push_back(expression());
+  return add(std::move(node));
 }
 
 ExprId Parser::value_or_range(bool allows_record) {

@@ -105,6 +105,7 @@ class Parser {
   ExprId named();
   ExprId parenthesized();
   ExprId array();
+  ExprId index_or_slice();
   ExprId value_or_range(bool allows_record);
   ExprId call(Expr node);
   void arguments(Expr& call);

@@ -171,6 +171,11 @@ inline bool is_projection(const Expr& node) {
   return node.kind == ExprKind::Field || node.kind == ExprKind::Index;
 }
 
+inline bool is_slice(const Syntax& syntax, const Expr& node) {
+  return node.kind == ExprKind::Index &&
+         syntax.expressions[node.children[1]].kind == ExprKind::Range;
+}
+
 /// The place in an argument `inout place`, and any other argument as it is.
 inline ExprId without_inout(const Syntax& syntax, ExprId argument) {
   const Expr& node = syntax.expressions[argument];

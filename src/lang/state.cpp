@@ -46,6 +46,7 @@ class StateLending {
     const Expr& node = syntax_.expressions[id];
     const std::uint32_t index = semantics_.expressions[id].index;
     if (is_projection(node)) {
+      if (is_slice(syntax_, node)) return std::nullopt;
       std::optional<StatePlace> place = place_of(caller, node.children[0]);
       if (place) place->steps.push_back(node.kind == ExprKind::Field ? index : Step());
       return place;
@@ -144,12 +145,14 @@ Operand Lowering::read_state(const StatePart& part, Span span) {
 
 void Lowering::write_state(const StatePart& part, const Operand& operand, Span span) {
   const TypeKind kind = module_.program.types[part.type].kind;
-  if (kind == TypeKind::Array) {
+  if (kind == TypeKind::Array && aggregates_.is_vector(part.type)) {
+    aggregates_.take_over(read_state(part, span), operand, span);
+  } else if (kind == TypeKind::Array) {
     module_.syntax.sources.error(
         "NotAssignable",
         fmt::format("the array `{}` is state, which stays in its place and cannot be replaced",
                     module_.state[part.index].name),
-        span, "assign its elements");
+        span, "assign its elements, or make it a `Vec`");
   } else if (kind != TypeKind::Tuple) {
     builder_.emit({.op = Op::StateSet, .index = part.index, .operands = {operand}}, kUnit, span);
   }

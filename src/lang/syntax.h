@@ -70,7 +70,7 @@ struct Arm {
 enum class ExprKind : std::uint8_t {
   Integer,     ///< bits, suffix, is_negative.
   Character,   ///< bits.
-  Float,       ///< bits.
+  Float,       ///< bits of an F64, suffix, is_negative; name.text holds the digits.
   Boolean,     ///< bits.
   String,      ///< name.text holds the bytes.
   Name,        ///< name, qualifier.
@@ -79,10 +79,10 @@ enum class ExprKind : std::uint8_t {
   Repeat,      ///< Element, length.
   Record,      ///< The values; name, qualifier, fields.
   Field,       ///< The aggregate; name.
-  Index,       ///< Array, index.
+  Index,       ///< Array, index or Range.
   Call,        ///< The arguments; name, qualifier, is_method, is_static, is_kept.
   Inout,       ///< A place. Only as an argument.
-  Range,       ///< Low, high; is_inclusive. Only as an argument and in For.
+  Range,       ///< Low, high; is_inclusive. An argument, in For, or in Index, perhaps with no high.
   Unary,       ///< The operand; one operator.
   Binary,      ///< Two or more operands, combined from the left by the operators between them.
   And,         ///< Two or more operands of `&&`.

@@ -62,6 +62,16 @@ Ty TypeSystem::array(Ty element) {
   return type;
 }
 
+Ty TypeSystem::vector(Ty element) {
+  if (is_vacuous(element)) return element;
+  const Ty type = array(element);
+  set_generic(type, kVectorItem, {element});
+  nodes_[index_of(type)].name = "Vec";
+  nodes_[index_of(type)].holds_vector = true;
+  nodes_[index_of(type)].depth += 2;
+  return type;
+}
+
 Ty TypeSystem::declare(TyNode::Kind kind, std::string name, bool is_tree) {
   const TypeId core = is_tree ? table_.declare_recursive(name) : kNo<TypeId>;
   if (is_tree) open_trees_.push_back(id_at<Ty>(nodes_.size()));
@@ -96,6 +106,7 @@ void TypeSystem::define(Ty declared, std::vector<Variant> variants) {
       node.is_open |= part.is_open;
       node.holds_tree |= part.holds_tree;
       node.holds_array |= part.holds_array;
+      node.holds_vector |= part.holds_vector;
       node.is_comparable &= part.is_comparable && node.kind != TyNode::Kind::Enum;
       node.depth = std::max(node.depth, part.depth + 1);
       node.size += part.size;
@@ -135,7 +146,8 @@ bool TypeSystem::unify(Ty left, Ty right) {
   } else if (kept.generic && kept.generic == other.generic) {
     const auto agree = [&](Ty a, Ty b) { return unify(a, b); };
     if (kept.is_tree || !std::ranges::equal(kept.arguments, other.arguments, agree)) return false;
-  } else if (kept.kind != other.kind || (kept.kind != Kind::Tuple && kept.kind != Kind::Array) ||
+  } else if (kept.kind != other.kind || kept.generic != other.generic ||
+             (kept.kind != Kind::Tuple && kept.kind != Kind::Array) ||
              !std::equal(kept.fields().begin(), kept.fields().end(), other.fields().begin(),
                          other.fields().end(), unify_fields)) {
     return false;
@@ -229,6 +241,12 @@ TypeId TypeSystem::owned(Ty type) {
   if (node.core != kNo<TypeId>) return node.core;
   if (node.kind == TyNode::Kind::Integer) {
     node.core = node.fallback;
+  } else if (node.is_vector()) {
+    const TypeId header = table_.intern(
+        {.kind = TypeKind::Tuple,
+         .name = std::string(kVectorHeader),
+         .fields = {{table_.array(view(node.element())), "items"}, {kI64, "length"}}});
+    node.core = table_.array(header, Mutability::Unique);
   } else if (node.kind == TyNode::Kind::Array) {
     node.core = table_.array(view(node.element()), Mutability::Unique);
   } else if (node.kind == TyNode::Kind::Enum) {

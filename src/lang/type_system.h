@@ -29,6 +29,11 @@ inline constexpr Ty kAny = kNo<Ty>;
 
 inline constexpr std::uint64_t kMaxTypeFields = 16'384;  ///< When spelled out.
 
+/// Stands for the declaration of `Vec<T>`, which is an Array to the checker.
+inline constexpr std::uint32_t kVectorItem = UINT32_MAX;
+/// In Core a vector is an array of one such struct: the array `items`, and the `length` in use.
+inline constexpr std::string_view kVectorHeader = "Vec.header";
+
 struct Member {
   std::string name{};
   Ty type{};
@@ -58,6 +63,7 @@ struct TyNode {
   bool is_tree = false;
   bool holds_tree = false;
   bool holds_array = false;  ///< Outside of trees.
+  bool holds_vector = false;
   bool is_comparable = true;
   std::uint32_t depth = 0;
   std::uint64_t size = 1;
@@ -68,6 +74,7 @@ struct TyNode {
   bool is_open = false;  ///< It was made of an unknown.
 
   bool is_template() const { return generic && arguments.empty(); }
+  bool is_vector() const { return generic == kVectorItem; }
   const std::vector<Member>& fields() const { return variants.front().fields; }
   Ty element() const { return fields().front().type; }
   bool is_plain_enum() const { return kind == Kind::Enum && is_comparable; }
@@ -84,6 +91,7 @@ class TypeSystem {
   Ty unknown_integer(TypeId fallback);
   Ty tuple(const std::vector<Ty>& fields);
   Ty array(Ty element);
+  Ty vector(Ty element);
   Ty declare(TyNode::Kind kind, std::string name, bool is_tree);
   void set_generic(Ty declared, std::uint32_t item, std::vector<Ty> arguments);
   /// Every type in the variants must be defined, or be a tree.
@@ -96,6 +104,7 @@ class TypeSystem {
   /// Decides the unknowns that are left, and gives the same number for all equal types.
   Ty settle(Ty type);
   bool is_integer(Ty type) const;
+  bool is_float(Ty type) const { return type == leaf(kF64) || type == leaf(kF32); }
   /// Never and Poison, about which nothing more is reported.
   bool is_vacuous(Ty type) const { return type == kNever || type == kPoison; }
   std::string describe(Ty type) const;

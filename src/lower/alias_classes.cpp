@@ -1,10 +1,11 @@
-// Steensgaard's points-to analysis, which is simple here: an array's address is only ever copied,
-// and memory holds no addresses but those of constants. Addresses that meet share a class.
+// Steensgaard's points-to analysis, which is simple here: an array whose address the program
+// stores in memory has the class of its element type already. Other addresses that meet share one.
 
 #include <map>
 #include <set>
 
 #include "flow/disjoint_sets.h"
+#include "lower/address_flow.h"
 #include "lower/runtime.h"
 
 namespace stagecraft::flow {
@@ -13,18 +14,16 @@ namespace {
 class AddressSets {
  public:
   AddressSets(const Module& module, FunctionId first_runtime)
-      : module_(module), first_runtime_(first_runtime), sets_(count_nodes()) {
-    for (std::uint32_t function = 0; function < index_of(first_runtime); ++function) {
-      for (const Block& block : module.functions[id_at<FunctionId>(function)].blocks) {
-        link_block(id_at<FunctionId>(function), block);
-      }
-      link_state(id_at<FunctionId>(function));
-    }
+      : flow_(module, first_runtime), sets_(flow_.size()) {
+    for (const auto& [from, to] : flow_.within_functions) sets_.merge_into(from, to);
+    for (const auto& [from, to] : flow_.between_functions) sets_.merge_into(from, to);
+    for (std::uint32_t id = 0; id < index_of(first_runtime); ++id)
+      link_state(module, id_at<FunctionId>(id));
   }
 
-  std::uint32_t of(FunctionId function, ValueId value) { return sets_.find(node(function, value)); }
-  std::uint32_t of_result(FunctionId function, std::size_t position) {
-    return sets_.find(node(function, id_at<ValueId>(values(function).size() + position)));
+  std::uint32_t of(FunctionId id, ValueId value) { return sets_.find(flow_.node(id, value)); }
+  std::uint32_t of_result(FunctionId id, std::size_t position) {
+    return sets_.find(flow_.result(id, position));
   }
   std::vector<std::uint32_t> of_state() {
     std::vector<std::uint32_t> sets;
@@ -33,75 +32,20 @@ class AddressSets {
   }
 
  private:
-  std::size_t count_nodes() {
-    std::size_t nodes = 0;
-    for (const Function& function : module_.functions) {
-      starts_.push_back(static_cast<std::uint32_t>(nodes));
-      nodes += function.values.size() + function.results.size();
-    }
-    return nodes;
-  }
-
-  const IdVector<ValueId, Instruction>& values(FunctionId id) const {
-    return module_.functions[id].values;
-  }
-  std::uint32_t node(FunctionId id, ValueId value) const { return starts_[id] + index_of(value); }
-
-  /// Zero is no array's address, but fills the unused fields of sums.
-  void link(FunctionId function, ValueId value, std::uint32_t set) {
-    const Instruction& instruction = values(function)[value];
-    if (instruction.type != kU32) return;
-    if (instruction.kind == Kind::Constant && instruction.bits == 0) return;
-    sets_.merge_into(node(function, value), set);
-  }
-
   /// Every function has its own constant for the address of a variable.
-  void link_state(FunctionId function) {
-    for (const ValueId id : values(function).ids()) {
-      const Instruction& value = values(function)[id];
+  void link_state(const Module& module, FunctionId function) {
+    for (const ValueId id : module.functions[function].values.ids()) {
+      const Instruction& value = module.functions[function].values[id];
       if (value.kind != Kind::Constant || value.type != kU32 ||
-          value.bits - module_.state_address >= module_.state_bytes) {
+          value.bits - module.state_address >= module.state_bytes) {
         continue;
       }
-      link(function, id, state_.try_emplace(value.bits, node(function, id)).first->second);
+      const std::uint32_t node = flow_.node(function, id);
+      sets_.merge_into(node, state_.try_emplace(value.bits, node).first->second);
     }
   }
 
-  void link_arguments(FunctionId caller, std::span<const ValueId> arguments, FunctionId callee,
-                      BlockId target) {
-    const std::vector<ValueId>& parameters = module_.functions[callee].blocks[target].parameters;
-    for (std::size_t position = 0; position < arguments.size(); ++position) {
-      link(caller, arguments[position], node(callee, parameters[position]));
-    }
-  }
-
-  bool calls_program(const Instruction& call) const {
-    return call.kind == Kind::Call && call.index < index_of(first_runtime_);
-  }
-
-  void link_block(FunctionId id, const Block& block) {
-    const Function& function = module_.functions[id];
-    for (const ValueId value : block.instructions) {
-      const Instruction& instruction = function.values[value];
-      if (calls_program(instruction)) {
-        link_arguments(id, function.operands(value), id_at<FunctionId>(instruction.index), kEntry);
-      } else if (instruction.kind == Kind::Result) {
-        const Instruction& call = function.values[instruction.inputs[0]];
-        if (!calls_program(call)) continue;
-        link(id, value, of_result(id_at<FunctionId>(call.index), instruction.index));
-      }
-    }
-    const Terminator& exit = block.terminator;
-    for (const Edge& edge : exit.edges) link_arguments(id, edge.arguments, id, edge.target);
-    if (exit.kind != Exit::Return) return;
-    for (std::size_t position = 0; position < exit.operands.size(); ++position) {
-      link(id, exit.operands[position], of_result(id, position));
-    }
-  }
-
-  const Module& module_;
-  FunctionId first_runtime_;
-  IdVector<FunctionId, std::uint32_t> starts_;
+  AddressFlow flow_;
   DisjointSets sets_;
   std::map<Bits, std::uint32_t> state_;  ///< A node for each address.
 };
@@ -141,6 +85,11 @@ void for_each_lent_array(const Program& program, const Module& module, Visit&& v
 void assign_alias_classes(const Program& program, Module& module, FunctionId first_runtime) {
   if (!module.has_memory) return;
   AddressSets sets(module, first_runtime);
+  for (Function& function : module.functions) {
+    for (Instruction& each : function.values) {
+      if (each.is_scalar(kWithin)) each.op = Op::Add;
+    }
+  }
   std::map<std::uint32_t, std::uint32_t> written;
   const auto note_write = [&](FunctionId id, ValueId address) {
     const auto next_class = static_cast<std::uint32_t>(kUnassignedClass + written.size());

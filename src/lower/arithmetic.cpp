@@ -1,9 +1,10 @@
 #include "lower/arithmetic.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 
 #include "core/signature.h"
+#include "hashing/writer.h"
 
 namespace stagecraft::flow {
 namespace {
@@ -167,19 +168,91 @@ class GuardedOperation {
   ValueId right_;
 };
 
-/// The bounds are zero or powers of two, so F64 holds them exactly. A NaN fails both tests.
+/// The bounds are zero or powers of two, so a float holds them exactly. A NaN fails both tests.
 void require_convertible(Builder& builder, ValueId number, TypeId to) {
   const Bounds range = limits_of(to);
   const ValueId whole = builder.unary(Op::Trunc, number);
   const auto require = [&](Op op, Number bound) {
-    builder.require(builder.binary(op, whole, std::bit_cast<Bits>(static_cast<double>(bound))),
-                    ErrorTag::Overflow);
+    builder.require(
+        builder.binary(op, whole, float_bits(builder.type(number), static_cast<double>(bound))),
+        ErrorTag::Overflow);
   };
   require(Op::Ge, range.low);
   require(Op::Lt, range.high + 1);
 }
 
+/// From the four products of the halves, as in Hacker's Delight, section 8-2.
+ValueId multiply_high(Builder& b, ValueId left, ValueId right) {
+  const TypeId type = b.type(left);
+  if (byte_width(type) < 8) {
+    const ValueId wide = b.cast(kU64, left);
+    const ValueId product = b.binary(Op::Mul, wide, b.cast(kU64, right));
+    return b.cast(type, b.binary(Op::Shr, product, bit_width(type)));
+  }
+  const auto low = [&](ValueId whole) { return b.binary(Op::And, whole, UINT32_MAX); };
+  const auto high = [&](ValueId whole) { return b.binary(Op::Shr, whole, 32); };
+  const std::array halves{low(left), high(left), low(right), high(right)};
+  const auto product_plus = [&](int of_left, int of_right, ValueId addend) {
+    return b.binary(Op::Add, b.binary(Op::Mul, halves[of_left], halves[2 + of_right]), addend);
+  };
+  const ValueId first = product_plus(1, 0, low(high(b.binary(Op::Mul, halves[0], halves[2]))));
+  const ValueId second = product_plus(0, 1, low(first));
+  const ValueId third = product_plus(1, 1, high(first));
+  return b.binary(Op::Add, third, high(second));
+}
+
+/// A long division of the significands, 11 bits at a time. Every step is exact.
+void write_remainder(Builder& b, const Values& operands) {
+  constexpr Bits kHidden = Bits{1} << 52, kSign = Bits{1} << 63, kInfinity = Bits{0x7ff} << 52;
+  const auto give_if = [&](ValueId condition, ValueId result) {
+    const BlockId given = b.add_block();
+    const BlockId otherwise = b.add_block();
+    b.branch(condition, {given}, {otherwise});
+    b.move_to(given).give_back({result});
+    b.move_to(otherwise);
+  };
+  const ValueId dividend = b.convert(Op::Reinterpret, kU64, operands[0]);
+  const ValueId x = b.binary(Op::And, dividend, ~kSign);
+  const ValueId y = b.binary(Op::And, b.convert(Op::Reinterpret, kU64, operands[1]), ~kSign);
+  const ValueId nan = b.constant(kF64, kCanonicalNan);
+  give_if(b.binary(Op::Ge, x, kInfinity), nan);
+  give_if(b.binary(Op::Ge, b.binary(Op::Sub, y, 1), kInfinity), nan);
+  give_if(b.binary(Op::Lt, x, y), operands[0]);
+
+  // A subnormal number has the scale of exponent 1, and no hidden bit.
+  const auto exponent = [&](ValueId bits) {
+    return b.binary(Op::Max, b.binary(Op::Shr, bits, 52), 1);
+  };
+  const auto significand = [&](ValueId bits, ValueId power) {
+    return b.binary(Op::Sub, bits, b.binary(Op::Mul, b.binary(Op::Sub, power, 1), kHidden));
+  };
+  const ValueId x_power = exponent(x);
+  const ValueId y_power = exponent(y);
+  const ValueId divisor = significand(y, y_power);
+  const BlockId loop = b.add_block();
+  const BlockId done = b.add_block();
+  const ValueId rest = b.add_parameter(loop, kU64);
+  const ValueId left = b.add_parameter(loop, kU64);
+  b.jump({loop, {significand(x, x_power), b.binary(Op::Sub, x_power, y_power)}});
+  b.move_to(loop);
+  const ValueId step = b.binary(Op::Min, left, 11);
+  const ValueId reduced = b.binary(Op::Rem, b.binary(Op::Shl, rest, step), divisor);
+  const ValueId still = b.binary(Op::Sub, left, step);
+  b.branch(b.binary(Op::Ne, still, 0), {loop, {reduced, still}}, {done});
+  b.move_to(done);
+  const ValueId fraction = b.binary(Op::Mul, b.cast(kF64, reduced), float_bits(kF64, 0x1p-52));
+  const ValueId sign = b.binary(Op::And, dividend, kSign);
+  const ValueId scale = b.binary(Op::Or, b.binary(Op::Shl, y_power, 52), sign);
+  b.give_back({b.binary(Op::Mul, fraction, b.convert(Op::Reinterpret, kF64, scale))});
+}
+
 }  // namespace
+
+ValueId float_remainder(Builder& builder, Runtime& runtime, ValueId left, ValueId right) {
+  const Values operands{builder.cast(kF64, left), builder.cast(kF64, right)};
+  return builder.cast(builder.type(left),
+                      runtime.call(builder, "frem", operands, {kF64}, write_remainder)[0]);
+}
 
 ValueId lower_scalar(Builder& builder, Op op, Mode mode, TypeId result, ValueId left,
                      ValueId right) {
@@ -189,8 +262,11 @@ ValueId lower_scalar(Builder& builder, Op op, Mode mode, TypeId result, ValueId 
   }
   if (mode != Mode::Wrapping && is_integer(result)) {
     if (is_integer(type)) return GuardedOperation(builder, op, mode, left, right).lower(result);
-    if (type == kF64 && mode == Mode::Checked) require_convertible(builder, left, result);
+    if (is_float(type) && mode == Mode::Checked) require_convertible(builder, left, result);
   }
+  if (op == Op::MulHigh) return multiply_high(builder, left, right);
+  if (op == Op::SwapBytes)
+    return builder.cast(type, swap_bytes(builder, builder.cast(unsigned_type(type), left)));
   if (op == Op::Cast) return builder.cast(result, left);
   return is_unary(op) ? builder.convert(op, result, left) : builder.binary(op, left, right);
 }

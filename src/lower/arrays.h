@@ -2,6 +2,7 @@
 
 #include "core/abi.h"
 #include "lower/runtime.h"
+#include "lower/shapes.h"
 
 namespace stagecraft::flow {
 
@@ -11,16 +12,24 @@ struct Array {
   ValueId length{};
 };
 
+BlockKind block_kind(Shapes& shapes, TypeId element);
+
 /// Core's operations on arrays, as checks, loads and stores. Indices and lengths are I64.
 class ArrayCode {
  public:
   ArrayCode(Builder& builder, Runtime& runtime) : b_(builder), runtime_(runtime) {}
 
+  /// The arrays are of a type whose addresses pass through memory, so none has a fixed place.
+  void set_stored(Shapes& shapes, TypeId element);
+
   Values get(const abi::ElementLayout& layout, Array array, ValueId index);
-  void set(const abi::ElementLayout& layout, Array array, ValueId index, const Values& element);
+  void set(const abi::ElementLayout& layout, Array array, ValueId index, Values element);
   /// With `once`, the instruction runs at most once in a call of `main`.
-  Array make(const abi::ElementLayout& layout, ValueId length, const Values& element, bool once);
+  Array make(const abi::ElementLayout& layout, ValueId length, Values element, bool once);
   Array copy(const abi::ElementLayout& layout, Array source, bool once);
+  Array slice(const abi::ElementLayout& layout, Array whole, ValueId first, ValueId end);
+  void fill(const abi::ElementLayout& layout, Array array, const Values& element);
+  void move(const abi::ElementLayout& layout, Array target, Array source);
   /// The first position of an integer, or -1.
   ValueId find(Array array, ValueId wanted);
   ValueId load_number(TypeId type, Array bytes, ValueId index, bool big_endian);
@@ -36,10 +45,13 @@ class ArrayCode {
  private:
   ValueId locate(Array array, ValueId index, std::uint32_t stride);
   Address locate_number(Array bytes, ValueId index, TypeId type);
-  ValueId allocate(ValueId bytes, bool once);
+  ValueId allocate(const abi::ElementLayout& layout, ValueId length, bool once);
 
   Builder& b_;
   Runtime& runtime_;
+  std::uint32_t alias_ = kUnassignedClass;
+  std::span<const std::uint32_t> addresses_;  ///< As in the element's Shape.
+  BlockKind kind_;
 };
 
 }  // namespace stagecraft::flow

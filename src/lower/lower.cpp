@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/analysis.h"
+#include "lower/arrays.h"
 #include "lower/boundary.h"
 #include "lower/lowering_context.h"
 #include "lower/runtime.h"
@@ -206,13 +207,20 @@ Module lower(const Program& program, bool exceptions) {
   module.functions.resize(first_group + group_count);
   Shapes shapes(program, exceptions);
   Runtime runtime(module, survey.has_cells);
-  LoweringContext context{program, groups, shapes, runtime, first_group};
+  const StoragePlan storage = plan_storage(program, groups.reachable());
+  for (const TypeId container : storage.containers) shapes.keep_arrays_apart(container);
+  LoweringContext context{program, groups, shapes, runtime, storage, first_group};
   for (const auto& heads : groups.heads())
     context.signatures.push_back(signature_of(context, heads));
   declare_imports(program, shapes, module);
   declare_errors(program, shapes, module);
   place_constants(context, survey.constants);
-  context.state = runtime.place_state(program);
+  if (storage.has_heap) runtime.start_heap();
+  const abi::PlaceArray place_block = [&](const Value& array) {
+    const TypeId element = program.types[array.type()].element;
+    return runtime.place_block(shapes.encode(array, place_block), block_kind(shapes, element));
+  };
+  context.state = runtime.place_state(program, place_block);
 
   for (std::uint32_t group = groups.entry_groups(); group < group_count; ++group) {
     Function function = lower_called_group(context, group);
@@ -223,10 +231,12 @@ Module lower(const Program& program, bool exceptions) {
   for (std::size_t at = 0; at < entries.size(); ++at)
     module.functions[id_at<FunctionId>(at)] = lowered[at].finish();
   runtime.finish();
+  const auto first_runtime = id_at<FunctionId>(first_group + group_count);
+  if (storage.has_heap) track_owners(module, runtime, first_runtime);
   if (program.linkage) {
     module.is_linked = module.has_memory = true;
   } else {
-    assign_alias_classes(program, module, id_at<FunctionId>(first_group + group_count));
+    assign_alias_classes(program, module, first_runtime);
   }
   return module;
 }

@@ -97,7 +97,7 @@ class InstructionLowering {
       }
       case Op::Among: {
         const Values all = operands();
-        return give({ArrayCode(b_, context_.runtime).find({all[1], all[2]}, all[0])});
+        return give({array_code(type_of(instruction.operands[1])).find({all[1], all[2]}, all[0])});
       }
     }
   }
@@ -149,6 +149,14 @@ class InstructionLowering {
     return is_load ? Values{access} : Values{};
   }
 
+  ArrayCode array_code(TypeId array) {
+    const TypeId element = context_.program.types[array].element;
+    ArrayCode code(b_, context_.runtime);
+    if (context_.storage.stored_elements.contains(element))
+      code.set_stored(context_.shapes, element);
+    return code;
+  }
+
   Values lower_array_op(const stagecraft::Instruction& instruction, bool once) {
     const Op op = instruction.op;
     const Values operands = leaves(instruction.operands);
@@ -159,14 +167,19 @@ class InstructionLowering {
       return Values(operands.begin() + leaf, operands.end());
     };
     const auto both = [](Array array) { return Values{array.address, array.length}; };
-    ArrayCode code(b_, context_.runtime);
+    ArrayCode code = array_code(type);
     const Array array{operands[0], operands.size() > 1 ? operands[1] : ValueId{}};  // Unless New.
     switch (op) {
       case Op::ArrayLen: return {b_.cast(kI64, array.length)};
+      case Op::ArraySlice: return both(code.slice(layout, array, operands[2], operands[3]));
+      case Op::ArrayFill: code.fill(layout, array, from(2)); return {};
+      case Op::ArrayMove: code.move(layout, array, {operands[2], operands[3]}); return {};
+      case Op::ArrayOpen:
       case Op::ArrayGet: return code.get(layout, array, operands[2]);
       case Op::ArraySet: code.set(layout, array, operands[2], from(3)); return {};
       case Op::ArrayNew: return both(code.make(layout, operands[0], from(1), once));
       case Op::ArrayCopy: return both(code.copy(layout, array, once));
+      case Op::ArrayOwn:
       case Op::ArrayView: return both(array);
       case Op::LoadLe:
       case Op::LoadBe:
@@ -183,7 +196,9 @@ class InstructionLowering {
   Values lower_state_op(const stagecraft::Instruction& instruction) {
     const StateVariable& variable = context_.program.state[instruction.index];
     const TypeId type = variable.initial.type();
-    const ValueId address = b_.constant(kU32, context_.state[instruction.index]);
+    ValueId address = b_.constant(kU32, context_.state[instruction.index]);
+    if (context_.program.types.is_nested(type))
+      address = HeapCode(b_, context_.runtime).fixed_container(address);
     if (context_.program.types.holds_array(type))
       return {address, b_.constant(kU32, variable.length)};
     ArrayCode code(b_, context_.runtime);
@@ -200,6 +215,7 @@ class InstructionLowering {
     }
     const ValueId left = first_leaf(instruction.operands.front());
     const ValueId right = first_leaf(instruction.operands.back());
+    if (instruction.op == Op::FloatRem) return float_remainder(b_, context_.runtime, left, right);
     return lower_scalar(b_, instruction.op, instruction.mode, result_type(instruction), left,
                         right);
   }

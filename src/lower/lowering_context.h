@@ -6,6 +6,7 @@
 #include "core/program.h"
 #include "lower/runtime.h"
 #include "lower/shapes.h"
+#include "lower/storage_plan.h"
 #include "lower/tail_groups.h"
 
 namespace stagecraft::flow {
@@ -16,8 +17,9 @@ struct LoweringContext {
   const TailGroups& groups;
   Shapes& shapes;
   Runtime& runtime;
-  std::uint32_t first_group =
-      0;  ///< A called group is this function of the module, plus its number.
+  const StoragePlan& storage;
+  /// A called group is this function of the module, plus its number.
+  std::uint32_t first_group = 0;
   /// The parameters of each group, with a list for each head.
   std::vector<Overlay> signatures{};
   std::map<std::size_t, std::vector<Bits>> constants{};  ///< The leaves of those in use.

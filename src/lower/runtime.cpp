@@ -55,10 +55,16 @@ std::uint32_t Runtime::place_constant(const Bytes& bytes) {
   return address;
 }
 
-std::vector<std::uint32_t> Runtime::place_state(const Program& program) {
+std::uint32_t Runtime::place_block(const Bytes& elements, const BlockKind& kind) {
+  if (elements.empty()) return 0;
+  return place_constant(heap_->first_block(elements, kind)) + Heap::kHeaderBytes;
+}
+
+std::vector<std::uint32_t> Runtime::place_state(const Program& program,
+                                                const abi::PlaceArray& inner) {
   if (program.state.empty()) return {};
   const StateLayout layout = lay_out_state(program);
-  module_.state_address = place_constant(encode_initial_state(program));
+  module_.state_address = place_constant(encode_initial_state(program, inner));
   module_.state_bytes = layout.bytes;
   module_.static_bytes = aligned(module_.state_address + layout.bytes);
   std::vector<std::uint32_t> addresses;
@@ -119,14 +125,29 @@ ValueId Runtime::memory_bytes(Builder& builder) {
   return builder.binary(Op::Mul, builder.cast(kU64, pages), kPageBytes);
 }
 
-ValueId Runtime::bump(Builder& builder, std::string_view top, ValueId bytes) {
-  const ValueId start = get(builder, top);
+void Runtime::start_heap() {
+  module_.heap_address = place_constant(Heap::first_variables());
+  heap_ = {module_.heap_address};
+}
+
+ValueId Runtime::heap_base(Builder& builder) { return get(builder, kHostTop); }
+
+ValueId Runtime::reach(Builder& builder, ValueId start, ValueId bytes) {
   const ValueId padded =
       builder.binary(Op::And, builder.binary(Op::Add, bytes, kAlignmentSlack), ~kAlignmentSlack);
   const ValueId end = builder.binary(Op::Add, builder.cast(kU64, start), padded);
   const ValueId size = memory_bytes(builder);
   builder.when(builder.binary(Op::Gt, end, size), [&] { grow_memory_to(builder, end, size); });
-  set(builder, top, builder.cast(kU32, end));
+  return builder.cast(kU32, end);
+}
+
+ValueId Runtime::bump(Builder& builder, std::string_view top, ValueId bytes) {
+  if (heap_) {
+    return HeapCode(builder, *this)
+        .make_listed(top == kHostTop ? HeapCode::List::Host : HeapCode::List::Run, bytes);
+  }
+  const ValueId start = get(builder, top);
+  set(builder, top, reach(builder, start, bytes));
   return start;
 }
 
@@ -136,15 +157,20 @@ ValueId Runtime::allocate(Builder& builder, ValueId bytes) {
   })[0];
 }
 
-ValueId Runtime::mark(Builder& builder) { return builder.cast(kU64, get(builder, kArenaTop)); }
+ValueId Runtime::mark(Builder& builder) {
+  return heap_ ? builder.constant(kU64, 0) : builder.cast(kU64, get(builder, kArenaTop));
+}
 
 void Runtime::release(Builder& builder, ValueId mark) {
+  if (heap_) return;
   ValueId top = builder.cast(kU32, mark);
   if (has_cells_) top = builder.binary(Op::Max, top, get(builder, kArenaFloor));
   set(builder, kArenaTop, top);
 }
 
-void Runtime::keep_arena(Builder& builder) { set(builder, kArenaFloor, get(builder, kArenaTop)); }
+void Runtime::keep_arena(Builder& builder) {
+  if (!heap_) set(builder, kArenaFloor, get(builder, kArenaTop));
+}
 
 void Runtime::start_call(Builder& entry) {
   const auto variables = static_cast<std::uint32_t>(module_.globals.size());
@@ -153,6 +179,7 @@ void Runtime::start_call(Builder& entry) {
     const bool is_arena = module_.globals[index].name == kArenaTop;
     entry.set_global(index, is_arena ? get(entry, kHostTop) : entry.constant(kU32, 0));
   }
+  if (heap_ && has_cells_) HeapCode(entry, *this).free_all(HeapCode::List::Run);
 }
 
 void Runtime::finish() {
@@ -163,7 +190,11 @@ void Runtime::finish() {
         body.give_back({bump(body, kHostTop, body.cast(kU64, size[0]))});
       });
   const FunctionId reset = define("reset", {}, {}, [this](Builder& body, const Values&) {
-    set(body, kHostTop, body.constant(kU32, module_.static_bytes));
+    if (heap_) {
+      HeapCode(body, *this).free_all(HeapCode::List::Host);
+    } else {
+      set(body, kHostTop, body.constant(kU32, module_.static_bytes));
+    }
     body.give_back({});
   });
   module_.exports.push_back({"alloc", alloc});

@@ -2,15 +2,19 @@
 //
 // Memory holds, from low to high: constants, the state, arrays at fixed addresses, what the host
 // took with `alloc`, and the arena, which starts afresh above that at each call of an entry.
+// A heap, if there is one, takes the place of the last two.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "core/abi.h"
 #include "core/program.h"
 #include "flow/builder.h"
+#include "lower/heap.h"
 
 namespace stagecraft::flow {
 
@@ -27,11 +31,22 @@ class Runtime {
   /// The address of constant bytes. All constants come before the first fixed array.
   std::uint32_t place_constant(const Bytes& bytes);
   /// After the constants. Gives the address of each variable.
-  std::vector<std::uint32_t> place_state(const Program& program);
+  std::vector<std::uint32_t> place_state(const Program& program, const abi::PlaceArray& inner);
+  /// A block of the heap that an element of the state holds from the start.
+  std::uint32_t place_block(const Bytes& elements, const BlockKind& kind);
   /// The address of an array that is made at most once in a run, if there is room for it.
   std::optional<std::uint32_t> place_array(Bits bytes);
 
-  /// Takes the U64 count of bytes from the arena and gives their address.
+  /// Comes after the constants.
+  void start_heap();
+  Heap* heap() { return heap_ ? &*heap_ : nullptr; }
+  /// The address of the heap's first block.
+  ValueId heap_base(Builder& builder);
+  /// Makes memory exist for a U64 count of bytes from `start`, and gives their aligned end.
+  ValueId reach(Builder& builder, ValueId start, ValueId bytes);
+
+  /// Takes the U64 count of bytes from the arena and gives their address. With a heap they last
+  /// until the next call from the host.
   ValueId allocate(Builder& builder, ValueId bytes);
   ValueId mark(Builder& builder);
   void release(Builder& builder, ValueId mark);
@@ -62,6 +77,7 @@ class Runtime {
 
   Module& module_;
   bool has_cells_;
+  std::optional<Heap> heap_;
   std::map<std::string, FunctionId> functions_;
 };
 

@@ -61,6 +61,11 @@ Shapes::Shapes(const Program& program, bool exceptions)
   }
 }
 
+void Shapes::keep_arrays_apart(TypeId type) {
+  if (!types_.holds_array(type) || !seen_by_host_.insert(type).second) return;
+  for_each_part(types_[type], [&](TypeId part) { keep_arrays_apart(part); });
+}
+
 const Shape& Shapes::of(TypeId type) {
   if (const auto found = shapes_.find(type); found != shapes_.end()) return found->second;
   // It also refuses what no module can hold.
@@ -69,6 +74,7 @@ const Shape& Shapes::of(TypeId type) {
     return shapes_[type] = shape_of_aggregate(type);
   }
   Shape& shape = shapes_[type];
+  if (types_[type].kind == TypeKind::Array) shape.addresses = {0};
   for (const TypeId leaf : abi_leaves) {
     shape.from_abi.push_back(static_cast<std::uint32_t>(shape.leaves.size()));
     shape.leaves.push_back(is_scalar(leaf) || (leaf == kHostError && exceptions_) ? leaf : kU64);
@@ -94,6 +100,8 @@ Shape Shapes::shape_of_aggregate(TypeId type) {
       for (const std::uint32_t leaf : part.from_abi) {
         shape.from_abi.push_back(shape.slots[list][start + leaf]);
       }
+      for (const std::uint32_t leaf : part.addresses)
+        shape.addresses.push_back(shape.slots[list][start + leaf]);
       start += static_cast<std::uint32_t>(part.leaves.size());
     }
   }

@@ -31,6 +31,8 @@ struct Overlay {
 struct Shape : Overlay {
   std::vector<std::uint32_t> field_starts{};  ///< Of a tuple.
   std::vector<std::uint32_t> from_abi{};      ///< The leaf for each of those that the ABI has.
+  /// The leaves that may be an array's address. The next one is its length.
+  std::vector<std::uint32_t> addresses{};
 };
 
 /// Computes each type's shape once. References stay valid. A type that the host can see has the
@@ -40,6 +42,9 @@ class Shapes {
  public:
   /// Without exceptions no HostError is ever caught, and a number takes its place.
   Shapes(const Program& program, bool exceptions);
+
+  /// Before any shape is asked for: within this type, nothing will overlap an array.
+  void keep_arrays_apart(TypeId type);
 
   bool has_exceptions() const { return exceptions_; }
   const TypeTable& types() const { return types_; }

@@ -110,7 +110,7 @@ ValueId add_with_sign(const Function& function, Algebra& builder, ValueId differ
 
 bool is_cheap(const Instruction& instruction) {
   const Op op = instruction.op;
-  return !has_trait(op, OpTrait::Divides) && op_info(op).result != Sort::F64;
+  return !has_trait(op, OpTrait::Divides) && op_info(op).result != Sort::F;
 }
 
 /// `ranges` is at the end of the head.
@@ -124,7 +124,7 @@ bool is_worth_flattening(Function& function, const Diamond& diamond, RangeAnalys
       const Instruction& instruction = function.values[value];
       if (is_access(instruction)) {
         if (!ranges.is_always_valid(instruction, module)) return false;
-        if (location_of(function, instruction).type == kF64) return false;
+        if (is_float(location_of(function, instruction).type)) return false;
       } else if (!effects_of(function, instruction).is_speculable() || !is_cheap(instruction)) {
         return false;
       }

@@ -179,7 +179,8 @@ Policy r1_s6() {
   policy.admits.features.insert(
       policy.admits.features.end(),
       {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits, Feature::RawBits,
-       Feature::LinearMemory, Feature::Exports, Feature::State, Feature::HostArrays});
+       Feature::LinearMemory, Feature::Exports, Feature::State, Feature::HostArrays,
+       Feature::Float32, Feature::ExpandedArithmetic, Feature::Slices, Feature::NestedArrays});
   policy.hashed_allowances = 45;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;

@@ -58,7 +58,7 @@ void check_declarations(const Image& image) {
 class Encoder : public lift::Encoder {
  public:
   void type(ValueType value) {
-    constexpr std::array<std::uint8_t, 4> kCodes{0x7f, 0x7e, 0x7c, kExnRef};
+    constexpr std::array<std::uint8_t, 5> kCodes{0x7f, 0x7e, 0x7c, 0x7d, kExnRef};
     byte(kCodes[static_cast<std::size_t>(value)]);
   }
 
@@ -98,7 +98,9 @@ class Encoder : public lift::Encoder {
         number(code.value);
         return;
       case Immediate::Integer: signed_number(static_cast<std::int64_t>(code.value)); return;
-      case Immediate::Float: little_endian(code.value, 8); return;
+      case Immediate::Float:
+        little_endian(code.value, code.opcode == Opcode::F64Const ? 8 : 4);
+        return;
       case Immediate::TwoMemories: byte(0); [[fallthrough]];
       case Immediate::Memory: byte(0); return;
       case Immediate::ExnSelect: return types({ValueType::ExnRef});

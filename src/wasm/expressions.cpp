@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <stdexcept>
 #include <utility>
 
 #include "core/comparisons.h"
-#include "hashing/writer.h"
 #include "wasm/symbols.h"
 
 namespace stagecraft::wasm {
@@ -19,7 +19,7 @@ Opcode by_sign(TypeId type, Opcode if_signed, Opcode if_unsigned) {
   return is_signed(type) ? if_signed : if_unsigned;
 }
 
-Opcode float_opcode(Op op) {
+Opcode f64_opcode(Op op) {
   switch (op) {
     case Op::Add: return Opcode::F64Add;
     case Op::Sub: return Opcode::F64Sub;
@@ -41,13 +41,22 @@ Opcode float_opcode(Op op) {
     case Op::Trunc: return Opcode::F64Trunc;
     case Op::Nearest: return Opcode::F64Nearest;
     case STAGECRAFT_ANY(INTEGER):
+    case STAGECRAFT_ANY(EXPANDED):
     case STAGECRAFT_ANY(CONVERSION):
     case STAGECRAFT_ANY(NON_SCALAR): break;
   }
   misrouted(op);
 }
 
+/// Those for F32 come in the same order as those for F64.
+Opcode float_opcode(Op op, TypeId type) {
+  const auto distance = is_comparison(op) ? index_of(Opcode::F64Eq) - index_of(Opcode::F32Eq)
+                                          : index_of(Opcode::F64Abs) - index_of(Opcode::F32Abs);
+  return static_cast<Opcode>(index_of(f64_opcode(op)) - (type == kF32 ? distance : 0));
+}
+
 Opcode access_opcode(TypeId type, bool is_load) {
+  if (type == kF32) return is_load ? Opcode::F32Load : Opcode::F32Store;
   if (type == kF64) return is_load ? Opcode::F64Load : Opcode::F64Store;
   switch (byte_width(type)) {
     case 1:
@@ -81,7 +90,7 @@ void ExpressionWriter::push_condition(ValueId value, bool wanted) {
   const bool is_inline = trees_.placements[value] == Placement::Inline;
   if (is_inline && test.is_scalar(Op::Not)) return push_condition(test.inputs[0], !wanted);
   if (is_inline && test.kind == Kind::Scalar && is_comparison(test.op) &&
-      type_of(test.inputs[0]) != kF64) {
+      !is_float(type_of(test.inputs[0]))) {
     const Op op = wanted ? test.op : opposite(test.op);
     const bool is_its_own_test =
         op == Op::Ne && !is_wide(type_of(test.inputs[0])) && constant_of(test.inputs[1]) == Bits{0};
@@ -160,9 +169,9 @@ void ExpressionWriter::access_memory(const flow::Instruction& instruction, TypeI
 void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op op, unsigned bytes) {
   using enum Opcode;
   const TypeId type = type_of(instruction.inputs[0]);
-  if (type == kF64 && op_info(op).result != Sort::Own) {
+  if (is_float(type) && op_info(op).result != Sort::Own) {
     push_operands(instruction);
-    return out_.emit(float_opcode(op));
+    return out_.emit(float_opcode(op, type));
   }
   const auto plain = [&](Opcode opcode, unsigned wanted = 8) {
     push_operands(instruction, wanted);
@@ -208,6 +217,7 @@ void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op o
     case Op::Bitcast:
     case Op::Reinterpret: return reinterpret(instruction);
     case STAGECRAFT_ANY(FLOAT):
+    case STAGECRAFT_ANY(EXPANDED):
     case STAGECRAFT_ANY(NON_SCALAR): misrouted(op);
   }
 }
@@ -298,9 +308,15 @@ void ExpressionWriter::choose_extreme(const flow::Instruction& instruction, unsi
 
 void ExpressionWriter::cast(ValueId operand, TypeId to, unsigned bytes) {
   const TypeId from = type_of(operand);
-  if (from == kF64) {
+  if (is_float(from)) {
     push(operand);
-    truncate_float(to);
+    if (from == kF32) out_.emit(Opcode::F64PromoteF32);
+    if (to == kF32) out_.emit(Opcode::F32DemoteF64);
+    if (!is_float(to)) truncate_float(to);
+  } else if (to == kF32) {
+    push(operand);
+    out_.emit(is_wide(from) ? by_sign(from, Opcode::F32ConvertI64S, Opcode::F32ConvertI64U)
+                            : by_sign(from, Opcode::F32ConvertI32S, Opcode::F32ConvertI32U));
   } else if (to == kF64) {
     push(operand);
     out_.emit(is_wide(from) ? by_sign(from, Opcode::F64ConvertI64S, Opcode::F64ConvertI64U)
@@ -332,12 +348,14 @@ void ExpressionWriter::truncate_float(TypeId to) {
 void ExpressionWriter::reinterpret(const flow::Instruction& instruction) {
   push_operands(instruction);
   if (instruction.type == kF64) return out_.emit(Opcode::F64ReinterpretI64);
-  out_.emit(Opcode::I64ReinterpretF64);
+  if (instruction.type == kF32) return out_.emit(Opcode::F32ReinterpretI32);
+  const TypeId from = type_of(instruction.inputs[0]);
+  out_.emit(from == kF64 ? Opcode::I64ReinterpretF64 : Opcode::I32ReinterpretF32);
   if (instruction.op == Op::Reinterpret) return;
-  out_.constant(kU64, kCanonicalNan);
+  out_.constant(instruction.type, float_bits(from, std::numeric_limits<double>::quiet_NaN()));
   push_operands(instruction);
   push_operands(instruction);
-  out_.emit(Opcode::F64Eq);
+  out_.emit(float_opcode(Op::Eq, from));
   out_.emit(Opcode::Select);
 }
 

@@ -24,7 +24,7 @@ constexpr std::size_t kShortRow = 8;
 
 /// Cranelift spills a float as the whole vector register.
 std::uint32_t slot_bytes(ValueType type) {
-  return type == ValueType::F64 ? 2 * kSlotBytes : kSlotBytes;
+  return type == ValueType::F64 || type == ValueType::F32 ? 2 * kSlotBytes : kSlotBytes;
 }
 
 class ComputedValues {

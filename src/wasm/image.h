@@ -117,6 +117,7 @@ constexpr Code constant_code(ValueType type, Bits bits) {
     case ValueType::I32: return {Opcode::I32Const, 0, normalize(kI32, bits)};
     case ValueType::I64: return {Opcode::I64Const, 0, bits};
     case ValueType::F64: return {Opcode::F64Const, 0, bits};
+    case ValueType::F32: return {Opcode::F32Const, 0, bits};
     case ValueType::ExnRef: break;
   }
   return {Opcode::RefNull};

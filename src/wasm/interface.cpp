@@ -4,9 +4,11 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "core/codec.h"
 #include "core/state.h"
 #include "hashing/digest.h"
 #include "wasm/binary.h"
+#include "wasm/emit.h"
 
 namespace stagecraft {
 namespace {
@@ -47,14 +49,19 @@ class InterfaceWriter {
   void add_state() {
     if (program_.state.empty()) return;
     const StateLayout layout = lay_out_state(program_);
+    bool is_in_heap = false;
     for (std::size_t at = 0; at < program_.state.size(); ++at) {
       const auto& [name, initial, length] = program_.state[at];
       Json variable{
           {"name", name}, {"type", refer_to(initial.type())}, {"offset", layout.offsets[at]}};
       if (program_.types.holds_array(initial.type())) variable["length"] = length;
+      if (program_.types.is_nested(initial.type())) variable["in_heap"] = is_in_heap = true;
       all_["state"].push_back(std::move(variable));
     }
-    const Digest digest = sha256(as_bytes(dump_ascii(all_)));
+    std::string covered = dump_ascii(all_);
+    // Then all of memory is saved, and only the same code can read it.
+    if (is_in_heap) covered += to_hex(artifact_hash(program_)) + std::to_string(kEmitterVersion);
+    const Digest digest = sha256(as_bytes(covered));
     all_["state_layout"] = to_hex(digest).substr(0, kLayoutDigits);
   }
 

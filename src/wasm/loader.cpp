@@ -38,7 +38,9 @@ std::vector<TypeId> used_types(const Program& program, const Surface& surface) {
     use(entry.result);
     for (const Field& parameter : entry.parameters) use(parameter.type);
   }
-  for (const StateVariable& variable : program.state) use(variable.initial.type());
+  for (const StateVariable& variable : program.state) {
+    if (!program.types.is_nested(variable.initial.type())) use(variable.initial.type());
+  }
   for_each_part(Type{.constructors = surface.errors}, use);
   for (const Import& import : program.imports) {
     use(import.result);

@@ -70,7 +70,7 @@ std::string property(const std::string& name) {
 
 /// Empty for a type that has none.
 std::string typed_array(TypeId element) {
-  if (element == kF64) return "Float64Array";
+  if (is_float(element)) return element == kF64 ? "Float64Array" : "Float32Array";
   if (!is_integer(element)) return "";
   const unsigned bits = 8 * byte_width(element);
   return fmt::format("{}{}{}Array", bits == 64 ? "Big" : "", is_signed(element) ? "Int" : "Uint",
@@ -178,6 +178,7 @@ std::string entry_members(const TypeNames& names, const Surface& surface) {
 std::string state_members(const TypeNames& names, const Program& program) {
   std::string members;
   for (const StateVariable& variable : program.state) {
+    if (program.types.is_nested(variable.initial.type())) continue;
     const Type& type = program.types[variable.initial.type()];
     const bool is_array = type.kind == TypeKind::Array;
     members += fmt::format("  {}{}: {};\n", is_array ? "readonly " : "", property(variable.name),

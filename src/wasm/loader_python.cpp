@@ -143,7 +143,10 @@ std::string write_python_types(const Program& program, const Surface& surface) {
                        comma_list(import.parameters, [&](TypeId type) { return names.lent(type); }),
                        import.result == kUnit ? "object" : names.name(import.result));
   });
-  const std::string state = comma_list(program.state, [&](const StateVariable& variable) {
+  std::vector<StateVariable> visible = program.state;
+  std::erase_if(visible,
+                [&](const auto& each) { return program.types.is_nested(each.initial.type()); });
+  const std::string state = comma_list(visible, [&](const StateVariable& variable) {
     return string_literal(variable.name) + ": " + names.in_place(variable.initial.type());
   });
   std::string entries;

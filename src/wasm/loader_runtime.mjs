@@ -6,7 +6,7 @@
  * @typedef {{ name: string, fields: Field[] }} Fields
  * @typedef {{ name: string, parameters: Field[], result: string | number }} Signature
  * @typedef {{ exports: Signature[], imports?: Signature[], errors?: Fields[], state_layout?: string,
- *   state?: { name: string, type: string | number, offset: number, length?: number }[],
+ *   state?: { name: string, type: string | number, offset: number, length?: number, in_heap?: true }[],
  *   types?: (Fields | { variants: Fields[] } | { element: string | number, inout: boolean })[] }} Interface
  */
 
@@ -82,6 +82,17 @@ function integer(bits, signed, array) {
   };
 }
 
+/** @type {(bits: 32 | 64, array: Scalar["array"], large: number) => Scalar} */
+const float = (bits, array, large) => ({
+  accessor: `Float${bits}`,
+  wasm: `f${bits}`,
+  bytes: bits / 8,
+  array,
+  extremes: [large],
+  lower: (value) => (typeof value === "number" ? value : reject("a number", value)),
+  lift: (leaf) => leaf,
+});
+
 /** @type {Record<string, Scalar>} */
 const scalars = {
   bool: {
@@ -99,15 +110,8 @@ const scalars = {
   u16: integer(16, false, Uint16Array),
   u32: integer(32, false, Uint32Array),
   u64: integer(64, false, BigUint64Array),
-  f64: {
-    accessor: "Float64",
-    wasm: "f64",
-    bytes: 8,
-    array: Float64Array,
-    extremes: [Number.MAX_VALUE],
-    lower: (value) => (typeof value === "number" ? value : reject("a number", value)),
-    lift: (leaf) => leaf,
-  },
+  f32: float(32, Float32Array, 2 ** 127),
+  f64: float(64, Float64Array, Number.MAX_VALUE),
 };
 
 /** A type, with the leaves that Wasm passes for it. It is one of four kinds. */
@@ -482,7 +486,8 @@ function bindState(marshaller) {
   const { exports } = marshaller;
   const [start, size] = ["state.address", "state.bytes"].map((name) => exports[name]?.value ?? 0);
   const state = {};
-  for (const { name, type, offset, length = 1 } of signature.state ?? []) {
+  for (const { name, type, offset, length = 1, in_heap } of signature.state ?? []) {
+    if (in_heap) continue;
     const { element } = shapes[type];
     const view = new View(marshaller, element ?? shapes[type], start + offset, length);
     /** @type {PropertyDescriptor} */
@@ -491,20 +496,28 @@ function bindState(marshaller) {
     Object.defineProperty(state, name, { ...access, enumerable: true });
   }
   const layout = Uint8Array.from(signature.state_layout ?? "", (digit) => digit.charCodeAt(0));
-  const block = () => (size === 0 ? new Uint8Array() : new Uint8Array(exports.memory.buffer, start, size));
+  // State that points into the heap is saved with all of memory.
+  const isWhole = signature.state?.some(({ in_heap }) => in_heap);
+  const block = () => {
+    if (isWhole) return new Uint8Array(exports.memory.buffer);
+    return size === 0 ? new Uint8Array() : new Uint8Array(exports.memory.buffer, start, size);
+  };
   return {
     state: Object.seal(state),
     saveState() {
-      const saved = new Uint8Array(layout.length + size);
+      const saved = new Uint8Array(layout.length + block().length);
       saved.set(layout);
       saved.set(block(), layout.length);
       return saved;
     },
     restoreState(/** @type {Uint8Array} */ saved) {
       marshaller.requireIdle("restoreState");
-      if (saved?.length !== layout.length + size || layout.some((byte, at) => saved[at] !== byte)) {
+      const bytes = saved?.length - layout.length;
+      const fits = isWhole ? bytes > start && bytes % 65536 === 0 : bytes === size;
+      if (!fits || layout.some((byte, at) => saved[at] !== byte)) {
         throw new TypeError("these bytes were not saved from a module with the same state");
       }
+      if (bytes > block().length) exports.memory.grow((bytes - block().length) / 65536);
       block().set(saved.subarray(layout.length));
     },
   };

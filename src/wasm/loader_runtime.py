@@ -322,13 +322,17 @@ def _bytes_of(element: _Shape, values: _Dynamic) -> bytes | None:
     return view.tobytes() if view.ndim == 1 and view.format == _CODES.get(element.scalar) else None
 
 
+_VISIBLE_STATE = [each for each in _INTERFACE.get("state", []) if "in_heap" not in each]
+_PAGE = 65536
+
+
 class _State(abc.Mapping[str, Any]):
     """Reads and writes the module's memory. An array is a view, and cannot be replaced."""
 
     def __init__(self, caller: _Caller, start: int) -> None:
         self._arrays: dict[str, abc.Sequence[Any]] = {}
         self._others: dict[str, View[Any]] = {}
-        for variable in _INTERFACE.get("state", []):
+        for variable in _VISIBLE_STATE:
             shape, address = _SHAPES[variable["type"]], start + variable["offset"]
             if shape.element:
                 view = caller.view(shape.element, address, variable["length"])
@@ -345,7 +349,7 @@ class _State(abc.Mapping[str, Any]):
         self._others[name][0] = value
 
     def __iter__(self) -> abc.Iterator[str]:
-        return (variable["name"] for variable in _INTERFACE.get("state", []))
+        return (variable["name"] for variable in _VISIBLE_STATE)
 
     def __len__(self) -> int:
         return len(self._arrays) + len(self._others)
@@ -360,20 +364,31 @@ class _Instance:
             self.exports[name].value(self.store) if name in self.exports else 0
             for name in ("state.address", "state.bytes")
         )
-        self.__block = caller.window(start, size)
+        self.__extent = (start, size)
+        self.__is_whole = len(_VISIBLE_STATE) < len(_INTERFACE.get("state", []))
         self.__layout: bytes = _INTERFACE.get("state_layout", "").encode()
         self.state: Any = _State(caller, start)
 
+    def __block(self) -> memoryview:
+        """State that points into the heap is saved with all of memory."""
+        if self.__is_whole:
+            return self._caller.window(0, self.exports["memory"].data_len(self.store))
+        return self._caller.window(*self.__extent)
+
     def save_state(self) -> bytes:
         """Bytes that `restore_state` takes, on any instance whose state has the same layout."""
-        return self.__layout + self.__block
+        return self.__layout + self.__block()
 
     def restore_state(self, saved: bytes) -> None:
         self._caller.require_idle("restore_state")
         layout, block = saved[: len(self.__layout)], memoryview(saved)[len(self.__layout) :]
-        if layout != self.__layout or len(block) != len(self.__block):
+        missing = len(block) - len(self.__block())
+        is_memory = len(block) > self.__extent[0] and missing % _PAGE == 0
+        if layout != self.__layout or not (is_memory if self.__is_whole else missing == 0):
             raise TypeError("these bytes were not saved from a module with the same state")
-        self.__block[:] = block
+        if missing > 0:
+            self.exports["memory"].grow(self.store, missing // _PAGE)
+        self.__block()[: len(block)] = block
 
 
 def instantiate(source: bytes | str | os.PathLike[str], host: Host | None = None) -> Instance:

@@ -25,7 +25,7 @@ std::string_view mnemonic(Opcode opcode) {
 }
 
 std::string_view type_name(ValueType type) {
-  constexpr std::array kNames{"i32", "i64", "f64", "exnref"};
+  constexpr std::array kNames{"i32", "i64", "f64", "f32", "exnref"};
   return kNames[static_cast<std::size_t>(type)];
 }
 
@@ -45,10 +45,12 @@ std::string string_literal(std::string_view bytes) {
   return literal + '"';
 }
 
-std::string float_literal(Bits bits) {
-  const auto number = std::bit_cast<double>(bits);
+std::string float_literal(const Code& constant) {
+  const TypeId type = constant.opcode == Opcode::F64Const ? kF64 : kF32;
+  const double number = float_of(type, constant.value);
+  const Bits payload = constant.value % (Bits{1} << (type == kF64 ? 52 : 23));
   if (!std::isnan(number)) return fmt::format("{}", number);
-  return fmt::format("{}nan:{:#x}", std::signbit(number) ? "-" : "", bits << 12 >> 12);
+  return fmt::format("{}nan:{:#x}", std::signbit(number) ? "-" : "", payload);
 }
 
 /// Distinct identifiers for a list of named things. Only a repeat has a '#'.
@@ -170,7 +172,7 @@ class TextWriter {
       case Immediate::Catches: return catches(body.catch_lists[code.index]);
       case Immediate::Access: return code.value == 0 ? "" : fmt::format(" offset={}", code.value);
       case Immediate::Integer: return fmt::format(" {}", static_cast<std::int64_t>(code.value));
-      case Immediate::Float: return ' ' + float_literal(code.value);
+      case Immediate::Float: return ' ' + float_literal(code);
       case Immediate::ExnSelect: return " (result exnref)";
       case Immediate::ExnHeap: return " exn";
       default: return "";

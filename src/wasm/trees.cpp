@@ -22,8 +22,8 @@ bool repeats_operands(const flow::Function& function, const flow::Instruction& i
   switch (instruction.op) {
     case Op::Min:
     case Op::Max:
-    case Op::Abs: return instruction.type != kF64;
-    case Op::Bitcast: return instruction.type == kU64;
+    case Op::Abs: return !is_float(instruction.type);
+    case Op::Bitcast: return is_integer(instruction.type);
     default: return may_overflow_division(function, instruction);
   }
 }

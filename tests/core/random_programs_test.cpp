@@ -91,10 +91,12 @@ TEST_P(RandomPrograms, SurviveDamagedBytes) {
 INSTANTIATE_TEST_SUITE_P(Profiles, RandomPrograms,
                          ::testing::Values(CoreFeatures{.profile = Profile::P1V0}, CoreFeatures{},
                                            CoreFeatures{.transactions = true},
-                                           CoreFeatures{.service = true}),
+                                           CoreFeatures{.service = true},
+                                           CoreFeatures{.data = true}),
                          [](const auto& each) {
                            if (each.param.profile == Profile::P1V0) return "P1V0";
                            if (each.param.service) return "Service";
+                           if (each.param.data) return "Data";
                            return each.param.transactions ? "Transactions" : "Wide";
                          });
 

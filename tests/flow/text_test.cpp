@@ -60,7 +60,8 @@ TEST(FlowText, EveryFormPrintsAsItWasRead) {
 TEST(FlowText, RandomGraphsKeepTheirTextAndTheirMeaning) {
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
-    const Program program = random_program(seed, {.handlers = true, .transactions = true});
+    const Program program =
+        random_program(seed, {.handlers = true, .transactions = true, .data = seed % 2 == 0});
     flow::Module module = flow::lower(program, true);
     const flow::PassChecker checker(program, module);
     if (seed % 2 == 0) optimizer::optimize(module);

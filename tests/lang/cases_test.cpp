@@ -79,6 +79,7 @@ void check_runs(const std::string& folder, const std::string& policy) {
 TEST(StageCases, RunsGiveTheirOutcomesEverywhere) { check_runs("runs", "r1-s5"); }
 TEST(StageCases, AdviceAndRotatesGiveTheirOutcomesEverywhere) { check_runs("advice", "r1-s6"); }
 TEST(StageCases, ExtensionsGiveTheirOutcomesEverywhere) { check_runs("extensions", "r1-s6"); }
+TEST(StageCases, DataGivesItsOutcomesEverywhere) { check_runs("data", "r1-s6"); }
 
 void expect_marked_diagnostics(const StageCase& each, const Refusal& refusal) {
   const std::vector<Diagnostic>& found = refusal.diagnostics();

@@ -104,6 +104,16 @@ TEST_F(LoaderTest, ServesPythonWithAndWithoutExceptions) {
   }
 }
 
+TEST_F(LoaderTest, SavesAHeapAndPassesF32) {
+  for (const char* file : {"growing.stage", "growing_host.mjs", "growing_host.py"})
+    copy_here("tests/loader", file);
+  for (const char* loader : {"growing.mjs", "growing.py"})
+    run({"specialize", "growing.stage", "--wasm", "growing.wasm", "--loader", loader});
+  EXPECT_EQ(run_script(Engine::Node, "growing_host.mjs"), "passed\n");
+  if (!is_installed(Engine::Wasmtime)) GTEST_SKIP() << "Wasmtime is not installed";
+  EXPECT_EQ(run_script(Engine::Wasmtime, "growing_host.py"), "passed\n");
+}
+
 TEST_F(LoaderTest, TheRuleEngineGoesFromNodeToPython) {
   if (!is_installed(Engine::Wasmtime)) GTEST_SKIP() << "Wasmtime is not installed";
   const std::string example = source_path("examples/rules/");

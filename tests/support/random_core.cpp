@@ -375,6 +375,7 @@ void declare_types(World& world) {
   for (int left = world.has_wide_data() ? 3 : 0; left > 0; --left) {
     world.scalars.push_back(dice.one_of({kI8, kI16, kI32, kU8, kU16, kU32, kU64}));
   }
+  if (world.features.data) world.scalars.insert(world.scalars.end(), {kF32, kF32});
   world.data = world.scalars;
   if (dice.percent(30)) world.data.push_back(kUnit);
   for (const char* name : {"First", "Second"}) {

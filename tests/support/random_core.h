@@ -15,6 +15,7 @@ struct CoreFeatures {
   bool transactions = false;  ///< Wide only; implies handlers.
   bool narrowable = false;    ///< Wide only: what `to_p1v0` accepts, field pins included.
   bool service = false;       ///< Wide only: several entries, state, and arrays for the host.
+  bool data = false;          ///< Wide only: f32, slices, fills, moves and the expanded operations.
 };
 
 /// A verified program that always ends, with calls, aggregates, arrays, swaps in loops and

@@ -9,7 +9,9 @@
 namespace stagecraft::testing::random_core {
 namespace {
 
-TypeId any_number(Dice& dice) {
+TypeId any_number(World& world) {
+  Dice& dice = world.dice;
+  if (world.features.data && dice.percent(15)) return kF32;
   return id_at<TypeId>(index_of(kI8) + dice.below(index_of(kF64) - index_of(kBool)));
 }
 
@@ -157,7 +159,7 @@ Operand CodeWriter::summary(TypeId wanted) {
   Operand total = operand(wanted);
   const auto can_mix = [&](TypeId each) {
     return each == wanted ||
-           (world_.has_wide_data() && wanted != kF64 && (each == kBool || is_number(each)));
+           (world_.has_wide_data() && !is_float(wanted) && (each == kBool || is_number(each)));
   };
   const std::size_t outer_scope = scope_size();
   for (std::uint32_t left = is_number(wanted) ? dice_.below(6) : 0; left > 0; --left) {
@@ -165,7 +167,7 @@ Operand CodeWriter::summary(TypeId wanted) {
     std::optional<Operand> part = find(can_mix);
     if (!part) break;
     if (type(*part) != wanted) part = emit(Op::Cast, wanted, {*part});
-    if (wanted != kF64) total = emit(Op::Mul, wanted, {total, Operand::literal(wanted, 31)});
+    if (!is_float(wanted)) total = emit(Op::Mul, wanted, {total, Operand::literal(wanted, 31)});
     total = emit(Op::Add, wanted, {total, *part});
   }
   return total;
@@ -214,15 +216,18 @@ void CodeWriter::arithmetic() {
     const unsigned first = op_info(Op::Add).wide_tag;
     const unsigned end = op_info(dice_.percent(25) ? Op::Div : Op::Use).wide_tag;
     op = std::ranges::find(kOps, first + dice_.below(end - first), &OpInfo::wide_tag)->op;
-  } while (!accepts_operand(op, on) || (world_.features.narrowable && !can_narrow(op, on)));
+    if (world_.features.data && dice_.percent(20))
+      op = dice_.one_of({Op::FloatRem, Op::SwapBytes, Op::MulHigh});
+  } while (!accepts_operand(op, on) || (op == Op::Bitcast && on == kU32 && !world_.features.data) ||
+           (world_.features.narrowable && !can_narrow(op, on)));
   scalar_operation(op, on);
 }
 
 void CodeWriter::scalar_operation(Op op, TypeId on) {
   TypeId result = scalar_result(op, on);
-  if (op == Op::Cast) result = world_.has_wide_data() ? any_number(dice_) : kI64;
+  if (op == Op::Cast) result = world_.has_wide_data() ? any_number(world_) : kI64;
   std::vector<Operand> arguments = operands(std::vector(is_unary(op) ? 1 : 2, on));
-  if ((op == Op::Div || op == Op::Rem) && on != kF64 && dice_.percent(has_handler() ? 50 : 92)) {
+  if ((op == Op::Div || op == Op::Rem) && !is_float(on) && dice_.percent(has_handler() ? 50 : 92)) {
     arguments[1] = dice_.percent(50) ? Operand::literal(on, 1 + dice_.below(16))
                                      : emit(Op::Or, on, {arguments[1], Operand::literal(on, 1)});
   }
@@ -277,6 +282,7 @@ std::optional<Operand> CodeWriter::view(TypeId read_only) {
 
 void CodeWriter::array_access() {
   const Operand array = any_array();
+  if (world_.features.data && dice_.percent(50)) slice_access(array);
   const Type& shape = types_[type(array)];
   if (shape.mutability == Mutability::Unique && dice_.percent(70)) {
     emit(Op::ArraySet, kUnit, {array, index(), operand(shape.element)});
@@ -285,16 +291,38 @@ void CodeWriter::array_access() {
   if (dice_.percent(80)) emit(Op::ArrayGet, shape.element, {array, index()});
 }
 
+/// No slice stays in scope, since it is another name for its array.
+void CodeWriter::slice_access(const Operand& array) {
+  const Type& shape = types_[type(array)];
+  const Operand count = dice_.percent(60) ? i64(1 + dice_.below(2)) : small_number();
+  const auto slice_of = [&](const Operand& whole) {
+    const Operand first = dice_.percent(50) ? i64(dice_.below(2)) : index();
+    const Operand end = emit(Op::Add, kI64, {first, count});
+    const std::size_t outer_scope = scope_size();
+    const Operand slice = emit(Op::ArraySlice, type(whole), {whole, first, end});
+    leave_scope(outer_scope);
+    return slice;
+  };
+  const Operand slice = slice_of(array);
+  if (shape.mutability == Mutability::Unique && dice_.percent(40)) {
+    emit(Op::ArrayFill, kUnit, {slice, operand(shape.element)});
+  } else if (shape.mutability == Mutability::Unique) {
+    const Operand source = dice_.percent(50) ? array : operand(types_.array(shape.element));
+    emit(Op::ArrayMove, kUnit, {slice, slice_of(source)});
+  }
+  emit(Op::ArrayGet, shape.element, {slice, i64(0)});
+}
+
 void CodeWriter::byte_access() {
   const Mutability mutability = dice_.percent(70) ? Mutability::Unique : Mutability::Read;
   const Operand bytes = operand(types_.array(kU8, mutability));
 
   if (mutability == Mutability::Unique) {
     const Op store = dice_.one_of({Op::StoreLe, Op::StoreBe});
-    emit(store, kUnit, {bytes, index(), operand(any_number(dice_))});
+    emit(store, kUnit, {bytes, index(), operand(any_number(world_))});
   }
   const Op load = dice_.one_of({Op::LoadLe, Op::LoadBe});
-  const TypeId loaded = any_number(dice_);
+  const TypeId loaded = any_number(world_);
   emit(load, loaded, {bytes, index()});
 }
 

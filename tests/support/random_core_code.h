@@ -80,6 +80,7 @@ class CodeWriter {
   Operand build(TypeId wanted);
   Operand new_array(TypeId array);
   Operand any_array();
+  void slice_access(const Operand& array);
   Operand index();
   Mode mode();
   void scalar_operation(Op op, TypeId on);

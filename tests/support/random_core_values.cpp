@@ -25,6 +25,7 @@ std::uint32_t safe_length(Dice& dice, TypeId element) {
 Bits random_scalar(Dice& dice, TypeId type) {
   if (type <= kBool) return dice.below(index_of(type) + 1);
   if (type == kF64) return std::bit_cast<Bits>(random_float(dice));
+  if (type == kF32) return float_bits(type, random_float(dice));
   if (dice.percent(65)) return dice.below(8);
   if (dice.percent(25)) return normalize(type, dice.bits());
   const Bits top = Bits{1} << (8 * byte_width(type) - 1);

@@ -15,10 +15,11 @@ namespace {
 std::set<Bits> corner_values(TypeId type) {
   std::set<Bits> corners;
   if (type == kBool) return {0, 1};
-  if (type == kF64) {
-    for (const double number : {0.0, 0.5, 1.5, 2.5, 127.9, 128.0, 129.0, 256.0, 65536.0, 0x1p31,
-                                0x1p32, 0x1p63, 0x1p64, HUGE_VAL, std::nan("1")}) {
-      corners.insert({std::bit_cast<Bits>(number), std::bit_cast<Bits>(-number)});
+  if (is_float(type)) {
+    for (const double number :
+         {0.0, 0.5, 1.5, 2.5, 127.9, 128.0, 129.0, 256.0, 65536.0, 0x1p31, 0x1p32, 0x1p63, 0x1p64,
+          1e-40, 3e-320, 1e308, HUGE_VAL, std::nan("1")}) {
+      corners.insert({float_bits(type, number), float_bits(type, -number)});
     }
     return corners;
   }
@@ -47,7 +48,7 @@ class OperationTable {
       if (!is_scalar_op(op) || !accepts_operand(op, type_)) continue;
       add_all_forms(op, is_unary(op) ? std::vector{a} : std::vector{a, b});
       // A constant operand takes other paths through the lowering.
-      if (type_ == kF64 || is_unary(op) || !has_modes(op)) continue;
+      if (is_float(type_) || is_unary(op) || !has_modes(op)) continue;
       for (const Bits corner : corner_values(type_)) {
         add_protected(op, Mode::Checked, type_, {a, Operand::literal(type_, corner)});
       }
@@ -62,7 +63,7 @@ class OperationTable {
 
  private:
   void add_all_forms(Op op, const std::vector<Operand>& operands) {
-    for (std::uint32_t index = index_of(kBool); index <= index_of(kF64); ++index) {
+    for (std::uint32_t index = index_of(kBool); index <= index_of(kF32); ++index) {
       const auto result = id_at<TypeId>(index);
       if (op == Op::Cast ? result == kBool : result != scalar_result(op, type_)) continue;
       add_protected(op, Mode::Wrapping, result, operands);
@@ -122,7 +123,7 @@ class OperationTable {
 
 TEST(WasmArithmetic, CornersOfEveryOperation) {
   Comparison comparison;
-  for (std::uint32_t index = index_of(kBool); index <= index_of(kF64); ++index) {
+  for (std::uint32_t index = index_of(kBool); index <= index_of(kF32); ++index) {
     const auto type = id_at<TypeId>(index);
     const std::set<Bits> corners = corner_values(type);
     std::vector<EngineCall> calls;

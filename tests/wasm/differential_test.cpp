@@ -38,6 +38,10 @@ TEST(WasmDifferential, Handlers) {
   compare_random_programs(2000, 60, {.handlers = true}, {.exceptions = true});
 }
 
+TEST(WasmDifferential, Data) {
+  compare_random_programs(3000, 60, {.handlers = true, .data = true}, {.exceptions = true});
+}
+
 class WasmTransactionSeeds : public ::testing::TestWithParam<std::uint64_t> {};
 
 TEST_P(WasmTransactionSeeds, Agree) {

@@ -49,7 +49,7 @@ void compare_services(const CoreFeatures& features, EmitOptions options) {
 TEST(Service, ModulesAgreeCallAfterCall) { compare_services({.service = true}, {}); }
 
 TEST(Service, ModulesAgreeWithHandlers) {
-  compare_services({.transactions = true, .service = true}, {.exceptions = true});
+  compare_services({.transactions = true, .service = true, .data = true}, {.exceptions = true});
 }
 
 // Each entry's first parameter is static.

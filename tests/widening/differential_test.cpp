@@ -104,6 +104,10 @@ TEST(WideningDifferential, Handlers) { expect_agreement("r1-s5", {.handlers = tr
 
 TEST(WideningDifferential, Transactions) { expect_agreement("r1-s5", {.transactions = true}); }
 
+TEST(WideningDifferential, Data) {
+  expect_agreement(policies().back(), {.handlers = true, .data = true}, 400);
+}
+
 TEST(WideningDifferential, ResidualIsTheSameFromDecodedBytes) {
   const Policy& policy = policy_named("r1-s5");
   for (std::uint64_t seed = 1; seed < 300; seed += 3) {

@@ -40,8 +40,9 @@ class TagList {
   std::array<std::uint8_t, Count> tags_{};
 };
 
-inline constexpr TagList kLeafTags(0x10, std::array{kUnit, kBool, kI8, kI16, kI32, kI64, kU8, kU16,
-                                                    kU32, kU64, kF64, kCell, kMark, kHostError});
+inline constexpr TagList kLeafTags(0x10,
+                                   std::array{kUnit, kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32,
+                                              kU64, kF64, kCell, kMark, kHostError, kF32});
 /// A type is named by a leaf's tag, or by this plus its place in the table.
 inline constexpr std::uint32_t kFirstTableType = 0x30;
 

@@ -21,12 +21,12 @@ bool is_packed(const Type& type) {
 void write_packed(Writer& writer, const Value& array, TypeId element) {
   codec::check_room(writer, array.packed().size());
   write_varint(writer, array.length());
-  if (element != kF64) {
+  if (!is_float(element)) {
     writer.raw(array.packed());
     return;
   }
   for (std::size_t index = 0; index < array.length(); ++index)
-    writer.f64(array.element(index).as_f64());
+    write_leaf(writer, element, array.element(index).bits());
 }
 
 Value read_packed(Reader& reader, const TypeTable& types, TypeId type) {
@@ -81,6 +81,8 @@ Writer value_header(const TypeTable& types, TypeId type) {
 void write_leaf(Writer& writer, TypeId type, Bits bits) {
   if (type == kF64) {
     writer.f64(std::bit_cast<double>(bits));
+  } else if (type == kF32) {
+    writer.u32(static_cast<std::uint32_t>(with_canonical_nan(type, bits)));
   } else {
     write_varint(writer, is_signed(type) ? zigzag(bits) : bits);
   }
@@ -88,7 +90,8 @@ void write_leaf(Writer& writer, TypeId type, Bits bits) {
 
 Bits read_leaf(Reader& reader, TypeId type) {
   if (type == kF64) return std::bit_cast<Bits>(reader.f64());
-  const std::uint64_t code = read_varint(reader);
+  const std::uint64_t code = type == kF32 ? reader.u32() : read_varint(reader);
+  if (with_canonical_nan(type, code) != code) reader.fail("a NaN is not canonical");
   const Bits bits = is_signed(type) ? unzigzag(code) : code;
   if (!are_valid_bits(type, bits)) reader.fail("the number does not fit its type");
   return bits;

@@ -107,8 +107,10 @@ class DeclarationCheck {
       if (!names.insert(name).second) findings_.add("DuplicateId", subject + " is declared twice");
       const TypeId type = initial.type();
       check_type(type);
-      const bool fits = is_plain_array(type)
-                            ? types_[type].mutability == Mutability::Unique &&
+      const bool fits = types_[type].kind == TypeKind::Array
+                            ? can_be_state(types_, type) &&
+                                  types_[type].mutability == Mutability::Unique &&
+                                  (!types_.is_nested(type) || initial.length() == length) &&
                                   initial.length() <= length && length <= kMaxArrayLength &&
                                   (length == 0 || initial.length() != 0)
                             : is_plain_data(types_, type) && length == 0;

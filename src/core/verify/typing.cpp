@@ -217,9 +217,8 @@ class TypingCheck {
     const TypeId element = types_[array].element;
     if (has_trait(op, OpTrait::Writes) || op == Op::ArrayNew || op == Op::ArrayView)
       require(types_[array].mutability == Mutability::Unique, "a unique array", array);
-    if (op == Op::ArraySet || op == Op::ArrayNew)
-      require(!types_.holds_array(element) || types_.holds_tree(element),
-              "elements that hold no array", array);
+    if (op == Op::ArrayFill || op == Op::ArrayMove)
+      require(!types_.is_nested(array), "elements that hold no array", array);
     const auto in_bytes = [&](TypeId number) {
       require(element == kU8, "an array of u8", array);
       require(is_number(number), "a number", number);
@@ -227,9 +226,17 @@ class TypingCheck {
     };
     switch (op) {
       case Op::ArrayLen: return require_signature({array}, kI64);
+      case Op::ArraySlice: return require_signature({array, kI64, kI64}, array);
+      case Op::ArrayFill: return require_signature({array, element}, kUnit);
+      case Op::ArrayMove:
+        require(types_[operand(1)].kind == TypeKind::Array && types_[operand(1)].element == element,
+                "an array of the same elements", operand(1));
+        return require_signature({array, operand(1)}, kUnit);
+      case Op::ArrayOpen:
       case Op::ArrayGet: return require_signature({array, kI64}, element);
       case Op::ArraySet: return require_signature({array, kI64, element}, kUnit);
       case Op::ArrayNew: return require_signature({kI64, element}, array);
+      case Op::ArrayOwn:
       case Op::ArrayCopy: return check_array_conversion(array, Mutability::Unique);
       case Op::ArrayView: return check_array_conversion(array, Mutability::Read);
       case Op::LoadLe:

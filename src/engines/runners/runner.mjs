@@ -30,8 +30,11 @@ function fromBits(type, bits) {
 /** @type {(types: WasmType[], values: WasmValue[]) => string[]} */
 function toBits(types, values) {
   return types.map((type, index) => {
+    if (type === "f32") {
+      scratch.setFloat32(0, Number(values[index]), true);
+      return String(scratch.getUint32(0, true));
+    }
     if (type === "f64") scratch.setFloat64(0, Number(values[index]), true);
-    else if (type === "f32") scratch.setFloat32(0, Number(values[index]), true);
     else scratch.setBigInt64(0, BigInt(values[index]), true);
     return String(scratch.getBigUint64(0, true));
   });
@@ -106,14 +109,15 @@ class Runner {
     if (results.length === 0) return undefined;
     const reply = this.host.replies.next().value;
     if (gives_bool) return Number(BigInt(reply) & 1n);
-    return results[0] === "f64" ? Number(reply) : fromBits(results[0], reply);
+    return results[0].startsWith("f") ? Number(reply) : fromBits(results[0], reply);
   }
 
   /** @type {(array: LentArray, bytes: Uint8Array) => void} */
   fill({ stride, fill }, bytes) {
     for (let at = 0; at < bytes.length; at += stride) {
       const reply = BigInt(this.host.replies.next().value);
-      if (fill === "f64") scratch.setFloat64(0, Number(reply), true);
+      if (fill === "f32") scratch.setFloat32(0, Number(reply), true);
+      else if (fill === "f64") scratch.setFloat64(0, Number(reply), true);
       else if (fill === "f32") scratch.setFloat32(0, Number(reply), true);
       else scratch.setBigInt64(0, fill === "bool" ? reply & 1n : reply, true);
       bytes.set(new Uint8Array(scratch.buffer, 0, stride), at);

@@ -170,7 +170,7 @@ class Runner:
             kind, reply = signature["results"][0], "0" if throws else next(self.replies)
             if signature["gives_bool"]:
                 return int(reply) & 1, throws
-            return float(reply) if kind == "f64" else from_bits(kind, reply), throws
+            return float(reply) if kind[0] == "f" else from_bits(kind, reply), throws
 
         def types(kinds: list[str]) -> list[wasmtime.ValType]:
             return [getattr(wasmtime.ValType, kind)() for kind in kinds]

@@ -96,6 +96,8 @@ struct Storage {
   /// Counts the rollbacks of all paths. No program can see a generation, so any fresh one will do.
   std::uint32_t cell_generation = 1;
   Fetch fetch{};
+  /// The call paths of the arrays for which a constant stands in a slice or an inner array.
+  std::set<Trail> lent{};
   std::uint64_t restart_at = UINT64_MAX;  ///< The tick at which the search for more moves ends.
 };
 

@@ -68,7 +68,7 @@ void pin_variants(const Step& step, const Partial& value) {
       pin_variants(step, store.field(value, at));
     }
   } else if (!array_at(*step.path.heap, value).pins_variants) {
-    unshare(step.path.heap).arrays[value.bits].pins_variants = true;
+    unshare(step.path.heap).arrays[slot_index(value)].pins_variants = true;
   }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -41,6 +42,7 @@ Partial element_of(const Step& step, const Partial& array, Bits index) {
 }
 
 /// Replaces each Slot by a Table of its present contents, or else sends the array to memory.
+/// `may_freeze` is asked last.
 template <class MayFreeze>
 Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::string_view reason,
                const MayFreeze& may_freeze, std::uint32_t depth = 0) {
@@ -62,8 +64,8 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
   const bool is_sparse =
       !array.site.is_needed && length > (array.writes + 1) * allowances.snapshot_elements_per_write;
   if (array.elements.has_holes() || array.is_state || is_blank || is_sparse ||
-      length > allowances.snapshot_length || !may_freeze(value.type) ||
-      attempt.job.placement.is_moving(array.site)) {
+      length > allowances.snapshot_length || attempt.job.placement.is_moving(array.site) ||
+      !may_freeze(value.type, array.site)) {
     return {evict(attempt, array, reason).bits, value.type, Partial::Kind::Hole, true};
   }
   std::optional<Partial> table = array.snapshot;
@@ -80,7 +82,7 @@ Partial freeze(Attempt& attempt, const Heap& heap, const Partial& value, std::st
     if (!is_nested) array.snapshot = table;
   }
   table->type = value.type;
-  return *table;
+  return attempt.store.slice(*table, attempt.store.window(value, length));
 }
 
 Folded allocate(const Step& step, const Site& site, Elements elements, std::uint64_t writes) {
@@ -115,7 +117,7 @@ Folded copy_array(const Step& step) {
   if (array.is_hole() || is_in_memory(step.attempt, site)) {
     return read_at_run_time(step, 0, "it is copied to an array that lives in memory");
   }
-  if (array.kind == Partial::Kind::Slot) {
+  if (array.kind == Partial::Kind::Slot && array.bits == slot_index(array)) {
     const HeapArray& original = array_at(*step.path.heap, array);
     return allocate(step, site, original.elements, original.writes);
   }
@@ -132,11 +134,40 @@ bool is_in_bounds(const Step& step, std::uint32_t width) {
   return step.operands[1].bits <= length && width <= length - step.operands[1].bits;
 }
 
+Folded write_at_run_time(const Step& step, std::string_view reason) {
+  if (Partial& array = step.operands[0]; array.kind == Partial::Kind::Slot) {
+    array = {evict(step.attempt, array_at(*step.path.heap, array), reason).bits, array.type,
+             Partial::Kind::Hole, true};
+  }
+  return {};
+}
+
+Folded slice(const Step& step) {
+  const Partial& array = step.operands[0];
+  const Partial& first = step.operands[1];
+  const Partial& end = step.operands[2];
+  if (array.is_hole() || first.is_hole() || end.is_hole()) {
+    constexpr std::string_view kReason = "it is sliced at a position known only at run time";
+    return step.attempt.types[array.type].mutability == Mutability::Read
+               ? read_at_run_time(step, 0, kReason)
+               : write_at_run_time(step, kReason);
+  }
+  if (first.bits > end.bits || end.bits > length_of(step, array))
+    return Folded::raised(ErrorTag::Bounds);
+  step.attempt.charge(Counter::PartialValueNodes);
+  return Folded::done(step.attempt.store.slice(
+      array,
+      {static_cast<std::uint32_t>(first.bits), static_cast<std::uint32_t>(end.bits - first.bits)}));
+}
+
 Folded read(const Step& step) {
   const Partial& array = step.operands[0];
   const Partial& index = step.operands[1];
-  if (array.is_hole() || index.is_hole()) return read_at_run_time(step, 0, kDynamicIndex);
-  const Op op = step.instruction.op;
+  const Op op = step.instruction.op == Op::ArrayOpen ? Op::ArrayGet : step.instruction.op;
+  if (array.is_hole() || index.is_hole()) {
+    return op == step.instruction.op ? read_at_run_time(step, 0, kDynamicIndex)
+                                     : write_at_run_time(step, kDynamicIndex);
+  }
   const TypeId type = step.result_type();
   const unsigned width = op == Op::ArrayGet ? 1 : byte_width(type);
   if (!is_in_bounds(step, width)) return Folded::raised(ErrorTag::Bounds);
@@ -152,46 +183,70 @@ Folded read(const Step& step) {
   return Folded::done(Partial::known(type, load_scalar(type, bytes.data(), op == Op::LoadBe)));
 }
 
-Folded write(const Step& step) {
+/// Gives `count` elements of the first operand, a Slot, from `first` the values `part(0)` on.
+template <class Part>
+Folded put(const Step& step, Bits first, std::uint32_t count, bool has_holes, const Part& part) {
   Attempt& attempt = step.attempt;
+  const Partial array = step.operands[0];
+  const HeapArray& before = array_at(*step.path.heap, array);
+  const bool is_state = before.epoch != attempt.storage.epoch;
+  if ((is_state || has_holes) && is_large(attempt, before.elements.length()))
+    return write_at_run_time(step, "it is too large to hold in variables");
+  if (attempt.storage.lent.contains(before.site.call_path))
+    return write_at_run_time(step, "it is written after a part of it was chosen at run time");
+  const Op op = step.instruction.op;
+  if (has_holes && (op == Op::StoreLe || op == Op::StoreBe))
+    return write_at_run_time(step, "a dynamic number is stored in it as bytes");
+
+  Heap& heap = unshare(step.path.heap);
+  heap.may_have_holes |= has_holes;
+  HeapArray& target = heap.arrays[slot_index(array)];
+  target.is_state |= is_state;
+  target.writes = (target.snapshot ? 0 : target.writes) +
+                  (op == Op::ArrayFill || op == Op::ArrayMove ? count : 1);
+  target.snapshot.reset();
+  const auto start = static_cast<std::uint32_t>(attempt.store.window(array, 0).first + first);
+  for (std::uint32_t at = 0; at < count; ++at) target.elements.set(start + at, part(at));
+  return Folded::done();
+}
+
+Folded write(const Step& step) {
   const Partial& array = step.operands[0];
   const Partial& index = step.operands[1];
-  const Partial& value = step.operands[2];
+  const Partial value = step.operands[2];
   if (array.is_hole()) return {};
-  if (array.kind == Partial::Kind::Table) refuse_write_to_static(attempt, step.instruction.origin);
-  const HeapArray& before = array_at(*step.path.heap, array);
-  const auto write_at_run_time = [&](std::string_view reason) {
-    step.operands[0] = evict(attempt, before, reason);
-    return Folded{};
-  };
-  if (index.is_hole()) return write_at_run_time(kDynamicIndex);
+  if (index.is_hole()) return write_at_run_time(step, kDynamicIndex);
   const Op op = step.instruction.op;
   const unsigned width = op == Op::ArraySet ? 1 : byte_width(value.type);
   if (!is_in_bounds(step, width)) return Folded::raised(ErrorTag::Bounds);
-  const bool is_state = before.epoch != attempt.storage.epoch;
-  if ((is_state || value.has_holes) && is_large(attempt, before.elements.length())) {
-    return write_at_run_time("it is too large to hold in variables");
-  }
-  if (op != Op::ArraySet && value.is_hole()) {
-    return write_at_run_time("a dynamic number is stored in it as bytes");
-  }
-
-  Heap& heap = unshare(step.path.heap);
-  heap.may_have_holes |= value.has_holes;
-  HeapArray& target = heap.arrays[array.bits];
-  target.is_state |= is_state;
-  target.writes = target.snapshot ? 1 : target.writes + 1;
-  target.snapshot.reset();
-  const auto first = static_cast<std::uint32_t>(index.bits);
-  if (op == Op::ArraySet) {
-    target.elements.set(first, value);
-    return Folded::done();
-  }
   std::array<std::uint8_t, 8> bytes{};
-  store_scalar(value.type, value.bits, bytes.data(), op == Op::StoreBe);
-  for (unsigned at = 0; at < width; ++at)
-    target.elements.set(first + at, Partial::known(kU8, bytes[at]));
-  return Folded::done();
+  if (op != Op::ArraySet) store_scalar(value.type, value.bits, bytes.data(), op == Op::StoreBe);
+  return put(step, index.bits, width, value.has_holes, [&](std::uint32_t at) {
+    return op == Op::ArraySet ? value : Partial::known(kU8, bytes[at]);
+  });
+}
+
+/// A Fill or a Move.
+Folded write_all(const Step& step) {
+  Attempt& attempt = step.attempt;
+  const Partial source = step.operands[1];
+  const bool is_move = step.instruction.op == Op::ArrayMove;
+  const auto residual = [&](std::string_view reason) {
+    write_at_run_time(step, reason);
+    return is_move ? read_at_run_time(step, 1, "it is copied to an array that lives in memory")
+                   : Folded{};
+  };
+  if (step.operands[0].is_hole() || (is_move && source.is_hole()))
+    return residual("an array that lives in memory is copied to it");
+  const std::uint32_t count = length_of(step, step.operands[0]);
+  if (is_move && count != length_of(step, source)) return Folded::raised(ErrorTag::Bounds);
+  if (count > attempt.job.allowances.snapshot_length && attempt.speculation.static_depth == 0)
+    return residual("it is too large to hold in variables");
+  attempt.charge(Counter::PartialValueNodes, count);
+  std::vector<Partial> parts(count, source);
+  for (std::uint32_t at = 0; is_move && at < count; ++at) parts[at] = element_of(step, source, at);
+  return put(step, 0, count, std::ranges::any_of(parts, &Partial::has_holes),
+             [&](std::uint32_t at) { return parts[at]; });
 }
 
 }  // namespace
@@ -199,8 +254,14 @@ Folded write(const Step& step) {
 Folded read_at_run_time(const Step& step, std::size_t position, std::string_view reason) {
   // For a tree, the refusal about the element says more than one about the array would.
   if (!step.attempt.types.holds_tree(step.result_type())) {
+    // A slice or an inner array would go on showing the constant after a write.
+    const bool lends =
+        step.instruction.op != Op::ArrayCopy && step.attempt.types.holds_array(step.result_type());
     step.operands[position] = freeze(step.attempt, *step.path.heap, step.operands[position], reason,
-                                     [](TypeId) { return true; });
+                                     [&](TypeId, const Site& site) {
+                                       if (lends) step.attempt.storage.lent.insert(site.call_path);
+                                       return true;
+                                     });
   }
   return {};
 }
@@ -238,15 +299,24 @@ Folded fold_array_op(const Step& step) {
     const HeapArray& held = array_at(*step.path.heap, array);
     if (step.attempt.job.placement.is_moving(held.site)) array = evict(step.attempt, held, {});
   }
+  if (has_trait(step.instruction.op, OpTrait::Writes) &&
+      step.operands[0].kind == Partial::Kind::Table) {
+    refuse_write_to_static(step.attempt, step.instruction.origin);
+  }
   switch (step.instruction.op) {
+    case Op::ArraySlice: return slice(step);
+    case Op::ArrayFill:
+    case Op::ArrayMove: return write_all(step);
     case Op::ArrayNew: return new_array(step);
     case Op::ArrayCopy: return copy_array(step);
     case Op::ArrayLen:
       if (step.operands[0].is_hole()) return {};
       return Folded::done(Partial::known(kI64, length_of(step, step.operands[0])));
+    case Op::ArrayOwn:
     case Op::ArrayView:
       if (step.operands[0].is_hole()) return {};
       return Folded::done({step.operands[0].bits, step.result_type(), step.operands[0].kind});
+    case Op::ArrayOpen:
     case Op::ArrayGet:
     case Op::LoadLe:
     case Op::LoadBe: return read(step);
@@ -263,10 +333,11 @@ Partial freeze_argument(Attempt& attempt, const Heap& heap, const Partial& value
   const CallFacts& facts = attempt.job.analyses.calls(callee);
   // A callee that returns an array may return this one, and the caller may then write to it.
   const bool returns_array = attempt.types.holds_array(attempt.job.source.functions[callee].result);
-  return freeze(attempt, heap, value, "a call that runs at run time uses it", [&](TypeId type) {
-    return attempt.types.holds_tree(type) ||
-           (!returns_array && !facts.written_arrays.contains(type));
-  });
+  return freeze(attempt, heap, value, "a call that runs at run time uses it",
+                [&](TypeId type, const Site&) {
+                  return attempt.types.holds_tree(type) ||
+                         (!returns_array && !facts.written_arrays.contains(type));
+                });
 }
 
 }  // namespace stagecraft::widening

@@ -269,7 +269,7 @@ Partial blurred(Attempt& attempt, const Partial& value) {
 bool refers_from(const Attempt& attempt, const Partial& value, std::size_t first) {
   if (!attempt.store.has_slots(value)) return false;
   if (attempt.types.holds_tree(value.type)) return true;
-  if (value.kind == Partial::Kind::Slot) return value.bits >= first;
+  if (value.kind == Partial::Kind::Slot) return slot_index(value) >= first;
   for (std::uint32_t at = 0; at < attempt.store.count(value); ++at) {
     if (refers_from(attempt, attempt.store.field(value, at), first)) return true;
   }
@@ -291,7 +291,8 @@ void drop_dead_arrays(const Attempt& attempt, std::span<Edge> edges) {
                edge.values,
                [&](const Partial& value) { return refers_from(attempt, value, shared); }) ||
            std::ranges::any_of(edge.path.heap->arrays, [&](const HeapArray& array) {
-             return attempt.types.holds_tree(array.site.type);
+             return attempt.types.holds_tree(array.site.type) ||
+                    attempt.types.is_nested(array.site.type);
            });
   };
   for (Edge& edge : edges) {

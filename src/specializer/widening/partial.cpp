@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/diagnostic.h"
-#include "hashing/writer.h"
 #include "specializer/widening/deep_stack.h"
 
 namespace stagecraft::widening {
@@ -77,8 +76,30 @@ Partial Store::intern(TypeId type, Table table) {
   return {id, type, Partial::Kind::Table, false};
 }
 
+Partial Store::slice(const Partial& array, Stretch part) {
+  if (array.kind == Partial::Kind::Slot) {
+    part.first += window(array, 0).first;
+    const auto [found, is_new] = slices_.try_emplace({UINT64_MAX, part}, windows_.size() + 1);
+    if (is_new) windows_.push_back(part);
+    return {found->second << 32 | slot_index(array), array.type, array.kind};
+  }
+  const Table& table = tables_[array.bits];
+  if (part.count == table.length) return array;
+  const Table made{part.count,
+                   table.element,
+                   {},
+                   {},
+                   table.whole.value_or(array.bits),
+                   table.first + part.first};
+  const auto [found, is_new] =
+      slices_.try_emplace({*made.whole, {made.first, made.length}}, tables_.size());
+  if (is_new) tables_.push_back(made);
+  return {found->second, array.type, array.kind};
+}
+
 Partial Store::element(const Partial& table, std::uint32_t index) const {
-  const Table& found = tables_[table.bits];
+  index += tables_[table.bits].first;
+  const Table& found = tables_[tables_[table.bits].whole.value_or(table.bits)];
   if (!is_scalar(found.element)) return found.items[index];
   const std::uint8_t* bytes = found.packed.data() + std::size_t{byte_width(found.element)} * index;
   return Partial::known(found.element, load_scalar(found.element, bytes, false));
@@ -88,8 +109,7 @@ Partial Store::from_value(const Value& value, std::uint32_t depth) {
   check_depth(depth);
   const TypeId type = value.type();
   // Canonical bytes have one NaN, so the residual may not depend on which one was given.
-  if (type == kF64) return Partial::known(type, canonical_bits(value.as_f64()));
-  if (is_leaf(type)) return Partial::known(type, value.bits());
+  if (is_leaf(type)) return Partial::known(type, with_canonical_nan(type, value.bits()));
   std::vector<Partial> parts;
   if (types_[type].kind != TypeKind::Array) {
     for (const Value& field : value.fields()) parts.push_back(from_value(field, depth + 1));
@@ -114,7 +134,8 @@ Value Store::to_value(const Partial& value) const {
     return Value::aggregate(value.type, constructor(value), std::move(parts));
   }
   const Table& found = tables_[value.bits];
-  if (is_integer(found.element)) return Value::packed_array(types_, value.type, found.packed);
+  if (is_integer(found.element) && !found.whole)
+    return Value::packed_array(types_, value.type, found.packed);
   for (std::uint32_t at = 0; at < found.length; ++at) parts.push_back(to_value(element(value, at)));
   return Value::array(types_, value.type, std::move(parts));
 }
@@ -139,7 +160,7 @@ void Store::for_each_input_number(const std::function<void(Bits)>& visit) const 
 
 std::size_t Store::total_size() const {
   std::size_t total = size();
-  for (const Table& table : tables_) total += table.length;
+  for (const Table& table : tables_) total += table.whole ? 1 : table.length;
   return total;
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,7 +19,7 @@ struct Partial {
     Hole,       ///< Known only at run time; `bits` is the residual local that holds it.
     Aggregate,  ///< A tuple, or a sum with a known constructor; `bits` indexes the Store.
     Table,      ///< An array that is known and never written; `bits` indexes the Store.
-    Slot,       ///< An array that exists only at specialization time; `bits` indexes the Heap.
+    Slot,       ///< An array that exists only at specialization time; see `slot_index`.
     Mark,       ///< An arena mark; `bits` indexes the marks of the Attempt.
     Address,    ///< A pointer into a region of a module's memory; `bits` is a Word.
   };
@@ -46,6 +48,16 @@ inline bool same(const Partial& left, const Partial& right) {
   return left.bits == right.bits && left.kind == right.kind;
 }
 
+/// A Slot's place in the Heap. The bits above name the Store's window, if it is a slice.
+inline std::size_t slot_index(const Partial& slot) { return slot.bits & UINT32_MAX; }
+
+struct Stretch {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+
+  auto operator<=>(const Stretch&) const = default;
+};
+
 /// Owns the aggregates and tables of one attempt. They never change once made.
 class Store {
  public:
@@ -56,6 +68,12 @@ class Store {
 
   Partial aggregate(TypeId type, std::uint32_t constructor, std::span<const Partial> fields);
   Partial table(TypeId type, std::vector<Partial> elements);
+  /// Of a Table or a Slot, whose elements it shares.
+  Partial slice(const Partial& array, Stretch part);
+  /// What a Slot stands for of an array of that length.
+  Stretch window(const Partial& slot, std::uint32_t length) const {
+    return slot.bits > UINT32_MAX ? windows_[(slot.bits >> 32) - 1] : Stretch{0, length};
+  }
   Partial from_value(const Value& value, std::uint32_t depth = 0);
   /// Of a value that has no holes and no slots.
   Value to_value(const Partial& value) const;
@@ -106,6 +124,9 @@ class Store {
     TypeId element{};
     Bytes packed{};                ///< Scalars, little-endian.
     std::vector<Partial> items{};  ///< Any other elements.
+    /// A slice has neither, but the elements of table `whole` from `first`.
+    std::optional<Bits> whole{};
+    std::uint32_t first = 0;
   };
 
   Partial intern(TypeId type, Table table);
@@ -116,6 +137,9 @@ class Store {
   std::vector<Partial> fields_;
   std::vector<Table> tables_;
   std::vector<std::size_t> input_tables_;
+  std::vector<Stretch> windows_;
+  /// The bits of each slice: of a Table by its whole, and of a Slot under UINT64_MAX.
+  std::map<std::pair<Bits, Stretch>, Bits> slices_;
   HashIndex node_index_;
   HashIndex table_index_;
 };

@@ -33,21 +33,22 @@ struct Heap {
 };
 
 inline const HeapArray& array_at(const Heap& heap, const Partial& slot) {
-  if (slot.bits >= heap.arrays.size()) {
+  if (slot_index(slot) >= heap.arrays.size()) {
     refuse("ArrayReleased", "the program uses an array after releasing it");
   }
-  return heap.arrays[slot.bits];
+  return heap.arrays[slot_index(slot)];
 }
 
 /// The number of fields or elements of an Aggregate, Table or Slot.
 inline std::uint32_t part_count(const Store& store, const Heap& heap, const Partial& value) {
-  return value.kind == Partial::Kind::Slot ? array_at(heap, value).elements.length()
-                                           : store.count(value);
+  if (value.kind != Partial::Kind::Slot) return store.count(value);
+  return store.window(value, array_at(heap, value).elements.length()).count;
 }
 
 inline Partial part_at(const Store& store, const Heap& heap, const Partial& value,
                        std::uint32_t index) {
-  if (value.kind == Partial::Kind::Slot) return array_at(heap, value).elements.get(index);
+  if (value.kind == Partial::Kind::Slot)
+    return array_at(heap, value).elements.get(store.window(value, 0).first + index);
   return value.kind == Partial::Kind::Table ? store.element(value, index)
                                             : store.field(value, index);
 }
