@@ -22,9 +22,9 @@ bool holds_array_of_enums(const TypeSystem& types, Ty type) {
 std::optional<Checker::VariantRef> Checker::find_variant(const Expr& path) {
   const bool is_qualified = !path.qualifier.empty();
   const std::string& type_name = is_qualified ? path.qualifier : path.name.text;
-  const std::optional<std::uint32_t> item = type_names_.find(type_name, path.span);
-  if (!item && is_qualified && refuse_unknown_operation(path)) return std::nullopt;
-  const Ty type = item ? declared_types_[*item] : leaf(kUnit);
+  const std::optional<Ty> named = find_type(type_name, path.span);
+  if (!named && is_qualified && refuse_unknown_operation(path)) return std::nullopt;
+  const Ty type = named.value_or(leaf(kUnit));
   if (type == kPoison) return std::nullopt;
   if (types_[type].kind != (is_qualified ? TyNode::Kind::Enum : TyNode::Kind::Struct)) {
     const bool is_scalar_path = is_qualified && scalar_named(type_name) != kUnit;

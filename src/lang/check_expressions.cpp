@@ -178,6 +178,7 @@ std::string Checker::remedy_for_unknown(const std::string& name) const {
     if (!function.name.text.ends_with("::" + name)) continue;
     return fmt::format("there is `{}`", function.name.text);
   }
+  if (name == "leave") return "`leave` stands only in a clause of a handler";
   if (name.starts_with("wrapping_") || name.starts_with("saturating_")) {
     return "operators carry the mode: `a +% b` wraps and `a +| b` saturates";
   }

@@ -36,6 +36,7 @@ void Lowering::rebox(std::size_t slot, const Operand& operand, Span span) {
 
 void Lowering::receive_handlers() {
   TypeSystem& types = semantics_.types;
+  bool never_opens = false;
   for (const HandlerId id : handling().received) {
     std::vector<Binding>& bindings = received_[id];
     for (const auto& [captured, is_changed] : handler(id).captures) {
@@ -52,8 +53,10 @@ void Lowering::receive_handlers() {
       }
       bindings.push_back(binding);
       if (id == handling().own) module_.bindings[captured] = binding;
+      never_opens |= variable.type == kNever;
     }
   }
+  if (never_opens) builder_.leave_function(Exit::Unreachable, 0, {}, {});
 }
 
 void Lowering::pass_handlers(std::uint32_t item, std::vector<Operand>& operands, Span span) {
@@ -94,6 +97,9 @@ void Lowering::handle(ExprId id, Target& target) {
 
 void Lowering::leave_block(HandlerId left, const Operand& operand, Span span) {
   if (builder_.is_dead()) return;
+  if (facts(semantics_.handlers[left]).type == kNever) {
+    return builder_.leave_function(Exit::Unreachable, 0, {}, span);
+  }
   if (handled_.contains(left)) return deliver(*handled_[left], operand, span);
   const std::vector<HandlerId>& exits = handling().exits;
   const auto position = static_cast<std::uint32_t>(std::ranges::find(exits, left) - exits.begin());
