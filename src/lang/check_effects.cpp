@@ -1,11 +1,25 @@
 // Handlers and their clauses. Which handler an operation reaches is left to `pass_handlers`.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "lang/checker.h"
 
 namespace stagecraft::lang {
+namespace {
+
+bool holds_plain_array(const TypeSystem& types, Ty type) {
+  const TyNode& node = types[type];
+  if (!node.holds_array || node.kind == TyNode::Kind::Array)
+    return node.holds_array && !node.is_vector();
+  return std::ranges::any_of(node.variants, [&](const Variant& variant) {
+    return std::ranges::any_of(
+        variant.fields, [&](const Member& field) { return holds_plain_array(types, field.type); });
+  });
+}
+
+}  // namespace
 
 void Checker::declare_effects() {
   for (std::uint32_t i = 0; i < syntax_.effects.size(); ++i) {
@@ -128,6 +142,13 @@ void Checker::box_if_captured(VariableId id, Span span) {
   if (handler_clauses_.empty() || id >= handler_clauses_.back().first_variable) return;
   Variable& variable = out_.variables[id];
   variable.is_boxed = true;
+  // Its arrays may be the host's, which no element can hold.
+  if (variable.is_inout && holds_plain_array(types_, variable.type)) {
+    error("NotAssignable",
+          fmt::format("a handler can change only the array elements of the `inout` parameter `{}`",
+                      variable.name.text),
+          span, "let it change a local variable, and assign that after the block");
+  }
   if (!variable.is_pinned) return;
   error("InvalidPin", fmt::format("a handler cannot assign the pinned `{}`", variable.name.text),
         span, "let the operation give the new value, and assign that where it is called");

@@ -8,15 +8,21 @@ namespace stagecraft::lang {
 
 /// All instances of a generic type share its functions.
 Ty Checker::owner_of(Ty type) {
+  if (types_[type].is_vector()) return any_vector_;
   const std::optional<std::uint32_t> generic = types_[type].generic;
   return generic ? declared_types_[*generic] : types_.settle(type);
+}
+
+std::optional<Ty> Checker::find_owner(const std::string& name, Span span) {
+  const std::optional<Ty> type = find_type(name, span);
+  return !type && name == "Vec" ? any_vector_ : type;
 }
 
 void Checker::declare_member(std::uint32_t item) {
   const Name& name = syntax_.functions[item].name;
   const std::size_t colons = name.text.find("::");
   if (colons == std::string::npos || syntax_.functions[item].body == kNo<ExprId>) return;
-  const std::optional<Ty> owner = find_type(name.text.substr(0, colons), name.span);
+  const std::optional<Ty> owner = find_owner(name.text.substr(0, colons), name.span);
   if (!owner) {
     error("UnknownName", fmt::format("there is no type `{}`", name.text.substr(0, colons)),
           name.span, "declare it, or give the function a name without `::`");
@@ -39,7 +45,7 @@ std::optional<std::uint32_t> Checker::find_member(const Expr& call) {
   }
   const auto namesakes = members_.find(name.text);
   if (namesakes == members_.end()) return std::nullopt;
-  std::optional<Ty> type = find_type(call.qualifier, name.span);
+  std::optional<Ty> type = find_owner(call.qualifier, name.span);
   if (call.is_method) {
     check_early(call.children[0], kAny);
     type = facts(call.children[0]).type;

@@ -123,6 +123,7 @@ class Checker {
 
   // check_members.cpp
   Ty owner_of(Ty type);
+  std::optional<Ty> find_owner(const std::string& name, Span span);
   void declare_member(std::uint32_t item);
   std::optional<std::uint32_t> find_member(const Expr& call);
 
@@ -244,6 +245,7 @@ class Checker {
   ItemNames effect_names_{syntax_};
   bool hides_f32_ = false;  ///< The program declares a type of that name.
   Ty bytes_ = types_.array(leaf(kU8));
+  Ty any_vector_ = types_.vector(leaf(kUnit));
   std::vector<Ty> declared_types_;
   std::vector<bool> declares_tree_;
 

@@ -17,9 +17,9 @@ std::uint32_t Lowering::callee_of(ExprId call) const {
 }
 
 Operand Lowering::box(const Operand& operand, Span span) {
-  const TypeId element = semantics_.types.with_access(builder_.type_of(operand), Mutability::Read);
-  return aggregates_.repeat(module_.program.types.array(element, Mutability::Unique), operand,
-                            Operand::literal(kI64, 1), span);
+  const Operand element = aggregates_.freeze(operand, span);
+  const TypeId type = module_.program.types.array(builder_.type_of(element), Mutability::Unique);
+  return builder_.emit(Op::ArrayNew, {Operand::literal(kI64, 1), element}, type, span);
 }
 
 Operand Lowering::unbox(const Operand& boxed, Span span) {
@@ -71,7 +71,8 @@ void Lowering::pass_handlers(std::uint32_t item, std::vector<Operand>& operands,
       }
       Operand operand = binding.slot ? builder_.slot(*binding.slot).value : binding.value;
       // A guard sees its pattern's variables before they are boxed.
-      if (variable.is_boxed && !binding.is_boxed) operand = box(operand, span);
+      if (variable.is_boxed && !binding.is_boxed)
+        operand = box(aggregates_.copy(operand, span), span);
       operands.push_back(is_changed || variable.is_boxed ? operand
                                                          : aggregates_.view(operand, span));
       const TyNode& type = semantics_.types[variable.type];

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <random>
 
 #include "agreement.h"
@@ -110,6 +111,51 @@ TEST(StandardLibrary, FloatsParseAsByStrtod) {
     EXPECT_EQ(outcomes[i].value.bits(), std::bit_cast<Bits>(std::strtod(texts[i].c_str(), nullptr)))
         << texts[i];
   }
+  agreement.check_on_engines();
+}
+
+TEST(StandardLibrary, AMapAgreesWithStdMap) {
+  const Unit unit = compile_text(R"(
+    import std::map;
+    fn main(steps: bytes) -> u64 {
+      let mut map: Map<i64, u64> = Map::new();
+      let mut seen = 0;
+      for i in 0..len(steps) / 2 {
+        let key = steps[2 * i + 1] as i64 << 40;
+        match steps[2 * i] {
+          0 => map.clear(),
+          1..=120 => map.insert(key, i as u64),
+          121..=200 => seen +%= map.remove(key).or(1),
+          _ => seen +%= map.get(key).or(2),
+        }
+        seen = seen *% 31 +% map.len() as u64;
+      }
+      seen
+    })");
+  std::mt19937_64 random(3);
+  std::vector<EngineCall> calls;
+  std::vector<Bits> expected;
+  for (const unsigned keys : {3U, 16U, 70U, 256U}) {
+    std::string steps;
+    std::map<Bits, Bits> map;
+    Bits seen = 0;
+    for (Bits i = 0; i < 1000; ++i) {
+      const Bits action = random() % 256;
+      const Bits key = random() % keys;
+      steps += {static_cast<char>(action), static_cast<char>(key)};
+      if (action > 120) seen += map.contains(key) ? map[key] : action <= 200 ? 1 : 2;
+      if (action > 120 && action <= 200) map.erase(key);
+      if (action <= 120) map[key] = i;
+      if (action == 0) map.clear();
+      seen = seen * 31 + map.size();
+    }
+    calls.push_back({{bytes_argument(unit, 0, steps)}});
+    expected.push_back(seen);
+  }
+  Agreement agreement(false, "r1-s6");
+  const std::vector<Outcome> outcomes = agreement.add("map", unit, {}, calls);
+  for (std::size_t i = 0; i < calls.size(); ++i) EXPECT_EQ(outcomes[i].value.bits(), expected[i]);
+  agreement.add("static map", unit, {calls[2].arguments[0]}, {calls[2]});
   agreement.check_on_engines();
 }
 

@@ -21,7 +21,7 @@ effect E1 { fn op(x: i64) -> i64; }
 effect E2 { fn op(x: i64) -> i64; }
 struct Pair<A, B> { first: A, second: B }
 enum Either<A, B> { Left(A), Right(B) }
-fn pair<A, B>(first: A, second: B) -> Pair<A, B> { Pair { first, second } }
+fn pair<A, B>(first: A, second: B) -> Pair<A, B> { Pair { first: copy(first), second } }
 fn Pair::swap<A, B>(p: Pair<A, B>) -> Pair<B, A> { pair(p.second, p.first) }
 fn left_or<A, B>(e: Either<A, B>, other: A) -> A { match e { Left(x) => x, _ => other } }
 fn ask<T>(x: T) -> T { E0::op(x as i64) as T }
@@ -37,6 +37,7 @@ constexpr auto kHolders = std::to_array<Holder>({
     {"{}", ""},
     {"pair(true, {})", ".second"},
     {"[{}; 2]", "[1]"},
+    {"pair([1, 2], {})", ".second"},
 });
 
 struct Scope {
