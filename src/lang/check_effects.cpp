@@ -114,7 +114,9 @@ void Checker::check_clause(ExprId id, HandleFacts& handler, Branches& exits) {
   const std::size_t outer = in_scope_.size();
   handler_clauses_.push_back({&handler, &exits, id_at<VariableId>(out_.variables.size())});
   enter_parameters(written, clause.function);
+  const std::size_t earlier = function_->uses.size();
   check(node(id).children[0], clause.function.result);
+  clause.function.uses.assign(function_->uses.begin() + earlier, function_->uses.end());
   handler_clauses_.pop_back();
   leave_to(outer);
   handled_ = handled;

@@ -265,10 +265,11 @@ class HandlerPassing {
     FunctionFacts facts = clause.function;
     facts.context = semantics_.functions[handle.function].context;
     facts.handling.own = own;
-    // The checker lists what a clause uses with the function in which it stands.
-    const Span whole = syntax_.expressions[clause.id].span;
-    for (const Use& use : semantics_.functions[handle.function].uses) {
-      if (use.span.offset - whole.offset < whole.length) facts.uses.push_back(use);
+    // The instances of generic functions were not there yet when the clause was checked.
+    for (const Site& site : facts.sites) {
+      if (syntax_.expressions[site.id].kind != ExprKind::Call) continue;
+      facts.uses.push_back(
+          {semantics_.expressions[site.id].index, syntax_.expressions[site.id].span});
     }
     return {std::move(function), std::move(facts)};
   }
