@@ -8,6 +8,7 @@
 #include "artifacts/values.h"
 #include "core/text.h"
 #include "driver/calls.h"
+#include "lang/type_system.h"
 
 namespace stagecraft {
 namespace {
@@ -133,8 +134,15 @@ std::vector<Outcome> run_subject(const Subject& subject, const std::vector<Engin
 
 Json describe_state(const Program& program, const Outcome& outcome) {
   Json state = Json::object();
-  for (std::size_t at = 0; at < outcome.state.size(); ++at)
-    state.set(program.state[at].name, value_to_json(program.types, outcome.state[at]));
+  for (std::size_t at = 0; at < outcome.state.size(); ++at) {
+    Value shown = outcome.state[at];
+    const Type& element = program.types[program.types[shown.type()].element];
+    if (element.name == lang::kVectorHeader && element.fields.size() == 2 && shown.length() == 1) {
+      const Value items = shown.fields()[0].fields()[0];
+      shown = items.slice(0, std::min<Bits>(shown.fields()[0].fields()[1].bits(), items.length()));
+    }
+    state.set(program.state[at].name, value_to_json(program.types, shown));
+  }
   return state;
 }
 

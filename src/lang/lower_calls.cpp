@@ -1,4 +1,6 @@
 // The two sides of a call: parameters and returns, arguments and results.
+#include <algorithm>
+
 #include "lang/builtins.h"
 #include "lang/lowering.h"
 
@@ -13,6 +15,19 @@ TypeId returned_type(Module& module, std::uint32_t item) {
   const Ty declared = module.semantics.functions[item].result;
   return is_constant(module, item) ? module.semantics.types.view(declared)
                                    : module.result_type(item);
+}
+
+/// Whether an entry takes an `inout` struct with arrays, which any function may then be lent.
+bool lends_host_arrays(const Module& module) {
+  for (std::uint32_t item = 0; item < module.syntax.functions.size(); ++item) {
+    if (!module.syntax.functions[item].is_entry) continue;
+    const std::vector<Ty>& types = module.semantics.functions[item].parameter_types;
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (module.is_written_back(item, i) && module.semantics.types[types[i]].holds_array)
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -202,7 +217,14 @@ Operand Lowering::writing_call(const Expr& call, const Builtin& builtin) {
     case Composite::Replace: {
       Path within = path;
       const bool stays = enter_state(within) != nullptr && within.steps.empty();
-      const Operand before = stays ? aggregates_.detached(target, span) : target;
+      Operand before = stays ? aggregates_.detached(target, span) : target;
+      // The host's own array must not move into an element, which may outlast the call.
+      const bool is_field =
+          std::ranges::none_of(path.steps, [](auto& step) { return step.index.has_value(); });
+      if (!stays && is_field && semantics_.variables[path.variable].is_inout &&
+          !aggregates_.is_vector(builder_.type_of(target)) && lends_host_arrays(module_)) {
+        before = aggregates_.copy(target, span);
+      }
       store(path, aggregates_.own(given, span), true);
       return before;
     }
