@@ -52,7 +52,7 @@ struct Heap {
 class HeapCode {
  public:
   /// Blocks that no sweep frees: those of `alloc`, and those that last until the next call.
-  enum class List : std::uint8_t { Host, Run };
+  enum class List : std::uint8_t { Allocated, Run };
 
   HeapCode(Builder& builder, Runtime& runtime);
 

@@ -11,6 +11,8 @@
 namespace stagecraft::flow {
 namespace {
 
+constexpr std::size_t kMostHeldInARow = 16;
+
 std::vector<bool> reached_from(const std::vector<std::uint32_t>& sources, std::uint32_t nodes,
                                std::vector<Digraph::Edge> edges) {
   for (const std::uint32_t source : sources) edges.emplace_back(nodes, source);
@@ -174,14 +176,22 @@ class OwnerTracking {
       mark_ = signature_.is_export ? b_.constant(kU32, 0) : HeapCode(b_, runtime_).mark();
     for (const ValueId value : instructions) {
       if (allocates(function_.values[value])) {
-        std::set<ValueId> owners;
-        for (const ValueId each : held.back()) owners.insert(owner(each));
+        sweep_before(function_.values[value], block, held.back());
         held.pop_back();
-        HeapCode(b_, runtime_).sweep(mark_, {owners.begin(), owners.end()});
       }
       function_.blocks[block].instructions.push_back(value);
       follow(value);
     }
+  }
+
+  void sweep_before(const Instruction& call, BlockId block, const Values& held) {
+    // To make a block needs no sweep, and a long row of them would take quadratic code.
+    const bool only_makes = call.index >= facts_.signatures.size();
+    const bool repeats = cycles_.is_cyclic[cycles_.of_node[index_of(block)]];
+    if (only_makes && !repeats && held.size() > kMostHeldInARow) return;
+    std::set<ValueId> owners;
+    for (const ValueId each : held) owners.insert(owner(each));
+    HeapCode(b_, runtime_).sweep(mark_, {owners.begin(), owners.end()});
   }
 
   void follow(ValueId value) {
@@ -216,6 +226,7 @@ class OwnerTracking {
   Runtime& runtime_;
   const Ownership::Signature& signature_;
   IdVector<ValueId, ValueId> owners_;
+  Components cycles_ = strong_components(block_graph(function_));
   ValueId mark_{};
 };
 

@@ -144,7 +144,7 @@ ValueId Runtime::reach(Builder& builder, ValueId start, ValueId bytes) {
 ValueId Runtime::bump(Builder& builder, std::string_view top, ValueId bytes) {
   if (heap_) {
     return HeapCode(builder, *this)
-        .make_listed(top == kHostTop ? HeapCode::List::Host : HeapCode::List::Run, bytes);
+        .make_listed(top == kHostTop ? HeapCode::List::Allocated : HeapCode::List::Run, bytes);
   }
   const ValueId start = get(builder, top);
   set(builder, top, reach(builder, start, bytes));
@@ -191,7 +191,7 @@ void Runtime::finish() {
       });
   const FunctionId reset = define("reset", {}, {}, [this](Builder& body, const Values&) {
     if (heap_) {
-      HeapCode(body, *this).free_all(HeapCode::List::Host);
+      HeapCode(body, *this).free_all(HeapCode::List::Allocated);
     } else {
       set(body, kHostTop, body.constant(kU32, module_.static_bytes));
     }

@@ -35,7 +35,8 @@ TypeId TwinTypes::make_twin(TypeId wide, OriginId origin) {
   const Type& type = source_.types[wide];
   if (type.element == kF64 && type.mutability == Mutability::Read) return array();
   if (is_leaf(wide) || type.kind == TypeKind::Array || source_.types.is_recursive(wide)) {
-    refuse_wide_feature(source_, origin, "the type " + print_type(source_.types, wide));
+    refuse_wide_feature(source_, origin, "the type " + print_type(source_.types, wide),
+                        (wide == kF32 || type.element == kF32) ? "r1-s6" : "r1-s5");
   }
 
   const auto positional = [&](const std::vector<Field>& fields) {

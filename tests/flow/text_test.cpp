@@ -32,7 +32,7 @@ b0(v0: u32): "first one"
   v3: u32 = memory_size
   v4: i64 = get @top
   set 3 @top
-  v5: u64 = bitcast NaN.fff8000000000001 raw
+  v5: u64 = reinterpret NaN.fff8000000000001
   v6: f64 = select v1, -0.0, 1e+100
   v7 = host 1, -inf @"a \"b\"\\\x0a\xff"
   v8: HostError = caught v7 Host #0
