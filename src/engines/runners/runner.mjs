@@ -118,7 +118,6 @@ class Runner {
       const reply = BigInt(this.host.replies.next().value);
       if (fill === "f32") scratch.setFloat32(0, Number(reply), true);
       else if (fill === "f64") scratch.setFloat64(0, Number(reply), true);
-      else if (fill === "f32") scratch.setFloat32(0, Number(reply), true);
       else scratch.setBigInt64(0, fill === "bool" ? reply & 1n : reply, true);
       bytes.set(new Uint8Array(scratch.buffer, 0, stride), at);
     }
