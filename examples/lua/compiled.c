@@ -17,13 +17,13 @@ ALWAYS_INLINE int forlimit(lua_State*, lua_Integer, const TValue*, lua_Integer*,
 
 /* `compile` puts this at the start of luaV_execute. Compiled code that leaves its frame in place
  * has made a tail call, or wants the interpreter to go on. */
-#define RUN_COMPILED                                                    \
-  Proto* first = ci_func(ci)->p;                                        \
-  if (CAN_RUN(L, first, first) && ci->u.l.savedpc == first->code) {     \
-    first->compiled(first, L, ci);                                      \
-    trap = L->hookmask;                                                 \
-    if (L->ci != ci) goto ret;                                          \
-    if (ci->u.l.savedpc == ci_func(ci)->p->code) goto startfunc;        \
+#define RUN_COMPILED                                                \
+  Proto* first = ci_func(ci)->p;                                    \
+  if (CAN_RUN(L, first, first) && ci->u.l.savedpc == first->code) { \
+    first->compiled(first, L, ci);                                  \
+    trap = L->hookmask;                                             \
+    if (L->ci != ci) goto ret;                                      \
+    if (ci->u.l.savedpc == ci_func(ci)->p->code) goto startfunc;    \
   }
 #include "lvm.c"
 
@@ -33,8 +33,8 @@ __attribute__((noinline)) static int prepare_loop(lua_State* L, StkId ra) { retu
 ALWAYS_INLINE void forget_writes(const Proto* p, StkId base, const Instruction* pc, Instruction i) {
   OpCode op = GET_OPCODE(i);
   int writes_above = op == OP_CALL || op == OP_TFORCALL || op == OP_CONCAT || op == OP_VARARG ||
-                     op == OP_VARARGPREP || op == OP_NEWTABLE || op == OP_CLOSURE || op == OP_CLOSE ||
-                     op == OP_SETLIST;
+                     op == OP_VARARGPREP || op == OP_NEWTABLE || op == OP_CLOSURE ||
+                     op == OP_CLOSE || op == OP_SETLIST;
   if (testMMMode(op)) i = pc[-2];
   int count = writes_above ? MAXARG_A + 1 : testAMode(GET_OPCODE(i));
   stagecraft_forget(RA(i) + (op == OP_TFORCALL ? 4 : op == OP_SETLIST), count * sizeof(StackValue));
@@ -48,14 +48,13 @@ ALWAYS_INLINE void forget_writes(const Proto* p, StkId base, const Instruction* 
 #undef dojump
 #define updatebase(ci) (base = stagecraft_registers(ci->func + 1, (MAXARG_A + 1) * sizeof *base))
 /* Only a call can move the stack or set a hook, since Wasm has no signals. */
-#define updatetrap(ci)                                          \
-  (void)(GET_OPCODE(i) != OP_FORLOOP &&                         \
-         (updatebase(ci), forget_writes(function, base, pc, i), \
-          l_unlikely(L->hookmask) && (trap = stagecraft_pin(1))))
+#define updatetrap(ci)                                                                         \
+  (void)(GET_OPCODE(i) != OP_FORLOOP && (updatebase(ci), forget_writes(function, base, pc, i), \
+                                         l_unlikely(L->hookmask) && (trap = stagecraft_pin(1))))
 #define updatestack(ci) (ra = RA(i))
 #define halfProtect(exp) (savestate(L, ci), (exp), forget_writes(function, base, pc, i))
 #define dojump(ci, i, e) (pc += GETARG_sJ(i) + e)
-#define luaV_equalobj(L, a, b)                                      \
+#define luaV_equalobj(L, a, b)                                       \
   (ttisinteger(b) && ttisinteger(a)       ? ivalue(a) == ivalue(b)   \
    : ttisshrstring(b) && ttisshrstring(a) ? tsvalue(a) == tsvalue(b) \
                                           : luaV_equalobj(L, a, b))
@@ -110,7 +109,9 @@ static void execute(const Proto* function, lua_State* L, CallInfo* ci) {
         continue;
       }
       case OP_SETLIST:
-      case OP_NEWTABLE: forget_writes(function, base, pc, i); break; /* The collector may clear them. */
+      case OP_NEWTABLE: /* The collector may clear them. */
+        forget_writes(function, base, pc, i);
+        break;
       default: break;
     }
 #include "instructions.inc"

@@ -47,7 +47,8 @@ __attribute__((export_name("wizer-initialize"))) void load_script(void) {
   if (text[skipped] == '#') skipped += strcspn(text + skipped, "\n");
   script_name = chunk_name + 1;
   prepared = luaL_newstate();
-  if (report(prepared, luaL_loadbuffer(prepared, text + skipped, size - skipped, chunk_name))) exit(1);
+  if (report(prepared, luaL_loadbuffer(prepared, text + skipped, size - skipped, chunk_name)))
+    exit(1);
   free(text);
   if (!read_file("interpreted", &size))
     request_functions(clLvalue(s2v(prepared->top - 1))->p, script_name);

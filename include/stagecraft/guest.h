@@ -16,7 +16,8 @@ STAGECRAFT_IMPORT("constant") void stagecraft_constant(const void* start, uintpt
 STAGECRAFT_IMPORT("request")
 void stagecraft_request_(void* result, uintptr_t function, uintptr_t first, const char* name);
 STAGECRAFT_IMPORT("pin") uintptr_t stagecraft_pin_(uintptr_t value);
-STAGECRAFT_IMPORT("split") uintptr_t stagecraft_split_(uintptr_t value, uintptr_t low, uintptr_t high);
+STAGECRAFT_IMPORT("split")
+uintptr_t stagecraft_split_(uintptr_t value, uintptr_t low, uintptr_t high);
 STAGECRAFT_IMPORT("assert_static") uintptr_t stagecraft_assert_static_(uintptr_t value);
 STAGECRAFT_IMPORT("dynamic") uintptr_t stagecraft_dynamic_(uintptr_t value);
 STAGECRAFT_IMPORT("registers") uintptr_t stagecraft_registers_(uintptr_t start, uintptr_t bytes);
@@ -52,13 +53,16 @@ STAGECRAFT_IMPORT("forget") void stagecraft_forget(const void* start, uintptr_t 
 /* The loop gets one version for each value of this, such as the pc. */
 #define stagecraft_pin(value) STAGECRAFT_AS(value, stagecraft_pin_((uintptr_t)(value)))
 /* One case for each value from `low` to below `high`. Any other value traps. */
-#define stagecraft_split(value, low, high) STAGECRAFT_AS(value, stagecraft_split_((uintptr_t)(value), low, high))
+#define stagecraft_split(value, low, high) \
+  STAGECRAFT_AS(value, stagecraft_split_((uintptr_t)(value), low, high))
 /* Specialization is refused unless the value is known. */
-#define stagecraft_assert_static(value) STAGECRAFT_AS(value, stagecraft_assert_static_((uintptr_t)(value)))
+#define stagecraft_assert_static(value) \
+  STAGECRAFT_AS(value, stagecraft_assert_static_((uintptr_t)(value)))
 /* Forgets what is known of the value. */
 #define stagecraft_dynamic(value) STAGECRAFT_AS(value, stagecraft_dynamic_((uintptr_t)(value)))
 /* The guest's registers lie here, or have moved here. Only pointers that are computed from the
  * result write them, unless stagecraft_forget(start, bytes) on such a pointer follows. */
-#define stagecraft_registers(start, bytes) STAGECRAFT_AS(start, stagecraft_registers_((uintptr_t)(start), bytes))
+#define stagecraft_registers(start, bytes) \
+  STAGECRAFT_AS(start, stagecraft_registers_((uintptr_t)(start), bytes))
 
 #endif

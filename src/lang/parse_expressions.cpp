@@ -99,7 +99,10 @@ ExprId Parser::binary(int level) {
               .children = {left}};
     for (; infix && infix->level == run; infix = infix_spelled(peek().text)) {
       if (run == kComparisonLevel && !node.operators.empty()) {
-        fail("the end of the comparison", node.operators[0].op == Op::Lt && at(">") ? "comparisons do not chain; type arguments are written `f::<T>(x)`" : "comparisons do not chain: join them with `&&`");
+        fail("the end of the comparison",
+             node.operators[0].op == Op::Lt && at(">")
+                 ? "comparisons do not chain; type arguments are written `f::<T>(x)`"
+                 : "comparisons do not chain: join them with `&&`");
       }
       node.operators.push_back({infix->op, infix->mode, advance().span});
       const Nested nested(*this);

@@ -12,7 +12,7 @@
 namespace stagecraft::testing {
 namespace {
 
-using Word = std::uint64_t;
+using Bits = std::uint64_t;
 
 constexpr std::size_t kEffects = 3;
 constexpr std::string_view kEffectPrelude = R"(error Stop;
@@ -41,33 +41,33 @@ constexpr auto kHolders = std::to_array<Holder>({
 });
 
 struct Scope {
-  std::vector<std::shared_ptr<Word>> variables{};
-  std::array<std::function<Word(Word)>, kEffects> handlers{};
+  std::vector<std::shared_ptr<Bits>> variables{};
+  std::array<std::function<Bits(Bits)>, kEffects> handlers{};
   const void* block = nullptr;  ///< The one that `leave` ends.
-  Word depth = 0;
+  Bits depth = 0;
 
-  Scope with(Word value) const {
+  Scope with(Bits value) const {
     Scope inner = *this;
-    inner.variables.push_back(std::make_shared<Word>(value));
+    inner.variables.push_back(std::make_shared<Bits>(value));
     return inner;
   }
 };
 
 struct Stopped {};
 struct Returned {
-  Word value;
+  Bits value;
 };
 struct Left {
   const void* block;
-  Word value;
+  Bits value;
 };
 
 struct Term {
   std::string text;
-  std::function<Word(const Scope&)> run;
+  std::function<Bits(const Scope&)> run;
 };
 
-Word run_body(const Term& body, const Scope& scope) {
+Bits run_body(const Term& body, const Scope& scope) {
   try {
     return body.run(scope);
   } catch (const Returned& returned) {
@@ -88,7 +88,7 @@ class EffectWriter {
     }
     const Term body = handled({.places = {"v0", "v1"}, .effects = 0}, 0, 4);
     text += fmt::format("fn main(mut v0: i64, mut v1: i64) -> i64 {{ {} }}\n", body.text);
-    return {text, [body, kept = functions_](Word a, Word b) -> std::optional<Word> {
+    return {text, [body, kept = functions_](Bits a, Bits b) -> std::optional<Bits> {
               try {
                 return run_body(body, Scope{}.with(a).with(b));
               } catch (const Stopped&) {
@@ -117,7 +117,7 @@ class EffectWriter {
   }
 
   Term leaf(const Where& where) {
-    if (const Word word = below(40); word < 8) {
+    if (const Bits word = below(40); word < 8) {
       return {fmt::format("{}i64", word), [word](const Scope&) { return word; }};
     }
     const std::size_t i = below(where.places.size());
@@ -142,7 +142,7 @@ class EffectWriter {
               Scope of_handler = s.with(initial.run(s));
               of_handler.block = &of_handler;
               Scope of_block = s;
-              of_block.handlers[effect] = [&](Word x) {
+              of_block.handlers[effect] = [&](Bits x) {
                 return run_body(clause, of_handler.with(x));
               };
               try {
@@ -161,7 +161,7 @@ class EffectWriter {
     const std::string text = fmt::format("{}f{}({}, {}, {})", below(3) == 0 ? "dynamic " : "", i,
                                          a.text, b.text, is_self ? "depth - 1" : "1");
     return {is_self ? fmt::format("(if depth > 0 {{ {} }} else {{ 1 }})", text) : text,
-            [=, all = functions_.get()](const Scope& s) -> Word {
+            [=, all = functions_.get()](const Scope& s) -> Bits {
               if (is_self && s.depth == 0) return 1;
               const Scope first = Scope{{}, s.handlers, nullptr, is_self ? 0U : 1U}.with(a.run(s));
               return run_body((*all)[i], first.with(b.run(s)));
@@ -229,7 +229,7 @@ class EffectWriter {
               }};
     }
     return {fmt::format("({} *% 3 +% {})", a.text, b.text), [=](const Scope& s) {
-              const Word first = a.run(s);
+              const Bits first = a.run(s);
               return first * 3 + b.run(s);
             }};
   }

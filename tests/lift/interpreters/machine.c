@@ -2,34 +2,36 @@
  * export takes (code, length, input). An instruction is an opcode and up to three bytes. */
 #include <stagecraft/guest.h>
 
-#define EXPORT(name) \
-  __attribute__((export_name(#name))) uint32_t name(const uint8_t* code, uint32_t length, uint32_t input)
+#define EXPORT(name)                                                                      \
+  __attribute__((export_name(#name))) uint32_t name(const uint8_t* code, uint32_t length, \
+                                                    uint32_t input)
 #define APART static __attribute__((noinline))
 
 __attribute__((import_module("env"), import_name("put"))) void put(uint32_t value);
 
-/* A style defines BYTE(n), the nth operand; NEXT(n), GO(place), HERE(n), STOP(value); and its state. */
+/* A style defines BYTE(n), the nth operand; NEXT(n), GO(place), HERE(n), STOP(value); and its
+ * state. */
 #define A REG(BYTE(0) & 7)
 #define B REG(BYTE(1) & 7)
 #define PLACE(n) (BYTE(n) | BYTE((n) + 1) << 8)
-#define PLAIN_INSTRUCTIONS(X)                                              \
-  X(SET, A = BYTE(1); NEXT(2))                                             \
-  X(ADD, A += B; NEXT(2))                                                  \
-  X(SUB, A -= B; NEXT(2))                                                  \
-  X(MIX, A = (A ^ B >> 3) * 2654435761U; NEXT(2))                          \
-  X(DIVIDE, A = (uint32_t)((int32_t)A / (int32_t)(B | 1)); NEXT(2))        \
+#define PLAIN_INSTRUCTIONS(X)                                                        \
+  X(SET, A = BYTE(1); NEXT(2))                                                       \
+  X(ADD, A += B; NEXT(2))                                                            \
+  X(SUB, A -= B; NEXT(2))                                                            \
+  X(MIX, A = (A ^ B >> 3) * 2654435761U; NEXT(2))                                    \
+  X(DIVIDE, A = (uint32_t)((int32_t)A / (int32_t)(B | 1)); NEXT(2))                  \
   X(SCALE, A = (uint32_t)((float)(A & 0xffff) * 0.37F + (float)(B & 0xff)); NEXT(2)) \
-  X(LOAD, A = CELLS[B & 31]; NEXT(2))                                      \
-  X(STORE, CELLS[B & 31] = A; NEXT(2))                                     \
-  X(PRINT, put(A); NEXT(1))                                                \
-  X(PUSH, if (SP == 32) STOP(1); STACK[SP++] = A; NEXT(1))                 \
-  X(POP, if (SP == 0) STOP(2); A = STACK[--SP]; NEXT(1))                   \
-  X(SKIP, NEXT(A & 1 ? 4 : 1))                                             \
-  X(JUMP, GO(PLACE(0)))                                                    \
+  X(LOAD, A = CELLS[B & 31]; NEXT(2))                                                \
+  X(STORE, CELLS[B & 31] = A; NEXT(2))                                               \
+  X(PRINT, put(A); NEXT(1))                                                          \
+  X(PUSH, if (SP == 32) STOP(1); STACK[SP++] = A; NEXT(1))                           \
+  X(POP, if (SP == 0) STOP(2); A = STACK[--SP]; NEXT(1))                             \
+  X(SKIP, NEXT(A & 1 ? 4 : 1))                                                       \
+  X(JUMP, GO(PLACE(0)))                                                              \
   X(LOOP, if (--A != 0) GO(PLACE(1)); else NEXT(3))
-#define INSTRUCTIONS(X)                                                    \
-  PLAIN_INSTRUCTIONS(X)                                                    \
-  X(CALL, if (SP == 32) STOP(3); STACK[SP++] = HERE(2); GO(PLACE(0)))      \
+#define INSTRUCTIONS(X)                                               \
+  PLAIN_INSTRUCTIONS(X)                                               \
+  X(CALL, if (SP == 32) STOP(3); STACK[SP++] = HERE(2); GO(PLACE(0))) \
   X(RETURN, if (SP == 0) STOP(4); GO(STACK[--SP]))
 
 #define NAME(name, body) name,
@@ -37,9 +39,7 @@ enum { HALT, INSTRUCTIONS(NAME) };
 #define CASE(name, body) \
   case name: body; break;
 #define SWITCH(op, list) \
-  switch (op) {          \
-    list(CASE) default: STOP(REG(0));  \
-  }
+  switch (op) { list(CASE) default : STOP(REG(0)); }
 
 #define REG(n) registers[n]
 #define CELLS cells
@@ -83,7 +83,9 @@ EXPORT(rotated) {
 }
 
 #define ADDRESS(name, body) &&do_##name,
-#define LABEL(name, body) do_##name : body; goto* labels[code[pc++] % (RETURN + 1)];
+#define LABEL(name, body) \
+  do_##name : body;       \
+  goto* labels[code[pc++] % (RETURN + 1)];
 EXPORT(threaded) {
   static const void* const labels[] = {&&halt, INSTRUCTIONS(ADDRESS)};
   LOCALS;
@@ -203,7 +205,8 @@ EXPORT(in_frame) {
   return run(&machine, code, input);
 }
 
-#define HANDLER(name, body) static void do_##name(Machine* machine) { body; }
+#define HANDLER(name, body) \
+  static void do_##name(Machine* machine) { body; }
 #define POINTER(name, body) do_##name,
 INSTRUCTIONS(HANDLER)
 HANDLER(HALT, STOP(REG(0)))
