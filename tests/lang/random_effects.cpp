@@ -9,10 +9,10 @@
 #include <random>
 #include <vector>
 
+#include "core/value.h"
+
 namespace stagecraft::testing {
 namespace {
-
-using Bits = std::uint64_t;
 
 constexpr std::size_t kEffects = 3;
 constexpr std::string_view kEffectPrelude = R"(error Stop;
