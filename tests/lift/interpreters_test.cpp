@@ -110,7 +110,9 @@ TEST(Interpreters, ThePcIsFoundInEveryStyle) {
 }
 
 TEST(Interpreters, OtherBuildsGiveTheSameResults) {
-  expect_agreement(machine_with({"-DCATCHING"}), "catching", false);
+  expect_agreement(
+      machine_with({"-DCATCHING", source_path("examples/lua/libc/missing.c"), "-Wl,missing.o"}),
+      "catching", false);
   expect_agreement(machine_with({"-msimd128", "-mbulk-memory", "-O3"}), "in_frame", false);
   expect_agreement(machine_with({"-O0"}), "by_index", false, false);
   expect_agreement(machine_with({"-Wl,--strip-all"}), "threaded", false, false);

@@ -11,7 +11,7 @@
 #include "specializer/widening/deep_stack.h"
 #include "specializer/widening/guest_place.h"
 #include "specializer/widening/linked/accesses.h"
-#include "specializer/widening/linked/guest_search.h"
+#include "specializer/widening/linked/dynamic_pc.h"
 #include "specializer/widening/merge.h"
 #include "specializer/widening/refusals.h"
 #include "specializer/widening/walk.h"
@@ -202,7 +202,7 @@ class LoopSpecializer {
           std::move(back));
     }
     for (Edge& edge : back) {
-      if (counter_ && counter_->is_outside_guest(edge))
+      if (dynamic_pc_.is_outside_guest(edge))
         give_up_guest(attempt_, edge.path, origin_of(plan_, edge.target));
       arrive(edge, &shape);
     }
@@ -217,10 +217,8 @@ class LoopSpecializer {
       return std::move(make_trip(shape, exits));
     } catch (const DynamicFetch& fetch) {
       attempt_.draft.rewind(shape.path.block, kNone);
-      if (const auto counter = CounterPlace::find(attempt_, shape, fetch)) {
-        counter_ = counter;
-        return counter->split(attempt_, shape, origin_of(plan_, shape.target));
-      }
+      if (dynamic_pc_.locate(attempt_, shape, fetch))
+        return dynamic_pc_.split(attempt_, shape, origin_of(plan_, shape.target));
     }
     const Scoped<std::uint64_t> no_probe(attempt_.tracking.probes_until, 0);
     return std::move(make_trip(shape, exits));
@@ -247,12 +245,15 @@ class LoopSpecializer {
                             attempt_.keys.of_version(plan_, *hint_) == key;
       versions_.push_back({shapes_.open(edge, before, use_hint ? &*hint_ : nullptr), key});
       versions_.back().shape.path.context = context_.then(key);
+      if (is_lifted_guest_) dynamic_pc_.note_arrival(attempt_, plan_, versions_.back().shape, edge);
       shapes_.jump(versions_.back().shape, edge);
       schedule(id);
       return;
     }
     Edge& shape = versions_[id].shape;
-    if (shapes_.covers(shape, edge)) {
+    const bool is_untied =
+        is_lifted_guest_ && dynamic_pc_.note_arrival(attempt_, plan_, shape, edge);
+    if (!is_untied && shapes_.covers(shape, edge)) {
       shapes_.jump(shape, edge);
       return;
     }
@@ -295,7 +296,7 @@ class LoopSpecializer {
   Trail context_;
   bool passes_invariants_;
   bool is_lifted_guest_;
-  std::optional<CounterPlace> counter_;
+  DynamicPc dynamic_pc_;
   std::size_t earlier_code_ = attempt_.draft.instructions.size();
   Walk walk_;
   Shapes shapes_;

@@ -60,8 +60,6 @@ EXPORT(by_index) {
 }
 
 #ifdef CATCHING
-#include "missing.c"
-
 /* An error unwinds to the interpreter's own start. */
 static jmp_buf on_error;
 APART void fail(uint32_t value) { longjmp(on_error, (int)value); }

@@ -134,7 +134,46 @@ Extent extent_within(const Attempt& attempt, BlockId block, const Operand& value
   return {std::min(extent.low, extent.high), extent.high};
 }
 
+void add_terms(const Attempt& attempt, const Operand& term, std::uint32_t scale,
+               std::uint64_t depth, bool is_exact, Sum& sum) {
+  if (!term.is_local()) {
+    sum.bias += scale * static_cast<std::uint32_t>(term.bits);
+    return;
+  }
+  const Definition made = definition_of(attempt, term.local_id());
+  const Op op = made.op;
+  const std::span<const Operand> in = made.operands;
+  const bool is_sum = op == Op::Add || op == Op::Sub;
+  const bool is_multiple = (op == Op::Mul || op == Op::Shl) && !in[1].is_local();
+  if (depth == 0 || !is_scalar_op(op) || (is_exact && !is_sum && !is_multiple)) {
+    sum.scales[term.local_id()] += scale;
+    return;
+  }
+  const auto add = [&](const Operand& part, std::uint32_t factor) {
+    add_terms(attempt, part, scale * factor, depth - 1, is_exact, sum);
+  };
+  const auto constant = static_cast<std::uint32_t>(in.back().bits);
+  if (is_sum) {
+    add(in[0], 1);
+    add(in[1], op == Op::Add ? 1 : UINT32_MAX);
+  } else if (is_multiple) {
+    add(in[0], op == Op::Mul ? constant : 1U << constant % 32);
+  } else {
+    sum.is_linear &= op == Op::Cast;
+    for (const Operand& part : in) {
+      if (part.is_local()) add(part, 1);
+    }
+  }
+}
+
 }  // namespace
+
+Sum sum_of(const Attempt& attempt, const Partial& hole, std::uint32_t offset, bool is_exact) {
+  Sum sum{.bias = offset};
+  add_terms(attempt, Operand::local(hole.local()), 1, attempt.job.allowances.traced_definitions,
+            is_exact, sum);
+  return sum;
+}
 
 Partial emit_extra(Attempt& attempt, const Path& path, DraftInstruction instruction, TypeId result,
                    std::initializer_list<Operand> operands) {

@@ -2,6 +2,7 @@
 // used. A frame is private only while every pointer into it is known for what it is.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "specializer/widening/fold.h"
@@ -37,5 +38,16 @@ struct Extent {
 
 /// Bounds the low 32 bits of a value in a block, by how it was computed and by the branches there.
 Extent extent_of(const Attempt& attempt, BlockId block, const Operand& value);
+
+/// An address as `bias` plus multiples of holes that no arithmetic made.
+struct Sum {
+  std::map<LocalId, std::uint32_t> scales{};
+  std::uint32_t bias = 0;
+  bool is_linear = true;  ///< If not, masks and the like have been ignored.
+};
+
+/// With `is_exact` it stops at whatever is not linear in 32 bits.
+Sum sum_of(const Attempt& attempt, const Partial& hole, std::uint32_t offset,
+           bool is_exact = false);
 
 }  // namespace stagecraft::widening

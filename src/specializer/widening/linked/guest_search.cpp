@@ -13,51 +13,6 @@ namespace {
 /// The regions up to this number are those of parameters.
 constexpr std::uint32_t kMostParameters = 1000;
 
-/// An address as `bias` plus multiples of holes that no arithmetic made.
-struct Sum {
-  std::map<LocalId, std::uint32_t> scales{};
-  std::uint32_t bias = 0;
-  bool is_linear = true;  ///< If not, masks and the like have been ignored.
-};
-
-void add_terms(const Attempt& attempt, const Operand& term, std::uint32_t scale,
-               std::uint64_t depth, Sum& sum) {
-  if (!term.is_local()) {
-    sum.bias += scale * static_cast<std::uint32_t>(term.bits);
-    return;
-  }
-  const std::uint32_t at = attempt.tracking.note(term.local_id()).definition;
-  if (depth == 0 || at == kNone || !is_scalar_op(attempt.draft.instructions[at].op)) {
-    sum.scales[term.local_id()] += scale;
-    return;
-  }
-  const Op op = attempt.draft.instructions[at].op;
-  const std::span<const Operand> in =
-      attempt.draft.operands[attempt.draft.instructions[at].operands];
-  const auto add = [&](const Operand& part, std::uint32_t factor) {
-    add_terms(attempt, part, scale * factor, depth - 1, sum);
-  };
-  const auto constant = static_cast<std::uint32_t>(in.back().bits);
-  if (op == Op::Add || op == Op::Sub) {
-    add(in[0], 1);
-    add(in[1], op == Op::Add ? 1 : UINT32_MAX);
-  } else if ((op == Op::Mul || op == Op::Shl) && !in[1].is_local()) {
-    add(in[0], op == Op::Mul ? constant : 1U << constant % 32);
-  } else {
-    sum.is_linear &= op == Op::Cast;
-    for (const Operand& part : in) {
-      if (part.is_local()) add(part, 1);
-    }
-  }
-}
-
-Sum sum_of(const Attempt& attempt, const Partial& hole, std::uint32_t offset) {
-  Sum sum{.bias = offset};
-  add_terms(attempt, Operand::local(hole.local()), 1, attempt.job.allowances.traced_definitions,
-            sum);
-  return sum;
-}
-
 /// The constant memory that holds the address, or ends there.
 const ConstantMemory* constant_at(const Attempt& attempt, std::uint64_t address) {
   const std::vector<ConstantMemory>& all = attempt.job.source.linkage->constants;
@@ -287,69 +242,6 @@ void forget_last_pc(const Attempt& attempt, std::vector<Edge>& exits) {
         unshare(exit.path.heap).memory.find(word.region)->erase(word.offset, word.offset + 1);
     }
   }
-}
-
-std::optional<CounterPlace> CounterPlace::find(const Attempt& attempt, const Edge& shape,
-                                               const DynamicFetch& fetch) {
-  CounterPlace place;
-  place.fetch_ = fetch;
-  place.header_ = shape.target;
-  place.type_ = attempt.draft.locals[fetch.pc].type;
-  place.word_ = attempt.tracking.note(fetch.pc).word;
-  const Partial pc = Partial::hole(place.type_, fetch.pc);
-  const auto is_pc = [&](const Partial& value) { return same(value, pc); };
-  place.position_ = std::ranges::find_if(shape.values, is_pc) - shape.values.begin();
-  const Memory& memory = shape.path.heap->memory;
-  const bool is_held = place.word_ ? memory.find(place.word_->region) != nullptr &&
-                                         attempt.job.findings.words.contains(*place.word_)
-                                   : place.position_ < shape.values.size();
-  if (!is_held || fetch.scale == 0 || fetch.scale > INT32_MAX || !is_integer(place.type_))
-    return std::nullopt;
-  return place;
-}
-
-bool CounterPlace::is_outside_guest(const Edge& edge) const {
-  if (edge.target != header_ || edge.path.heap->memory.is_lost) return false;
-  const Partial pc = word_ ? edge.path.heap->memory.fact(*word_) : edge.values[position_];
-  const Bits address = normalize(kU32, fetch_.scale * pc.bits + fetch_.bias);
-  return pc.is_known() && address - fetch_.guest->address >= fetch_.guest->bytes.size();
-}
-
-std::vector<Edge> CounterPlace::split(Attempt& attempt, const Edge& shape, OriginId origin) const {
-  const ConstantMemory& guest = *fetch_.guest;
-  std::set<std::pair<Number, Bits>> cases;
-  for (std::size_t at = 0; at + fetch_.width <= guest.bytes.size(); at += fetch_.width) {
-    const auto distance = static_cast<std::int32_t>(guest.address + at - fetch_.bias);
-    if (distance < 0 || static_cast<std::uint32_t>(distance) % fetch_.scale != 0) continue;
-    const Bits pc = normalize(type_, static_cast<std::uint32_t>(distance) / fetch_.scale);
-    cases.emplace(number_of(type_, pc), pc);
-  }
-  const Allowances& allowances = attempt.job.allowances;
-  if (cases.size() > allowances.split_cases) refuse_wide_split(attempt, cases.size(), origin);
-  attempt.charge(Counter::ControlSplits, cases.size());
-  attempt.widest_split = std::max<std::uint64_t>(attempt.widest_split, cases.size());
-  if (cases.size() > allowances.fast_jump_targets) attempt.draft.wide_split = shape.path.block;
-
-  Partial pc = word_ ? shape.path.heap->memory.find(word_->region)->read(word_->offset, type_)
-                     : shape.values[position_];
-  if (is_unset(pc)) pc = reload(attempt, shape.path, *word_, type_);
-  std::vector<Operand> operands{materialize(attempt, shape.path, pc, origin)};
-  std::vector<BlockId> targets;
-  std::vector<Edge> edges(cases.size() + 1, shape);
-  for (Edge& edge : edges) targets.push_back(edge.path.block = attempt.draft.add_block());
-  for (const auto& [number, bits] : cases) {
-    Edge& edge = edges[operands.size() - 1];
-    const Partial known = Partial::known(type_, bits);
-    if (word_) {
-      unshare(edge.path.heap).memory.find(word_->region)->write(word_->offset, known);
-    } else {
-      edge.values[position_] = known;
-    }
-    operands.push_back(Operand::literal(type_, bits));
-  }
-  attempt.draft.terminate(shape.path.block, Exit::Switch, origin, operands, targets);
-  give_up_guest(attempt, edges.back().path, origin);
-  return edges;
 }
 
 }  // namespace stagecraft::widening

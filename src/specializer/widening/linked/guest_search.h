@@ -21,25 +21,6 @@ struct DynamicFetch {
   const ConstantMemory* guest = nullptr;
 };
 
-/// The pc of one loop header, once a computed jump has shown how it selects an instruction.
-class CounterPlace {
- public:
-  /// Nothing if the version's shape does not hold that pc.
-  static std::optional<CounterPlace> find(const Attempt& attempt, const Edge& shape,
-                                          const DynamicFetch& fetch);
-
-  bool is_outside_guest(const Edge& edge) const;
-  /// Ends the shape's block with a case for each pc in the guest, and one that gives up on it.
-  std::vector<Edge> split(Attempt& attempt, const Edge& shape, OriginId origin) const;
-
- private:
-  DynamicFetch fetch_;
-  BlockId header_{};
-  TypeId type_{};
-  std::optional<Word> word_;
-  std::size_t position_ = 0;  ///< Among the edge's values, if it has no word.
-};
-
 bool is_guest_address(const Attempt& attempt, const Partial& value);
 /// The bits that a Peek gives, if the memory is constant. A fetch from elsewhere loses the guest.
 std::optional<Bits> read_constant(const Step& step, std::uint64_t address);
