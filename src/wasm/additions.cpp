@@ -22,9 +22,14 @@ constexpr auto kF32FromBits = lift::Opcode{0xbe}, kF32ToBits = lift::Opcode{0xbc
                kReplaceLane = lift::Opcode{0xfd1e};
 
 ForeignType foreign_type(ValueType type) {
-  constexpr std::array kTypes{ForeignType::I32, ForeignType::I64, ForeignType::F64,
-                              ForeignType::ExnRef};
-  return kTypes[index_of(type)];
+  switch (type) {
+    case ValueType::I32: return ForeignType::I32;
+    case ValueType::I64: return ForeignType::I64;
+    case ValueType::F32: return ForeignType::F32;
+    case ValueType::F64: return ForeignType::F64;
+    case ValueType::ExnRef: break;
+  }
+  return ForeignType::ExnRef;
 }
 
 Types foreign_types(const std::vector<ValueType>& types) {
