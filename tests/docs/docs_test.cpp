@@ -47,6 +47,7 @@ class Docs : public ::testing::TestWithParam<std::string> {};
 TEST_P(Docs, CommandsPrintWhatIsShown) {
   const ScratchFolder folder;
   folder.copy_from_source("examples");
+  folder.copy_from_source("include");
   folder.copy_from_source("vectors");
   fs::create_directory(folder.path("build"));
   fs::create_directory_symlink(binary_path("bin"), folder.path("build/bin"));
