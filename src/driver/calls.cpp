@@ -55,8 +55,17 @@ EngineCall read_call(const Program& program, const std::string& text,
       fmt::format("{:{}}[{}]", "", open, text.substr(open + 1, text.size() - open - 2));
   TypeTable types = program.types;
   const TypeId all = types.tuple(wanted);
-  const Value given = value_from_json(list, "--call " + entries[entry].name, types, all);
-  return {.arguments = {given.fields().begin(), given.fields().end()}, .entry = entry};
+  try {
+    const Value given = value_from_json(list, "--call " + entries[entry].name, types, all);
+    return {.arguments = {given.fields().begin(), given.fields().end()}, .entry = entry};
+  } catch (const Refusal& refusal) {
+    Diagnostic problem = refusal.diagnostics().front();
+    if (!problem.remedy.empty()) throw;
+    problem.remedy =
+        fmt::format("{} takes {}", printable_name(entries[entry].name),
+                    open_parameters(program, Slots(wanted.size()), first_slot(program, entry)));
+    throw Refusal(std::move(problem));
+  }
 }
 
 }  // namespace

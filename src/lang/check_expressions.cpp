@@ -4,6 +4,7 @@
 #include "core/signature.h"
 #include "core/text.h"
 #include "lang/checker.h"
+#include "lang/front_end.h"
 
 namespace stagecraft::lang {
 
@@ -182,7 +183,7 @@ std::string Checker::remedy_for_unknown(const std::string& name) const {
   if (name.starts_with("wrapping_") || name.starts_with("saturating_")) {
     return "operators carry the mode: `a +% b` wraps and `a +| b` saturates";
   }
-  return {};
+  return remedy_from_library(name);
 }
 
 Ty Checker::check_tuple(const Expr& tuple, Ty wanted) {

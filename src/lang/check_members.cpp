@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "lang/checker.h"
+#include "lang/compile.h"
 
 namespace stagecraft::lang {
 
@@ -31,6 +32,17 @@ void Checker::declare_member(std::uint32_t item) {
   const auto [entry, is_new] =
       members_[name.text.substr(colons + 2)].emplace(owner_of(*owner), item);
   if (is_new) return;
+  // A program may replace what the library gives a built-in type, such as `bytes::hash`.
+  const auto gives_way = [&](std::uint32_t function) {
+    const Span span = syntax_.functions[function].name.span;
+    return types_[*owner].kind == TyNode::Kind::Array &&
+           is_library_file(syntax_.sources.files()[span.file]);
+  };
+  if (gives_way(item)) return;
+  if (gives_way(entry->second)) {
+    entry->second = item;
+    return;
+  }
   syntax_.sources.error("DuplicateName", fmt::format("`{}` is declared twice", name.text),
                         name.span, {},
                         {{syntax_.functions[entry->second].name.span, "the other declaration"}});

@@ -6,6 +6,7 @@
 
 #include "core/graph.h"
 #include "lang/checker.h"
+#include "lang/front_end.h"
 
 namespace stagecraft::lang {
 
@@ -161,9 +162,11 @@ Ty Checker::resolve_type(TypeExprId id) {
     if (!has_type_arity("`Vec`", 1, parts.size(), written.span)) return kPoison;
     return within_limits(types_.vector(parts[0]), written.span);
   }
-  return error(
-      "UnknownName", fmt::format("there is no type `{}`", written.name), written.span,
-      "the built-in types are i8 to i64, u8 to u64, f32, f64, bool, bytes, Vec<T> and Cell");
+  std::string remedy = remedy_from_library(written.name);
+  if (remedy.empty())
+    remedy = "the built-in types are i8 to i64, u8 to u64, f32, f64, bool, bytes, Vec<T> and Cell";
+  return error("UnknownName", fmt::format("there is no type `{}`", written.name), written.span,
+               remedy);
 }
 
 Ty Checker::within_limits(Ty type, Span span) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "lang/compile.h"
@@ -12,6 +13,9 @@ namespace stagecraft::lang {
 /// Parses a file and those it imports into `syntax`, and gives its number. Errors are recorded in
 /// `syntax.sources`.
 std::uint32_t load_file(Syntax& syntax, const SourceFile& file, const ReadSource& read = {});
+
+/// Names the import that would make `name` visible, if the standard library has it; or is empty.
+std::string remedy_from_library(const std::string& name);
 
 struct Compiled {
   Unit unit{};                          ///< Verified wide Core, with every function defined.

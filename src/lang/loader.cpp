@@ -96,6 +96,16 @@ std::uint32_t load_file(Syntax& syntax, const SourceFile& file, const ReadSource
   return ImportWalk(syntax, read).load(file);
 }
 
+std::string remedy_from_library(const std::string& name) {
+  for (const auto& [part, text] : standard_library()) {
+    for (const std::string& start : {"\nfn " + name + "(", "\nfn " + name + "<",
+                                     "\nstruct " + name + "<", "\nenum " + name + "<"}) {
+      if (text.find(start) != text.npos) return fmt::format("add `import std::{};`", part);
+    }
+  }
+  return {};
+}
+
 }  // namespace stagecraft::lang
 
 namespace stagecraft {

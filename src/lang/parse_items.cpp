@@ -226,6 +226,7 @@ void Parser::function(FunctionItem::Kind kind) {
 }
 
 void Parser::constant(bool is_state) {
+  if (at("mut")) fail("a name", "what changes is written `state count: i64 = 0;`, without `mut`");
   FunctionItem node{.kind = FunctionItem::Kind::Constant, .name = name(), .is_state = is_state};
   if (!accept(":")) {
     fail("`:`", is_state ? "state has a written type: `state count: i64 = 0;`"
