@@ -154,9 +154,9 @@ Input load_wasm(const std::string& path, Bytes contents, const Policy* policy) {
     refuse("UnsupportedProfileFeature", fmt::format("{} does not take Wasm modules", policy->name),
            {}, "use --policy r1-s6");
   }
-  return {
-      .policy = policy != nullptr ? policy : &first,
-      .wasm = std::make_shared<WasmInput>(WasmInput{lift::read_module(std::move(contents), path)})};
+  // Read first: g++ 12 destroys a defaulted aggregate member twice if a later initializer throws.
+  auto wasm = std::make_shared<WasmInput>(WasmInput{lift::read_module(std::move(contents), path)});
+  return {.policy = policy != nullptr ? policy : &first, .wasm = std::move(wasm)};
 }
 
 }  // namespace
