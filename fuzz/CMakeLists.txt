@@ -13,10 +13,12 @@ stagecraft_compile_options(stagecraft_fuzz)
 target_compile_options(stagecraft_specializer PRIVATE "SHELL:-mllvm -asan-stack=0")
 
 # Optimizing instrumented code more than doubles its compile time. In a short pass that pays only
-# for the layers that read, compile and run programs.
+# for the layers that evaluate and specialize programs.
 option(STAGECRAFT_FUZZ_BRIEFLY "Build sooner, and fuzz more slowly" OFF)
 if(STAGECRAFT_FUZZ_BRIEFLY)
-  foreach(layer engines driver audit api test_support fuzz)
+  set(unoptimized ${library_layers} test_support fuzz)
+  list(REMOVE_ITEM unoptimized hashing core rewrite specializer)
+  foreach(layer ${unoptimized})
     target_compile_options(stagecraft_${layer} PRIVATE -O0)
   endforeach()
   target_compile_options(specialize PRIVATE -O0)

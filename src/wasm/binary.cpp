@@ -216,7 +216,7 @@ std::optional<ByteSpan> take_sized(ByteSpan& rest) {
 }  // namespace
 
 void encode_instruction(const Code& code, const Body& body, lift::Encoder& out) {
-  Encoder own{std::move(out)};
+  Encoder own{std::exchange(out, {})};
   own.instruction(code, body);
   out.bytes = std::move(own.bytes);
 }
