@@ -349,7 +349,8 @@ class Evaluator {
     }
     charge(copied / kBytesPerStep);
     if (!live_.takes || !live_.takes(event)) {
-      if ((recorded_bytes_ += copied) > kMaxArenaBytes) throw OutOf{"memory"};
+      recorded_bytes_ += copied;
+      if (recorded_bytes_ > kMaxArenaBytes) throw OutOf{"memory"};
       outcome_.host_calls.push_back(std::move(event));
     }
     if (std::ranges::find(host_.throwing_calls, number) != host_.throwing_calls.end()) {

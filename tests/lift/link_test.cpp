@@ -80,7 +80,8 @@ TEST(WasmLinker, LegacyExceptionsKeepTheirMeaning) {
   }
   const lift::Module legacy = read_wat(text);
   const lift::Module linked = lift::read_module(lift::link(legacy, {}, {}));
-  EXPECT_FALSE(has_instruction(linked, [](auto next) { return next.opcode == lift::Opcode::Try; }));
+  EXPECT_FALSE(
+      has_instruction(linked, [](const auto& next) { return next.opcode == lift::Opcode::Try; }));
   const auto endings = [](lift::Guest&& guest) {
     std::vector<std::string> all;
     for (std::uint32_t function = 1; function <= kFunctions; ++function) {
