@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import brainfuck, branch_mix, filters, growth, large, overheads, rv32
+from . import brainfuck, branch_mix, filters, growth, large, lua, overheads, rv32, wasm_input
 from .chart import draw_chart
 from .engines import ENGINES, engine_version
 from .report import Findings
@@ -29,6 +29,8 @@ SECTIONS: dict[str, Callable[[Setup], Findings]] = {
     "brainfuck": brainfuck.measure,
     "filters": filters.measure,
     "rv32": rv32.measure,
+    "lua": lua.measure,
+    "wasm_input": wasm_input.measure,
     "growth": growth.measure,
     "large": large.measure,
     "overheads": overheads.measure,
