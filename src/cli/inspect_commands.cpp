@@ -15,6 +15,7 @@
 #include "driver/failure.h"
 #include "driver/request.h"
 #include "driver/run.h"
+#include "wasm/additions.h"
 #include "wasm/interface.h"
 
 namespace stagecraft::cli {
@@ -170,6 +171,7 @@ std::string show_as(const std::string& format, const Arguments& arguments, Input
     refuse("WrongUsage", "--format " + format + " is not for a Wasm module", {},
            "write it with --wasm, and read that with a disassembler");
   }
+  if (subject.wasm) options = options_for_additions(subject.wasm->module, options);
   if (format == "wat") return emit_wat(subject.program, options);
   if (format == "interface") {
     emit_runnable(subject.program, options);  // Refuses what no module can take.

@@ -230,8 +230,7 @@ bool hoist_invariants(Function& function, const Context& context) {
 }
 
 bool promote_words(Function& function, const Context& context) {
-  return context.module.has_memory && !context.module.is_linked &&
-         WordPromoter(function, context).run();
+  return context.module.has_memory && WordPromoter(function, context).run();
 }
 
 }  // namespace stagecraft::optimizer

@@ -392,6 +392,7 @@ bool RangeAnalysis::is_always_valid(const Instruction& access, const Module& mod
   const Number start = Number{*base} + access.bits;
   const unsigned width = byte_width(location_of(function_, access).type);
   const Bounds touched{start + position.low, start + position.high + width};
+  if (module.is_linked) return touched.within({0, module.static_bytes});
   // Within the array that the base names: another array may have another alias class.
   return std::any_of(module.static_arrays.begin(), module.static_arrays.end(),
                      [&](const auto& array) {

@@ -153,6 +153,11 @@ bool fold_by_ranges(Function& function, const Context& context) {
       Instruction instruction = function.values[value];
       if (!instruction.is_call_output()) {
         for (unsigned i = 0; i < instruction.count; ++i) fold(instruction.inputs[i]);
+        if (instruction.is_wild && is_access(instruction) &&
+            ranges.is_always_valid(instruction, context.module)) {
+          instruction.is_wild = false;
+          changed = true;
+        }
         function.values[value] = instruction;
       }
       changed |= narrow_comparison(function, value, ranges, builder);

@@ -215,11 +215,17 @@ class Relocator {
 
 }  // namespace wasm
 
+EmitOptions options_for_additions(const lift::Module& module, const EmitOptions& options) {
+  const Bits bytes = module.memory ? Bits{module.memory->limits.initial} * lift::kPageSize : 0;
+  return {.exceptions = !module.tags.empty(),
+          .disabled_passes = options.disabled_passes,
+          .piece_weight = options.piece_weight,
+          .linked_bytes = static_cast<std::uint32_t>(std::min<Bits>(bytes, INT32_MAX))};
+}
+
 lift::Additions emit_additions(const Program& residual, const lift::Module& module,
                                const lift::Requests& requests, const EmitOptions& options) {
-  const wasm::Image image = wasm::build_image(residual, {.exceptions = !module.tags.empty(),
-                                                         .disabled_passes = options.disabled_passes,
-                                                         .piece_weight = options.piece_weight});
+  const wasm::Image image = wasm::build_image(residual, options_for_additions(module, options));
   return wasm::Relocator(image, residual.linkage->foreigns, module).run(requests);
 }
 

@@ -24,6 +24,7 @@ constexpr std::uint8_t kProvenanceFormat = 1;
 flow::Module finished_flow(const Program& program, const EmitOptions& options) {
   flow::Module module = flow::lower(program, options.exceptions || program.linkage);
   module.has_tags = options.exceptions;
+  if (module.is_linked) module.static_bytes = options.linked_bytes;
   wasm::check_interface(module, options.exceptions);
   optimizer::Observer observer;
   if (options.verify_passes) {

@@ -36,6 +36,7 @@ struct EmitOptions {
   /// Of the pieces of a large function; 0 is the default. With a few instructions, small programs
   /// test what large ones go through.
   std::size_t piece_weight = 0;
+  std::uint32_t linked_bytes = 0;  ///< What a linked program's memory has from the start.
 };
 
 namespace wasm {

@@ -61,6 +61,8 @@ class AliasingFunction {
   }
   std::string address() {
     if (below(8) == 0) return "(local.get $moving)";
+    // Within the first page, or else only nearly.
+    if (below(24) == 0) return fmt::format("(i32.add (i32.const 65522) {})", few_bits(7));
     const std::string offset =
         below(5) == 0 ? few_bits(below(2) == 0 ? 12 : 7)
                       : fmt::format("(i32.const {})", below(2) == 0 ? 8 * below(3) : below(20));
