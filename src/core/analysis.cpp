@@ -66,7 +66,8 @@ std::vector<TypeId> parameter_types(const Function& function) {
 Place place_in_function(const Program& program, FunctionId function, OriginId origin) {
   Place place =
       program.debug.place(origin == OriginId{} ? program.functions[function].origin : origin);
-  if (place.line == 0) place.description = "function " + function_name(program, function);
+  if (place.line == 0 && place.description.empty())
+    place.description = "function " + function_name(program, function);
   return place;
 }
 

@@ -102,6 +102,24 @@ void prepare_requests(WasmInput& input, const lift::StartUp& start_up) {
   input.preparation = prepare_entry(input.module, function, recipe.arguments, recipe.export_name);
 }
 
+/// Whether there is a word of the data that the residual loads and never stores by its address.
+bool only_reads_data(const Program& residual, const std::vector<lift::DataSegment>& data) {
+  std::map<Bits, bool> is_written;
+  for (const Function& function : residual.functions) {
+    for (const Block& block : function.blocks) {
+      for (const Instruction& each : block.instructions) {
+        if ((each.op == Op::Peek || each.op == Op::Poke) && !each.operands[0].is_local())
+          is_written[each.operands[0].bits + each.index] |= each.op == Op::Poke;
+      }
+    }
+  }
+  std::erase_if(is_written, [](const auto& word) { return word.second; });
+  return std::ranges::any_of(data, [&](const lift::DataSegment& segment) {
+    const Bits start = segment.offset ? segment.offset->number().value_or(UINT32_MAX) : UINT32_MAX;
+    return is_written.lower_bound(start) != is_written.lower_bound(start + segment.bytes.size());
+  });
+}
+
 }  // namespace
 
 void check_wasm_usage(const Input& input, const Settings& settings) {
@@ -194,14 +212,15 @@ Unit lift_requests(const std::shared_ptr<const WasmInput>& input) {
 
 std::optional<std::string> remaining_wasm_dispatch(const WasmInput& input,
                                                    const Specialization& result) {
-  if (!result.remaining_dispatch) return std::nullopt;
   const std::vector<lift::DataSegment>& data = input.module.data;
-  if (!data.empty() && data[0].name.empty()) {
+  if (!data.empty() && data[0].name.empty() &&
+      (result.remaining_dispatch || only_reads_data(result.residual, data))) {
     warn("UnnamedData",
          "the module's data has no names, so its own tables are not known to be constant",
          {.file = input.module.file},
          "keep the name section: compile with -c, and link without -O and without stripping");
   }
+  if (!result.remaining_dispatch) return std::nullopt;
   return "the guest is read at " + place_text(*result.remaining_dispatch);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lift/constants.h"
 #include "lift/intrinsics.h"
 #include "lift/legacy_exceptions.h"
 #include "lift/writer.h"
@@ -122,6 +123,13 @@ class Linker {
 
   void place(const StaticBytes& placed) {
     out_.data.push_back({Initializer{.bits = placed.address}, placed.bytes, "static"});
+    const auto has = [&](Opcode opcode) {
+      return has_instruction(in_, [&](const auto& next) { return next.opcode == opcode; });
+    };
+    if (placed.pages > 0 && has(Opcode::MemorySize) && has(Opcode::MemoryGrow)) {
+      has_grown_ = static_cast<std::uint32_t>(out_.globals.size());
+      out_.globals.push_back({ValueType::I32, true, Initializer{}});
+    }
     if (placed.pages == 0 && in_.stack_pointer) {
       out_.globals[*in_.stack_pointer].initial = Initializer{.bits = placed.address};
     }
@@ -223,6 +231,11 @@ class Linker {
     } else if ((opcode == Call || opcode == RefFunc) &&
                new_index_[instruction.index] != instruction.index) {
       out.op(opcode, new_index_[instruction.index]);
+    } else if (opcode == MemoryGrow && has_grown_) {
+      out.i32(1).op(GlobalSet, *has_grown_).raw(instruction.bytes);
+    } else if (opcode == MemorySize && has_grown_) {
+      // An allocator starts with all that it sees, even if the host has grown the memory by then.
+      out.op(MemorySize, 0).i32(in_.memory->limits.initial).op(GlobalGet, *has_grown_).op(Select);
     } else if (opcode == MemorySize && hidden > 0 && in_.memory) {
       // Until the memory grows, it seems to end before the static bytes.
       const std::uint32_t pages = in_.memory->limits.initial;
@@ -325,6 +338,7 @@ class Linker {
   std::vector<std::uint32_t> old_index_;  ///< Of each imported function, in the new order.
   std::vector<std::uint32_t> new_index_;
   std::map<std::uint32_t, Substitute> substitutes_;
+  std::optional<std::uint32_t> has_grown_;  ///< A global that the module's own memory.grow sets.
   bool keeps_code_ = true;
 };
 

@@ -46,6 +46,10 @@ class StartUpRun {
       out_.snapshot->finished_exports = finished;
     } catch (const Thrown&) {
       fail("an exception is not caught");
+    } catch (const Exited& exit) {
+      // The module has given its own reason.
+      refuse("StartUpFailed", fmt::format("start-up fails: {}", exit.what()),
+             {.file = module_.file});
     } catch (const Trap& trap) {
       fail(trap.what());
     } catch (const Exhaustion& exhaustion) {

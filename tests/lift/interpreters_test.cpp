@@ -168,6 +168,58 @@ TEST(Interpreters, APcThatACalleeOverwritesIsFollowed) {
   EXPECT_EQ(compiled.run_new({3}), "-> 23");
 }
 
+TEST(Interpreters, AGuestThatIsDecodedIntoMemoryIsNotCalledErased) {
+  const lift::Module module = compile_c(R"(
+      int decoded[64];
+      __attribute__((import_name("note"))) void note(int);
+      __attribute__((export_name("run"))) int run(const char* code, int x) {
+        for (int at = 0; code[at] != 0; ++at) decoded[at] = code[at] - 'a' + 1;
+        for (int pc = 0;; ++pc) {
+          switch (decoded[pc]) {
+            case 1: note(x); break;
+            case 2: x *= 3; break;
+            case 3: x -= 7; break;
+            case 4: if (x < 100) pc = -1; break;
+            default: return x;
+          }
+        }
+      })",
+                                        {});
+  const Specialized compiled(module, "run", {'a', 'b', 'c', 'd'});
+  EXPECT_FALSE(*compiled.residual().dispatch_erased());
+  EXPECT_EQ(compiled.run_new({20}), "20 53 -> 152");
+}
+
+TEST(Interpreters, MallocLeavesALargeGuestAloneAfterTheHostHasGrownTheMemory) {
+  const lift::Module module = compile_c(R"(
+      #include <stdlib.h>
+      #include <string.h>
+      char* volatile block;
+      __attribute__((export_name("run"))) int run(const char* code, int at) {
+        memset(block = malloc(1 << 18), 1, 1 << 18);
+        return code[at];
+      })",
+                                        {});
+  const Specialized compiled(module, "run", Bytes(100'000, 7));
+  const lift::Module output = lift::read_module(*emit(compiled.residual()));
+  lift::Instance instance(output, no_host);
+  instance.grow_memory(8);
+  EXPECT_EQ(ending_of(instance, export_index(output, "main"), {{50'000}}), "7");
+}
+
+TEST(Interpreters, EveryInstructionSharesTheCodeAfterTheLoop) {
+  const lift::Module module = compile_c(R"(
+      __attribute__((export_name("run"))) int run(const char* code, int cycles, int x) {
+        for (int pc = 0; cycles-- > 0; pc = (pc + 1) % 8) x = code[pc] == 'd' ? 2 * x : x ^ pc;
+        return x * 7654321;
+      })",
+                                        {});
+  const Specialized compiled(module, "run", {'d', 'x', 'd', 'x', 'x', 'd', 'x', 'x'});
+  const std::string text = compiled.residual().text();
+  EXPECT_EQ(text.find("7654321"), text.rfind("7654321")) << text;
+  EXPECT_EQ(compiled.run_new({21, 3}), compiled.run_original({21, 3}));
+}
+
 TEST(ExampleInterpreters, TheStackVmReturnsThroughAComputedJump) {
   const std::string fibonacci = read_text(source_path("examples/wasm-input/fibonacci.bin"));
   const lift::Module module = build_example_interpreter("stack_vm");

@@ -11,12 +11,13 @@ using Nodes = std::vector<std::uint32_t>;
 class LoopFinder {
  public:
   LoopFinder(const Digraph& graph, const std::vector<bool>& pinned, std::uint64_t max_nesting,
-             bool starts_at_pins)
+             const std::vector<bool>& needs_pins)
       : graph_(graph),
         predecessors_(graph.reversed()),
         pinned_(pinned),
         max_nesting_(max_nesting),
-        starts_at_pins_(starts_at_pins),
+        needs_pins_(needs_pins),
+        starts_at_pins_(!needs_pins.empty()),
         rank_(graph.size()),
         position_(graph.size(), kNoNode),
         owner_(graph.size()) {
@@ -152,6 +153,7 @@ class LoopFinder {
     }
     if (group.is_pinned || ways_in.empty() || ways_in[0].first == kNoNode) return;
     if (!std::ranges::all_of(ways_in, [&](const auto& way) { return way == ways_in[0]; })) return;
+    if (starts_at_pins_ && !needs_pins_[group.nodes.front()]) return;
     group.host = ways_in[0].first;
     group.exit = ways_in[0].second;
     Nodes& taken = groups[group.host].nodes;
@@ -162,6 +164,7 @@ class LoopFinder {
   Digraph predecessors_;
   const std::vector<bool>& pinned_;
   std::uint64_t max_nesting_;
+  const std::vector<bool>& needs_pins_;
   bool starts_at_pins_;
   Nodes rank_;
   Nodes position_;  ///< Within the region being grouped.
@@ -172,8 +175,8 @@ class LoopFinder {
 }  // namespace
 
 LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned,
-                      std::uint64_t max_nesting, bool starts_at_pins) {
-  return LoopFinder(graph, pinned, max_nesting, starts_at_pins).run();
+                      std::uint64_t max_nesting, const std::vector<bool>& needs_pins) {
+  return LoopFinder(graph, pinned, max_nesting, needs_pins).run();
 }
 
 }  // namespace stagecraft::widening

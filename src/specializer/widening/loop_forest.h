@@ -25,9 +25,10 @@ struct LoopForest {
 /// that only one of its exits reaches, since an instruction that halts the guest is still that
 /// instruction's code and depends on the pinned values.
 ///
-/// A compiler may have rotated or nested an interpreter's loop. So with `starts_at_pins`, the
-/// pinned nodes of a cycle are its only headers, and a path may enter it elsewhere.
+/// `needs_pins` is empty unless the graph was lifted, and then no other nodes are taken in. A
+/// compiler may have rotated or nested such a loop, so the pinned nodes of a cycle are its only
+/// headers, and a path may enter it elsewhere.
 LoopForest find_loops(const Digraph& graph, const std::vector<bool>& pinned,
-                      std::uint64_t max_nesting, bool starts_at_pins);
+                      std::uint64_t max_nesting, const std::vector<bool>& needs_pins);
 
 }  // namespace stagecraft::widening

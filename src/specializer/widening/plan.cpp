@@ -117,7 +117,10 @@ void order_by_loops(Plan& plan, const TypeFacts& facts, std::uint64_t loop_nesti
   auto& blocks = plan.function.blocks;
   std::vector<bool> pinned;
   for (const Block& block : blocks) pinned.push_back(has_pins(plan, facts, block));
-  LoopForest forest = find_loops(block_graph(plan.function), pinned, loop_nesting, is_lifted);
+  const Digraph graph = block_graph(plan.function);
+  const std::vector<bool> needs_pins =
+      is_lifted ? blocks_that_need_pins(plan.function, graph, pinned) : std::vector<bool>{};
+  LoopForest forest = find_loops(graph, pinned, loop_nesting, needs_pins);
 
   IdVector<BlockId, BlockId> renumbered(blocks.size());
   IdVector<BlockId, Block> ordered;
@@ -125,8 +128,13 @@ void order_by_loops(Plan& plan, const TypeFacts& facts, std::uint64_t loop_nesti
     renumbered[id_at<BlockId>(node)] = ordered.add(std::move(blocks[id_at<BlockId>(node)]));
     plan.blocks.add({.headed_loop = forest.headed_loop[node], .has_pins = pinned[node]});
   }
-  for (Block& block : ordered) {
-    for (BlockId& target : block.terminator.targets) target = renumbered[target];
+  for (const BlockId id : ordered.ids()) {
+    for (BlockId& target : ordered[id].terminator.targets) {
+      // The exits of all versions meet there.
+      plan.blocks[renumbered[target]].is_join |=
+          is_lifted && needs_pins[forest.order[index_of(id)]] && !needs_pins[index_of(target)];
+      target = renumbered[target];
+    }
   }
   blocks = std::move(ordered);
   plan.loops = std::move(forest.loops);

@@ -110,9 +110,10 @@ std::optional<Specialization> make_attempt(Job& job, const Request& request, boo
   Finished finished = finish_draft(attempt);
   Specialization result{.residual = std::move(finished.program), .usage = job.meter.usage()};
   std::optional<OriginId>& read = finished.survey.guest_read;
-  if (!read && attempt.speculation.now.guest_steps == 0 && !job.is_annotated &&
-      has_guest(job.source))
-    read = entry_of(job.source).origin;
+  if (!read && !job.is_annotated && has_guest(job.source)) {
+    read = attempt.speculation.now.guest_steps == 0 ? entry_of(job.source).origin
+                                                    : attempt.tracking.late_dispatch;
+  }
   if (read) result.remaining_dispatch = place_in_function(job.source, job.source.entry, *read);
   if (explain) result.remarks = make_remarks(attempt, finished.survey);
   return result;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis.h"
 #include "specializer/widening/emit.h"
 #include "specializer/widening/linked/accesses.h"
 #include "specializer/widening/linked/addresses.h"
@@ -28,6 +29,20 @@ const ConstantMemory* guest_at(const Attempt& attempt, std::uint64_t address) {
 }
 
 bool is_loop(const std::pair<const Frame*, BlockId>& trip) { return trip.second != kEntryBlock; }
+
+/// Whether the step is in a loop that has not read the guest, and leads back to none that has.
+bool is_past_guest(const Step& step) {
+  const auto& trips = step.attempt.nesting.trips;
+  const auto outermost = std::ranges::find_if(trips, is_loop);
+  if (outermost == trips.end() || outermost->first != &step.frame) return false;
+  const auto has_read = [&](std::uint32_t block) {
+    return step.attempt.tracking.guest_loops.contains({step.frame.plan.source, block});
+  };
+  const std::uint32_t header = index_of(trips.back().second);
+  return !has_read(header) &&
+         std::ranges::none_of(reverse_postorder(block_graph(step.frame.plan.function), header),
+                              has_read);
+}
 
 Pin source_of(const Step& step) { return step.frame.plan.sources[step.instruction.result]; }
 
@@ -121,6 +136,9 @@ std::optional<Bits> read_constant(const Step& step, std::uint64_t address) {
   if (memory->is_guest) {
     if (!attempt.job.is_annotated) ++attempt.speculation.now.guest_steps;
     attempt.storage.fetch.note(Partial::known(kU32, memory->address), index, byte_width(type));
+    for (const auto& [frame, start] : attempt.nesting.trips) {
+      if (searches) attempt.tracking.guest_loops.emplace(frame->plan.source, index_of(start));
+    }
     if (searches) attempt.tracking.guest_sites[trail_of(step)] = memory;
   }
   return load_scalar(type, &memory->bytes[index], false);
@@ -128,9 +146,11 @@ std::optional<Bits> read_constant(const Step& step, std::uint64_t address) {
 
 bool may_read_guest(const Step& step) {
   Attempt& attempt = step.attempt;
-  const Tracking& tracking = attempt.tracking;
-  if (step.path.heap->memory.is_lost || region_of(attempt, step.operands[0]) != kAbsolute)
-    return false;
+  Tracking& tracking = attempt.tracking;
+  if (step.path.heap->memory.is_lost) return false;
+  if (!attempt.job.is_annotated && steering_of(step) == Steering::Switch && is_past_guest(step))
+    tracking.late_dispatch = step.instruction.origin;
+  if (region_of(attempt, step.operands[0]) != kAbsolute) return false;
   const Sum sum = sum_of(attempt, step.operands[0], step.instruction.index);
   const ConstantMemory* guest = guest_at(attempt, sum.bias);
   if (attempt.job.is_annotated) return guest != nullptr;

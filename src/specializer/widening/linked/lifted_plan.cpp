@@ -82,6 +82,43 @@ void cut_at_found_loads(Plan& plan) {
   }
 }
 
+std::vector<bool> blocks_that_need_pins(const Function& function, const Digraph& graph,
+                                        const std::vector<bool>& pinned) {
+  // One graph for both searches: from the root through locals to blocks, and then backwards.
+  const auto first_block = static_cast<std::uint32_t>(function.locals.size());
+  const auto root = static_cast<std::uint32_t>(first_block + function.blocks.size());
+  std::vector<Digraph::Edge> edges;
+  const auto flows = [&](const Operand& operand, std::uint32_t to) {
+    if (operand.is_local()) edges.emplace_back(index_of(operand.local_id()), to);
+  };
+  for (std::uint32_t id = 0; id < function.blocks.size(); ++id) {
+    const Block& block = function.blocks[id_at<BlockId>(id)];
+    for (const std::uint32_t next : graph.successors(id))
+      edges.emplace_back(first_block + next, first_block + id);
+    if (pinned[id]) {
+      edges.emplace_back(root, first_block + id);
+      for (const LocalId local : block.parameters) edges.emplace_back(root, index_of(local));
+    }
+    for (const Instruction& each : block.instructions) {
+      if (each.op == Op::Peek || each.op == Op::Call)
+        edges.emplace_back(root, index_of(each.result));
+      for (const Operand& operand : each.operands) {
+        flows(operand, index_of(each.result));
+        const bool is_stored = each.op == Op::Poke && &operand == &each.operands.back();
+        if (!is_scalar_op(each.op) && !is_stored) flows(operand, first_block + id);
+      }
+    }
+    const Terminator& exit = block.terminator;
+    for (std::size_t at = 0; exit.kind == Exit::Jump && at < exit.operands.size(); ++at)
+      flows(exit.operands[at], index_of(function.blocks[exit.targets[0]].parameters[at]));
+  }
+  std::vector<bool> needs(function.blocks.size());
+  for (const std::uint32_t node : reverse_postorder(Digraph(root + 1, edges), root)) {
+    if (node >= first_block && node != root) needs[node - first_block] = true;
+  }
+  return needs;
+}
+
 std::optional<Bits> other_than_zero(const Function& function, const Instruction& instruction) {
   const TypeId type = function.locals[instruction.result].type;
   if (!is_scalar_op(instruction.op) || !is_integer(type)) return std::nullopt;

@@ -77,6 +77,10 @@ struct Tracking {
   std::set<LocalId> guest_reads{};          ///< Residual instructions that read it.
   std::set<std::string> large_calls{};      ///< Those that were not worth unfolding.
   std::set<OriginId> ways_out{};            ///< Where the guest may be given up.
+  std::set<std::pair<FunctionId, std::uint32_t>>
+      guest_loops{};  ///< Those that have read the guest.
+  /// A Switch on memory in a later loop, so the guest may have been decoded into that memory.
+  std::optional<OriginId> late_dispatch{};
   /// A loop waits for a DynamicFetch, unless the residual has this many forks by then.
   std::uint64_t probes_until = 0;
 
