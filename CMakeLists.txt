@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 # Cap'n Proto's package finds libatomic only when C is enabled too.
 project(Stagecraft VERSION 0.1.0 LANGUAGES C CXX
-        DESCRIPTION "Turns an interpreter and a program into a WebAssembly module")
+        DESCRIPTION "Turns an interpreter and a program into a WebAssembly module or C")
 
 option(STAGECRAFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STAGECRAFT_BUILD_FUZZERS "Build the fuzz targets, and all else under sanitizers (clang)" OFF)
@@ -39,12 +39,13 @@ endif()
 
 # A layer links only to those before it.
 set(library_layers hashing core rewrite lang lift policy specializer residual flow lower optimizer wasm
-                   engines corevm tasks artifacts driver audit api)
-foreach(layer ${library_layers} cli)
+                   native engines corevm tasks artifacts driver audit api)
+foreach(layer ${library_layers} c_api cli)
   add_subdirectory(src/${layer})
 endforeach()
 
 add_library(Stagecraft::stagecraft ALIAS stagecraft_api)
+add_library(Stagecraft::c ALIAS stagecraft_c)
 add_executable(Stagecraft::specialize ALIAS specialize)
 
 if(STAGECRAFT_INSTALL)

@@ -5,7 +5,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Stagecraft)
 list(TRANSFORM library_layers PREPEND stagecraft_ OUTPUT_VARIABLE libraries)
 set_target_properties(stagecraft_api PROPERTIES EXPORT_NAME stagecraft)
 
-install(TARGETS specialize ${libraries} EXPORT StagecraftTargets
+install(TARGETS specialize stagecraft_c ${libraries} EXPORT StagecraftTargets
         ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/stagecraft
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
@@ -15,7 +15,13 @@ install(FILES cmake/StagecraftConfig.cmake cmake/StagecraftModule.cmake cmake/De
               ${PROJECT_BINARY_DIR}/StagecraftConfigVersion.cmake
         DESTINATION ${package_dir})
 
-install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/stagecraft)
+# Its paths count from its own, so that an installation may be moved.
+file(RELATIVE_PATH from_pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/stagecraft.pc.in stagecraft.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/stagecraft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(DIRECTORY editors examples DESTINATION ${CMAKE_INSTALL_DATADIR}/stagecraft)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/stagecraft)
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/stagecraft OPTIONAL)
 

@@ -58,6 +58,11 @@ function(stagecraft_add_module target)
     set(${variable} "")
   endforeach()
   set(arg_OUTPUT ${target}.wasm)
+  if(DEFINED _stagecraft_c_stem) # For stagecraft_add_library.
+    set(arg_OUTPUT "")
+    _stagecraft_quote(outputs "${_stagecraft_c_stem}.c" "${_stagecraft_c_stem}.h")
+    _stagecraft_quote(words --c "${_stagecraft_c_stem}.c")
+  endif()
 
   # Not cmake_parse_arguments, which gives lists.
   foreach(index RANGE 1 ${ARGC})
@@ -143,4 +148,32 @@ function(stagecraft_add_module target)
     COMMENT \"Specializing ${target}\"
     VERBATIM)
     add_custom_target(${target} ALL DEPENDS \"\${folder}/stamp\" ${outputs})")
+endfunction()
+
+# stagecraft_add_library(TARGET INPUT FILE [PREFIX NAME] ARGUMENT...)
+#
+# Specializes INPUT into C, and makes that a static library whose users include TARGET.h. The other
+# arguments are those of stagecraft_add_module. The project must have enabled the language C.
+function(stagecraft_add_library target)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.c.d")
+  file(MAKE_DIRECTORY "${folder}")
+  set(_stagecraft_c_stem "${folder}/${target}")
+  set(arguments "")
+  foreach(index RANGE 1 ${ARGC})
+    if(index EQUAL ARGC)
+      break()
+    elseif("${ARGV${index}}" MATCHES "^PREFIX$")
+      _stagecraft_quote(arguments OPTIONS --prefix)
+    else()
+      _stagecraft_quote(arguments "${ARGV${index}}")
+    endif()
+  endforeach()
+  cmake_language(EVAL CODE "stagecraft_add_module(${target}_specialized ${arguments})")
+
+  add_library(${target} STATIC "${_stagecraft_c_stem}.c" "${_stagecraft_c_stem}.h")
+  add_dependencies(${target} ${target}_specialized)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${target} PRIVATE c_std_11)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  target_link_libraries(${target} PUBLIC $<$<BOOL:${UNIX}>:m>)
 endfunction()

@@ -8,7 +8,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import brainfuck, branch_mix, filters, growth, large, lua, overheads, rv32, wasm_input
+from . import (
+    brainfuck,
+    branch_mix,
+    filters,
+    growth,
+    large,
+    lua,
+    native,
+    overheads,
+    rv32,
+    wasm_input,
+)
 from .chart import draw_chart
 from .engines import ENGINES, engine_version
 from .report import Findings
@@ -31,6 +42,7 @@ SECTIONS: dict[str, Callable[[Setup], Findings]] = {
     "rv32": rv32.measure,
     "lua": lua.measure,
     "wasm_input": wasm_input.measure,
+    "native": native.measure,
     "growth": growth.measure,
     "large": large.measure,
     "overheads": overheads.measure,

@@ -32,7 +32,8 @@ def libpcap_rows(setup: Setup, engine: str) -> list[list[str]]:
         given = ["--entry", "pcap_filter", "--static", f"0=@{code}"]
         ours = specialize(setup, f"{file.stem}.libpcap", interpreter, *given)
         peer = specialize(setup, file.stem, filters.INTERPRETER, "--static", f"program=@{file}")
-        runner = [*script_command(engine, "race_filters.mjs"), batch, "20" if setup.quick else "500"]
+        passes = "20" if setup.quick else "500"
+        runner = [*script_command(engine, "race_filters.mjs"), batch, passes]
         staged, lifted = map(Samples, json.loads(run([*runner, peer.module, ours.module])))
         cells = [times(lifted), ratio_text(lifted, staged), times(ours.seconds)]
         rows.append(["libpcap's `bpf_filter.c`", file.stem, *cells])

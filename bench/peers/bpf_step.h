@@ -70,6 +70,7 @@ ALWAYS_INLINE Flow step(Machine* m, uint32_t code, uint32_t k) {
 
 static uint32_t filter(const uint8_t* packet, uint32_t length);
 
+#ifdef __wasm__
 EXPORT("main") int64_t sum_verdicts(const uint8_t* batch, uint32_t size, int64_t rounds) {
   int64_t sum = 0;
   for (int64_t round = 0; round < rounds; ++round) {
@@ -80,3 +81,4 @@ EXPORT("main") int64_t sum_verdicts(const uint8_t* batch, uint32_t size, int64_t
   }
   return sum;
 }
+#endif

@@ -1,5 +1,5 @@
 // Stagecraft's public interface: load an interpreter, specialize it to a program, emit a
-// WebAssembly module and audit the receipt.
+// WebAssembly module or C, and audit the receipt. c.h offers the same to other languages.
 //
 // No function here throws for bad input, prints or keeps state between calls. Source and Residual
 // are immutable and cheap to copy, and any number of threads may use one at the same time.
@@ -88,12 +88,44 @@ struct Settings {
   std::vector<BudgetValue> budgets{};  ///< Fields that are not named keep the policy's default.
   std::vector<std::string> pins{};     ///< Each "FUNCTION:VARIABLE", beside those of the source.
   WasmSettings wasm{};
+  bool explain = false;  ///< Gives the residual its remarks.
+  bool debug = false;  ///< What is emitted places its errors and its code in the source and guest.
 };
 
 struct ModuleSettings {
   bool exceptions = false;         ///< Typed errors are Wasm exceptions. Needs Wasm 3.0.
   std::uint32_t stack_budget = 0;  ///< In bytes; 0 is the default, which is safe on every engine.
   std::uint64_t fuel = 0;          ///< Loop iterations and calls per call of `main`; 0 is no limit.
+  std::vector<std::string> disabled_passes{};
+  std::string c_prefix{};  ///< Of the names in C. If there is one, a bundle binds that C too.
+};
+
+/// The texts that a residual can be written as.
+enum class Format : std::uint8_t {
+  C,  ///< Needs ModuleSettings::c_prefix, as does the next.
+  CHeader,
+  JavaScriptLoader,
+  TypeScriptDeclarations,
+  PythonLoader,
+  Interface,  ///< The JSON with which a module describes itself.
+  Wat,
+  Flow,
+  Dot,
+  Report,  ///< The hashes, usage and sizes, as the JSON of `specialize --json`.
+};
+
+/// What `run` and `check` call, in the terms of their commands.
+struct Calls {
+  std::vector<std::string> arguments{};  ///< As `--arg`.
+  std::vector<std::string> calls{};      ///< As `--call`.
+  std::string input{};                   ///< The bytes that `getchar` reads.
+  std::string engine = "eval";
+};
+
+struct Difference {
+  std::string part{};  ///< Such as "static program" or "residual function main".
+  std::string left{};
+  std::string right{};
 };
 
 /// What an audit holds a bundle against, besides itself. Empty fields ask for nothing.
@@ -104,7 +136,8 @@ struct AuditSettings {
   std::vector<std::string> allowed_policies{};
   /// Its static values. If there are any, none may be left out that no source file stands for.
   std::vector<StaticValue> statics{};
-  bool strict = false;  ///< An unchecked link counts as broken, unless it is pinned.
+  bool strict = false;   ///< An unchecked link counts as broken, unless it is pinned.
+  std::string c_file{};  ///< A deployed file of C. Its header is checked if it lies beside it.
 };
 
 /// The first link of a bundle's chain that does not hold.
@@ -161,6 +194,9 @@ class Residual {
   std::optional<bool> dispatch_erased() const;
   /// As readable Core.
   std::string text() const;
+  std::vector<std::uint8_t> canonical_bytes() const;
+  /// The lines of `--explain`, if Settings::explain asked for them.
+  std::vector<std::string> remarks() const;
   /// What `emit` and `bundle` use if given none: those of a source that is a bundle, or else none.
   ModuleSettings module_settings() const;
 
@@ -168,8 +204,8 @@ class Residual {
   std::shared_ptr<const State> state_;
 };
 
-/// Reads any input of `specialize` but a task scope with static parameters. `policy` is "r1-s1" to
-/// "r1-s5", or empty for the default.
+/// Reads any input of `specialize` but a task scope with static parameters. `policy` is one of
+/// `policy_names`, or empty for the default.
 Result<Source> load(const std::string& path, std::string_view policy = {});
 /// The same from memory. `path` names the input in errors, and imports are found beside it.
 Result<Source> load_contents(const std::string& path, std::string_view contents,
@@ -180,12 +216,34 @@ Result<Residual> specialize(const Source& source, const Settings& settings = {})
 /// The binary module.
 Result<std::vector<std::uint8_t>> emit(const Residual& residual);
 Result<std::vector<std::uint8_t>> emit(const Residual& residual, const ModuleSettings& settings);
+/// The module of a source as it is, with the static values passed as constants.
+Result<std::vector<std::uint8_t>> emit_unspecialized(const Source& source,
+                                                     const Settings& settings = {},
+                                                     const ModuleSettings& module = {});
+Result<std::string> emit_text(const Residual& residual, Format format);
+Result<std::string> emit_text(const Residual& residual, Format format,
+                              const ModuleSettings& settings);
 /// The bundle file, which holds that module and all that is needed to derive it again.
 Result<std::vector<std::uint8_t>> bundle(const Residual& residual);
 Result<std::vector<std::uint8_t>> bundle(const Residual& residual, const ModuleSettings& settings);
 
 /// Derives everything in a bundle file again, trusting nothing that it stores.
 AuditReport audit(std::span<const std::uint8_t> bundle, const AuditSettings& settings = {});
+
+/// Why two bundles differ: their inputs first, then what follows from them.
+Result<std::vector<Difference>> diff(std::span<const std::uint8_t> left,
+                                     std::span<const std::uint8_t> right);
+
+// These two start a process for any engine but "eval", and are not for a Wasm module.
+
+/// The outcome of each call, as the JSON of `specialize run --json`. An error of the guest's is
+/// one.
+Result<std::vector<std::string>> run(const Residual& residual, const Calls& calls);
+/// Runs a bundle's source, residual and module, on 100 random cases if there are no calls. Gives
+/// the number that agreed, or the Error "CheckFailed".
+Result<std::uint64_t> check(std::span<const std::uint8_t> bundle, const Calls& calls = {});
+
+std::vector<std::string> policy_names();
 
 /// Such as "0.1.0".
 std::string_view version();

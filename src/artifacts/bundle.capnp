@@ -35,6 +35,8 @@ struct Bundle {
   wasmModule @19 :Blob;
   wasmRecipe @20 :Blob;         # Its entry and static values, or all that its start-up saw.
 
+  c @21 :C;                     # If C was written too, with the module's options.
+
   struct Program {
     core @0 :Blob;   # Canonical bytes.
     names @1 :Blob;  # Of functions, blocks and locals.
@@ -73,5 +75,13 @@ struct Bundle {
     fuel @3 :UInt64;
     disabledPasses @4 :List(Text);
     bytes @5 :Blob;
+    debug @6 :Bool;  # The names of the source and of the residual then have locations too.
+  }
+
+  # Each hash is of the text with LF line ends.
+  struct C {
+    prefix @0 :Text;
+    sourceHash @1 :Data;
+    headerHash @2 :Data;
   }
 }

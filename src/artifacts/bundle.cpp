@@ -198,6 +198,7 @@ void write_stored_module(Stored::Module::Builder out, const Bundle& bundle) {
   out.setExceptions(bundle.options.exceptions);
   out.setStackBudget(bundle.options.stack_budget);
   out.setFuel(bundle.options.fuel);
+  out.setDebug(bundle.options.debug);
   auto passes = out.initDisabledPasses(count_of(bundle.options.disabled_passes));
   for (unsigned i = 0; i < passes.size(); ++i) passes.set(i, bundle.options.disabled_passes[i]);
   write_blob(out.initBytes(pieces_of(bundle.module)), bundle.module);
@@ -208,7 +209,8 @@ void read_stored_module(Stored::Module::Reader in, Bundle& bundle) {
   bundle.options = {.exceptions = in.getExceptions(),
                     .stack_budget = in.getStackBudget(),
                     .fuel = in.getFuel(),
-                    .provenance = provenance_of(bundle.identity, bundle.residual_hash)};
+                    .provenance = provenance_of(bundle.identity, bundle.residual_hash),
+                    .debug = in.getDebug()};
   for (const capnp::Text::Reader pass : in.getDisabledPasses()) {
     bundle.options.disabled_passes.push_back(to_string(pass));
   }
@@ -224,6 +226,11 @@ Bytes encode_bundle(const Bundle& bundle) {
     write_request(out, bundle);
     write_result(out, bundle);
     write_stored_module(out.initModule(), bundle);
+    if (!bundle.c) return;
+    Stored::C::Builder c = out.initC();
+    c.setPrefix(bundle.c->prefix);
+    c.setSourceHash(as_data(bundle.c->source_hash));
+    c.setHeaderHash(as_data(bundle.c->header_hash));
   });
 }
 
@@ -235,6 +242,10 @@ Bundle decode_bundle(ByteSpan file) {
     read_request(in, bundle);
     read_result(in, bundle);
     read_stored_module(in.getModule(), bundle);
+    if (!in.hasC()) return;
+    const Stored::C::Reader c = in.getC();
+    bundle.c = {to_string(c.getPrefix()), to_digest(c.getSourceHash()),
+                to_digest(c.getHeaderHash())};
   });
   return bundle;
 }

@@ -44,6 +44,12 @@ struct Bundle {
     Digest binding_hash{};
   };
 
+  struct C {
+    std::string prefix{};
+    Digest source_hash{};
+    Digest header_hash{};
+  };
+
   struct Static {
     std::uint32_t position = 0;
     ByteSpan value{};
@@ -71,6 +77,7 @@ struct Bundle {
   std::uint32_t emitter_version = kEmitterVersion;
   EmitOptions options{};  ///< Its provenance follows from the hashes above and is not stored.
   ByteSpan module{};
+  std::optional<C> c{};
   ByteSpan parent{};
 };
 

@@ -11,6 +11,7 @@
 #include "core/warnings.h"
 #include "driver/derivation_report.h"
 #include "driver/failure.h"
+#include "driver/outputs.h"
 #include "driver/pipeline.h"
 #include "residual/erasure.h"
 #include "wasm/interface.h"
@@ -59,6 +60,7 @@ class Auditor : Chain {
     stage_prefix.clear();
     audit_origin(stages, *this);
     if (!settings.module_file.empty()) check_deployed(stages.back());
+    if (!settings.c_file.empty()) check_deployed_c(stages.back());
   }
 
   void check_stage(const Bundle& bundle, const Bundle* parent) {
@@ -72,7 +74,8 @@ class Auditor : Chain {
       corevm::check_binding(*input.package, input.program(), request);
       enter("request");
     }
-    const Derivation derivation = derive(input, std::move(request));
+    const Derivation& derivation = derivation_ =
+        derive(input, std::move(request), {.debug = bundle.options.debug});
     check_request_hashes(bundle.identity, derivation.result.identity);
     check_residual(bundle, derivation.result);
     check_description(bundle, input.program(), derivation);
@@ -83,6 +86,7 @@ class Auditor : Chain {
               binding_hash(policy, *derivation.binding));
     }
     check_module(bundle, derivation);
+    if (bundle.c) check_c(bundle, *bundle.c);
   }
 
   const Policy& check_policy(const Bundle& bundle) {
@@ -152,7 +156,7 @@ class Auditor : Chain {
     const bool may_differ =
         derivation.policy > &policy_named("r1-s5") &&
         (bundle.emitter_version < kEmitterVersion || bundle.meter_version < kMeterVersion);
-    const Bytes names = encode_names(derivation.result.residual);
+    const Bytes names = stored_names(derivation.result.residual, bundle.options);
     if (may_differ && as_text(names) != as_text(bundle.residual.names)) {
       enter("names");
       leave_unchecked("an earlier release gave the residual other names");
@@ -223,6 +227,38 @@ class Auditor : Chain {
     compare_bytes(printable(path) + " is not this bundle's module", bundle.module, deployed);
   }
 
+  void check_c(const Bundle& bundle, const Bundle::C& stored) {
+    enter("c");
+    const auto emit_again = [&] {
+      const CFiles files = emit_residual_c(derivation_, bundle.options, stored.prefix);
+      compare("emitting again gives other C", stored.source_hash, text_hash(files.source));
+      compare("emitting again gives another header", stored.header_hash, text_hash(files.header));
+    };
+    if (bundle.emitter_version == kEmitterVersion) return emit_again();
+    if (attempt(emit_again).empty()) return;
+    enter("c");
+    leave_unchecked(fmt::format("the C is from emitter {}, and this release emits other C",
+                                bundle.emitter_version));
+  }
+
+  /// It passes if the bundle names it, or if this release writes it for the bundle.
+  void check_deployed_c(const Bundle& bundle) {
+    enter("deployed c");
+    const std::string& path = settings.c_file;
+    const std::string text = read_source(path);
+    Bundle::C wanted = bundle.c.value_or(Bundle::C{prefix_of_c(text).value_or("")});
+    if (wanted.prefix.empty()) fail(printable(path) + " is not C that Stagecraft wrote");
+    if (wanted.source_hash != text_hash(text)) {
+      const CFiles files = emit_residual_c(derivation_, bundle.options, wanted.prefix);
+      wanted = {wanted.prefix, text_hash(files.source), text_hash(files.header)};
+    }
+    compare(printable(path) + " is not this bundle's C", wanted.source_hash, text_hash(text));
+    if (const std::string header = header_beside(path); is_regular_file(header)) {
+      compare(printable(header) + " is not this bundle's header", wanted.header_hash,
+              text_hash(read_source(header)));
+    }
+  }
+
   void require_all_checked() {
     const auto open = std::ranges::find(report.unchecked, false, &UncheckedLink::is_pinned);
     if (open == report.unchecked.end()) return;
@@ -239,7 +275,8 @@ class Auditor : Chain {
     return claimed < current;
   }
 
-  Bytes emitted_;  ///< For the latest stage.
+  Derivation derivation_;  ///< Of the latest stage.
+  Bytes emitted_;          ///< For the same.
 };
 
 }  // namespace

@@ -72,7 +72,9 @@ Finding compare_compiled(const Bundle& first, const std::string& name, const Inp
   }
   if (input.files.empty() || first.files.empty()) return std::nullopt;
   return differing(name + " gives other names than the bundle's source has",
-                   sha256(first.source.names), sha256(encode_names(input.program())));
+                   first.options.debug ? sha256(encode_names(restore_program(first.source)))
+                                       : sha256(first.source.names),
+                   sha256(encode_names(input.program())));
 }
 
 /// Nothing here can compile as an earlier front end did, but both results can be run.

@@ -10,6 +10,7 @@
 #include "corevm/machine.h"
 #include "driver/pipeline.h"
 #include "driver/request.h"
+#include "driver/run.h"
 #include "lift/constants.h"
 
 namespace stagecraft {
@@ -215,7 +216,7 @@ class Checker {
     std::vector<std::vector<Trial*>> awaiting;
     for (const Session& session : sessions) {
       if (jobs.empty() || !residual_.state.empty()) {
-        jobs.push_back({&residual_, {last_.module.begin(), last_.module.end()}});
+        jobs.push_back({&residual_, code_});
         awaiting.emplace_back();
       }
       trials.emplace_back().reserve(session.size());
@@ -291,6 +292,8 @@ class Checker {
   const Bundle& last_;
   const Program& residual_;
   const CheckSettings& settings_;
+  Bytes code_ = settings_.engine == Engine::Cc ? emit_runnable(residual_, last_.options, Engine::Cc)
+                                               : Bytes(last_.module.begin(), last_.module.end());
   std::vector<Export> entries_ = entries_of(residual_);
   std::size_t calls_per_process_ =
       std::clamp(kStateBytesPerProcess / (std::size_t{1} + lay_out_state(residual_).bytes),

@@ -113,6 +113,7 @@ class Facts {
     add("option exceptions", Json(bundle.options.exceptions).text());
     add("option stack-budget", std::to_string(bundle.options.stack_budget));
     add("option fuel", std::to_string(bundle.options.fuel));
+    add("option debug", Json(bundle.options.debug).text());
     for (const std::string& pass : bundle.options.disabled_passes) {
       add("pass " + printable(pass), "disabled");
     }
@@ -132,6 +133,7 @@ class Facts {
     next_step();
     add("dispatch erased", Json(bundle.dispatch_erased).text());
     add("module", to_hex(sha256(bundle.module)));
+    if (bundle.c) add("c", to_hex(bundle.c->source_hash));
   }
 
   std::map<Key, std::string> facts_;

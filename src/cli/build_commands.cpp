@@ -49,27 +49,42 @@ std::string derivation_text(const Derivation& derivation) {
 }
 
 void add_remarks(Report& report, const std::vector<Remark>& remarks) {
-  constexpr std::array<std::string_view, 3> kKinds{"versions", "widened", "not folded"};
   Json list = Json::array();
   for (const Remark& remark : remarks) {
-    const Place& place = remark.place;
-    const std::string_view kind = kKinds.at(static_cast<std::size_t>(remark.kind));
-    const std::string where = place_text(place);
-    report.text += fmt::format("{}{}{}: {}\n", printable(where), where.empty() ? "" : ": ", kind,
-                               printable(remark.message));
-    list.push(Json::object().set("kind", kind).set("place", where).set("message", remark.message));
+    report.text += remark_text(remark) + "\n";
+    list.push(Json::object()
+                  .set("kind", remark_kind(remark))
+                  .set("place", place_text(remark.place))
+                  .set("message", remark.message));
   }
   report.json.set("remarks", list);
 }
 
-/// `kind` labels the file in the report, also if `path` is empty and it is only part of a bundle.
-void add_file(Outputs& outputs, Report& report, const std::string& kind, const std::string& path,
-              Bytes contents) {
+/// `path` is empty for what is only part of a bundle.
+void report_file(Report& report, const std::string& kind, const std::string& path,
+                 ByteSpan contents) {
   const Digest hash = sha256(contents);
   report.text += row(kind, fmt::format("{} {}{}({} bytes)", to_hex(hash), printable(path),
                                        path.empty() ? "" : " ", contents.size()));
   report.json.set(kind + "_hash", hash).set(kind + "_bytes", contents.size());
+}
+
+void add_file(Outputs& outputs, Report& report, const std::string& kind, const std::string& path,
+              Bytes contents) {
+  report_file(report, kind, path, contents);
   outputs.add(path, std::move(contents));
+}
+
+/// If --c asks for them.
+std::optional<CFiles> add_c_files(const Arguments& arguments, Outputs& outputs, Report& report,
+                                  const std::function<CFiles(const std::string& prefix)>& emit) {
+  const std::string path = arguments.text("--c");
+  if (path.empty() && arguments.has("--prefix")) wrong_usage("--prefix goes only with --c");
+  if (path.empty()) return std::nullopt;
+  CFiles files = emit(arguments.text("--prefix", default_prefix(path)));
+  report_file(report, "c", path, as_bytes(files.source));
+  outputs.add_c(path, files);
+  return files;
 }
 
 void write_outputs(const Arguments& arguments, Outputs& outputs, Report& report) {
@@ -95,11 +110,14 @@ Report specialize_input(const Arguments& arguments) {
     progress.show(fmt::format("specializing: work {}, versions {}", usage[Counter::Work],
                               usage[Counter::Variants]));
   };
-  Derivation derivation =
-      derive(input, make_request(input, settings), {arguments.has("--explain"), show_usage});
+  Derivation derivation = derive(input, make_request(input, settings),
+                                 {arguments.has("--explain"), show_usage, options.debug});
   Report report{derivation_text(derivation), describe_derivation(derivation)};
 
   Outputs outputs(files_read(arguments.text("INPUT"), input, settings));
+  const std::optional<CFiles> c = add_c_files(
+      arguments, outputs, report,
+      [&](const std::string& prefix) { return emit_residual_c(derivation, options, prefix); });
   if (arguments.has("--wasm") || arguments.has("--output") || options.verify_passes) {
     progress.show(
         fmt::format("emitting {} nodes", derivation.result.usage[Counter::ResidualNodes]));
@@ -107,7 +125,7 @@ Report specialize_input(const Arguments& arguments) {
     add_file(outputs, report, "module", arguments.text("--wasm"), module);
     if (arguments.has("--output")) {
       add_file(outputs, report, "bundle", arguments.text("--output"),
-               make_bundle(input, derivation, options, module));
+               make_bundle(input, derivation, options, module, c ? &*c : nullptr));
     }
   }
   outputs.add(arguments.text("--residual"), std::move(derivation.result.residual_bytes));
@@ -134,13 +152,19 @@ Report assemble_program(const Arguments& arguments) {
 }
 
 Report emit_input(const Arguments& arguments) {
+  if (!arguments.has("--output") && !arguments.has("--c"))
+    wrong_usage("--output or --c is required");
   Settings settings = read_settings(arguments);
   Input input = read_input(arguments, settings);
   const EmitOptions options = read_emit_options(arguments, input);
   Outputs outputs(files_read(arguments.text("INPUT"), input, settings));
   const Subject subject = Subject::unspecialized(std::move(input), settings);
   Report report;
-  add_file(outputs, report, "module", arguments.text("--output"), subject.emit(options));
+  if (arguments.has("--output"))
+    add_file(outputs, report, "module", arguments.text("--output"), subject.emit(options));
+  add_c_files(arguments, outputs, report, [&](const std::string& prefix) {
+    return emit_c(subject.program, subject.marked(options), prefix);
+  });
   outputs.add_loader(arguments.text("--loader"), subject.program);
   write_outputs(arguments, outputs, report);
   return report;
@@ -175,10 +199,10 @@ Command asm_command() {
 }
 
 Command emit_command() {
-  return {"emit", "Compile a program to a module without specializing it",
+  return {"emit", "Compile a program to a module or C without specializing it",
           "specialize emit examples/brainfuck.stage -o interpreter.wasm",
           join_options({input_options(),
-                        {{"-o,--output", "FILE", "Write the module", Option::Count::Required}},
+                        {{"-o,--output", "FILE", "Write the module"}},
                         companion_options(),
                         module_options()}),
           emit_input};

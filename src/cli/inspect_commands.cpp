@@ -36,7 +36,7 @@ void warn_unused(const Arguments& arguments, std::initializer_list<const char*> 
 /// A limit that is not applied would mislead, so that is wrong usage and not only a warning.
 void check_engine_options(const Arguments& arguments) {
   if (read_engine(arguments)) {
-    return warn_unused(arguments, {"--steps"}, "on a Wasm engine; --fuel limits a module");
+    return warn_unused(arguments, {"--steps"}, "on an engine; --fuel limits a module");
   }
   for (const char* option : {"--fuel", "--stack-budget"}) {
     if (!arguments.has(option)) continue;
@@ -53,14 +53,16 @@ Subject choose_subject(const Arguments& arguments, Input input, const Settings& 
   const bool has_statics = !settings.statics.empty() || (input.wasm && !input.bundle_file) ||
                            std::ranges::any_of(input.bound, &std::optional<Value>::has_value);
   const bool wanted = arguments.has("--policy") || (by_default && has_statics);
-  if (wanted && !arguments.has("--unspecialized")) return Subject::specialized(input, settings);
+  if (wanted && !arguments.has("--unspecialized"))
+    return Subject::specialized(input, settings,
+                                arguments.has("--debug") || input.module_options().debug);
   Subject subject = Subject::unspecialized(std::move(input), settings);
   warn_unused(arguments, {"--budget", "--pin"}, "where nothing is specialized; see --policy");
   return subject;
 }
 
 Report report_outcomes(const Program& program, const std::vector<Outcome>& outcomes,
-                       const Console& console, bool as_json) {
+                       const Console& console, bool as_json, bool debug) {
   Report report;
   Json calls = Json::array();
   for (const Outcome& outcome : outcomes) {
@@ -69,7 +71,8 @@ Report report_outcomes(const Program& program, const std::vector<Outcome>& outco
     } else {
       report.text += console.rest(outcome);
     }
-    if (const auto failure = outcome_failure(program, outcome)) report.failures.push_back(*failure);
+    if (const auto failure = outcome_failure(program, outcome, debug))
+      report.failures.push_back(*failure);
   }
   if (outcomes.size() > 1) report.json = Json::object().set("calls", calls);
   if (as_json && !program.state.empty())
@@ -91,12 +94,12 @@ Report run_input(const Arguments& arguments) {
   RunSettings run{read_engine(arguments), read_emit_options(arguments, input),
                   arguments.number("--steps", RunSettings{}.steps)};
   std::optional<corevm::Bytecode> reference;
-  if (input.package && !run.engine && !arguments.has("--policy") &&
+  if (input.package && !run.engine && !run.emit.debug && !arguments.has("--policy") &&
       !arguments.has("--unspecialized")) {
     reference = input.package->bytecode;
   }
   const Subject subject =
-      choose_subject(arguments, std::move(input), settings, run.engine.has_value());
+      choose_subject(arguments, std::move(input), settings, run.engine || run.emit.debug);
   const Program& program = subject.program;
   std::vector<EngineCall> calls =
       read_calls(program, arguments.list("--call"), arguments.list("--arg"));
@@ -112,7 +115,7 @@ Report run_input(const Arguments& arguments) {
     if (reference) outcomes.push_back(corevm::execute(*reference, call.arguments, run.steps));
   }
   if (!reference) outcomes = run_subject(subject, calls, run);
-  return report_outcomes(program, outcomes, console, arguments.has("--json"));
+  return report_outcomes(program, outcomes, console, arguments.has("--json"), run.emit.debug);
 }
 
 Report show_provenance(const std::string& path) {
@@ -145,6 +148,9 @@ std::string describe_bundle(const Input& input) {
                         to_hex(stage.residual_hash));
     text += fmt::format("  module    {}, {} bytes, emitter {}\n", to_hex(sha256(stage.module)),
                         stage.module.size(), stage.emitter_version);
+    if (stage.c)
+      text += fmt::format("  c         {}, prefix {}\n", to_hex(stage.c->source_hash),
+                          printable(stage.c->prefix));
   }
   return text;
 }
@@ -227,7 +233,7 @@ Report list_policies(const Arguments&) {
 }  // namespace
 
 Command run_command() {
-  return {"run", "Run a program in the evaluator or on a Wasm engine",
+  return {"run", "Run a program in the evaluator, on a Wasm engine or as C",
           "specialize run examples/corevm/branch_mix.cvm --arg '[1,2,4,8]' --arg 2 --engine node",
           join_options({input_options(),
                         execution_options("eval"),

@@ -57,13 +57,16 @@ std::vector<Option> module_options() {
       {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
       {"--stack-budget", "BYTES", "Stack that a call of an entry may use; the default is safe"},
       {"--fuel", "N", "Stop a call of an entry after N loop iterations and calls"},
+      {"--debug", "", "Place errors and code in the interpreter and in the guest"},
       {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
        Option::Count::Any, passes},
       {"--verify-passes", "", "Verify and evaluate after every pass; name the first wrong one"}};
 }
 
 std::vector<Option> companion_options() {
-  return {{"--loader", "FILE", "Write a typed loader: Python for NAME.py, or else an ES module"},
+  return {{"--c", "NAME.c", "Write portable C, and its header NAME.h"},
+          {"--prefix", "P", "Of the names in the C; by default NAME"},
+          {"--loader", "FILE", "Write a typed loader: Python for NAME.py, or else an ES module"},
           {"--depfile", "FILE", "Write a Makefile rule that lists every file read"}};
 }
 
@@ -127,6 +130,7 @@ EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
   options.stack_budget = static_cast<std::uint32_t>(
       arguments.number("--stack-budget", options.stack_budget, UINT32_MAX));
   options.verify_passes = arguments.has("--verify-passes");
+  options.debug = options.debug || arguments.has("--debug");
   options.fuel = arguments.number("--fuel", options.fuel);
   if (arguments.has("--disable-pass")) {
     std::vector<std::string>& passes = options.disabled_passes = arguments.list("--disable-pass");
@@ -138,10 +142,7 @@ EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
 }
 
 std::optional<Engine> read_engine(const Arguments& arguments) {
-  for (const Engine engine : kAllEngines) {
-    if (arguments.text("--engine") == engine_name(engine)) return engine;
-  }
-  return std::nullopt;
+  return engine_named(arguments.text("--engine", "eval"));
 }
 
 std::string row(std::string_view label, std::string_view value) {

@@ -17,9 +17,9 @@ std::vector<Option> join_options(std::initializer_list<std::vector<Option>> grou
 std::vector<Option> input_options();
 /// --budget and --pin.
 std::vector<Option> request_options();
-/// --exceptions, --no-exceptions, --stack-budget, --fuel and --disable-pass.
+/// --exceptions, --no-exceptions, --stack-budget, --fuel, --debug and --disable-pass.
 std::vector<Option> module_options();
-/// --loader and --depfile.
+/// --c, --prefix, --loader and --depfile.
 std::vector<Option> companion_options();
 /// The values that --engine takes.
 std::vector<std::string> engine_choices();

@@ -1,6 +1,8 @@
 // The commands that hold results against what they should be: `audit`, `diff`, `check`, `vectors`.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "artifacts/files.h"
 #include "artifacts/values.h"
 #include "audit/audit_report.h"
@@ -22,9 +24,13 @@ namespace {
 constexpr std::uint64_t kMostJobs = 1024;
 
 Report audit_files(const Arguments& arguments) {
-  const AuditSettings settings{arguments.list("--source"),       arguments.text("--wasm"),
-                               arguments.text("--expect"),       arguments.list("--allow-policy"),
-                               read_settings(arguments).statics, arguments.has("--strict")};
+  const AuditSettings settings{arguments.list("--source"),
+                               arguments.text("--wasm"),
+                               arguments.text("--expect"),
+                               arguments.list("--allow-policy"),
+                               read_settings(arguments).statics,
+                               arguments.has("--strict"),
+                               arguments.text("--c")};
   // An empty hash, as from an unset variable, must not pass for no hash at all.
   if (arguments.has("--expect") && !digest_from_hex(settings.expected_hash)) {
     wrong_usage("--expect takes a SHA-256 as 64 hexadecimal digits");
@@ -37,7 +43,7 @@ Report audit_files(const Arguments& arguments) {
   if (arguments.has("--junit")) {
     std::vector<std::string> read = static_files(settings.statics);
     read.insert(read.end(), settings.source_files.begin(), settings.source_files.end());
-    read.push_back(settings.module_file);
+    read.insert(read.end(), {settings.module_file, settings.c_file});
     for (const AuditedFile& audit : audits) read.push_back(audit.path);
     Outputs outputs(read);
     const std::string xml = audits_junit(audits);
@@ -105,7 +111,9 @@ Report check_report(const CheckSettings& settings, const auto& result, bool disa
       disagrees ? "disagree" : (result.agreed > 0 ? "agree" : "inconclusive");
   Report report{fmt::format("{}: {} agreed, {} inconclusive\n",
                             settings.engine
-                                ? fmt::format("source, residual and module on {}", engine)
+                                ? (settings.engine == Engine::Cc
+                                       ? "source, residual and C"
+                                       : fmt::format("source, residual and module on {}", engine))
                                 : "source and residual",
                             result.agreed, result.inconclusive)};
   report.json.set("verdict", verdict)
@@ -189,6 +197,7 @@ Command audit_command() {
       "specialize audit vm.bundle --source vm.stage --wasm deployed.wasm",
       {{"BUNDLE", "", "Bundles, witnesses, or folders of them", Count::AtLeastOne},
        {"--wasm", "FILE", "A deployed module, which must be the bundle's"},
+       {"--c", "FILE", "A file of C, which with its header must be the bundle's"},
        {"--source", "FILE", "Must be the bundle's program, a static value or a parent", Count::Any},
        {"--static", "NAME=VALUE", "A static value that it must have; name all or none", Count::Any},
        {"--expect", "HASH", "The SHA-256 that the bundle must have"},

@@ -26,7 +26,7 @@ tasks::MachineReply perform(const Scope& scope, const tasks::MachineCall& call,
     const Program residual = tasks::compile_scope(scope).residual;
     const std::vector<Value> arguments = tasks::arguments_of(scope, residual, call);
     if (backend.engine) {
-      const Bytes module = emit_runnable(residual, {});
+      const Bytes module = emit_runnable(residual, {}, *backend.engine);
       reply = tasks::reply_of(
           run_on_engine(*backend.engine, {{&residual, module, {{arguments}}}})[0][0]);
     } else {

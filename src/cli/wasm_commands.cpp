@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "artifacts/files.h"
 #include "cli/options.h"
 #include "driver/failure.h"

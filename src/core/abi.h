@@ -28,6 +28,9 @@ enum class ErrorCode : std::uint8_t {
   Memory,
 };
 
+/// In code built for debugging, this global holds the OriginId of an error.
+inline constexpr std::string_view kErrorSite = "debug.site";
+
 ErrorCode error_code(ErrorTag tag);
 
 /// With exceptions, an error's tag is exported under this prefix and the error's name.

@@ -360,21 +360,9 @@ class Evaluator {
       const Type& array = program_.types[type(operand)];
       if (array.mutability != Mutability::Unique || !is_packable(array.element)) continue;
       for (std::size_t index = 0; index < stored(operand).length(); ++index)
-        stored(operand).set_element(index, next_reply(array.element));
+        stored(operand).set_element(index, replies_.next(array.element));
     }
-    give(instruction, import.result == kUnit ? Value() : next_reply(import.result));
-  }
-
-  Value next_reply(TypeId wanted) {
-    if (replies_ == host_.replies.size() && live_.more_replies) {
-      host_.replies = live_.more_replies();
-      replies_ = 0;
-      if (host_.replies.empty()) live_.more_replies = nullptr;
-    }
-    const std::int64_t reply = replies_ < host_.replies.size() ? host_.replies[replies_++] : -1;
-    if (wanted == kBool) return Value::boolean((reply & 1) != 0);
-    if (is_float(wanted)) return {wanted, float_bits(wanted, static_cast<double>(reply))};
-    return {wanted, normalize(wanted, reply)};
+    give(instruction, import.result == kUnit ? Value() : replies_.next(import.result));
   }
 
   // The module of a lifted program.
@@ -459,7 +447,8 @@ class Evaluator {
       case Exit::Jump: start_moving(exit.operands); return enter_block(exit.targets[0]);
       case Exit::Switch: return enter_block(switch_target(exit));
       case Exit::Try: return enter_block(exit.targets[0]);
-      case Exit::Raise: return fail(id_at<ErrorTag>(exit.index), values(exit.operands));
+      case Exit::Raise:
+        return unwind(id_at<ErrorTag>(exit.index), values(exit.operands), exit.origin);
       case Exit::Unreachable:
         refuse("UnreachableReached", "the run reached a block that is marked as unreachable",
                program_.debug.place(exit.origin));
@@ -485,7 +474,13 @@ class Evaluator {
     outcome_.value = std::move(result);
   }
 
+  /// For the instruction that is running.
   void fail(ErrorTag error, std::vector<Value> payload = {}) {
+    unwind(error, std::move(payload), frame_.block->instructions[frame_.next - 1].origin);
+  }
+
+  void unwind(ErrorTag error, std::vector<Value> payload, OriginId origin) {
+    outcome_.origin = origin;
     do {
       const Block& block = *frame_.block;
       if (block.terminator.kind == Exit::Try && frame_.next == block.instructions.size()) {
@@ -518,7 +513,7 @@ class Evaluator {
   std::uint64_t tree_nodes_ = 0;
   std::uint64_t host_calls_ = 0;
   std::uint64_t recorded_bytes_ = 0;  ///< Of the arrays in the host calls.
-  std::size_t replies_ = 0;
+  HostReplies replies_{host_.replies, live_.more_replies};
   Outcome outcome_;
 };
 
@@ -555,6 +550,18 @@ void collect_unique_arrays(const TypeTable& types, const Value& value, std::vect
 }
 
 }  // namespace
+
+Value HostReplies::next(TypeId wanted) {
+  if (used_ == replies_.size() && more_) {
+    replies_ = more_();
+    used_ = 0;
+    if (replies_.empty()) more_ = nullptr;
+  }
+  const std::int64_t reply = used_ < replies_.size() ? replies_[used_++] : -1;
+  if (wanted == kBool) return Value::boolean((reply & 1) != 0);
+  if (is_float(wanted)) return {wanted, float_bits(wanted, static_cast<double>(reply))};
+  return {wanted, normalize(wanted, reply)};
+}
 
 Outcome evaluate(const Program& program, const std::vector<Value>& arguments,
                  const EvaluationLimits& limits, const HostScript& host) {

@@ -22,6 +22,22 @@ struct HostScript {
   std::vector<std::uint64_t> throwing_calls{};
 };
 
+/// Hands out the replies of a script, and then those that `more` gives, until it gives none.
+class HostReplies {
+ public:
+  using More = std::function<std::vector<std::int64_t>()>;
+
+  HostReplies(std::vector<std::int64_t> first, More more)
+      : replies_(std::move(first)), more_(std::move(more)) {}
+
+  Value next(TypeId wanted);
+
+ private:
+  std::vector<std::int64_t> replies_;
+  More more_;
+  std::size_t used_ = 0;
+};
+
 struct HostEvent {
   std::string import{};
   std::vector<Value> arguments{};
@@ -57,6 +73,7 @@ struct Outcome {
   std::vector<Value> payload{};  ///< Of a user's error.
   std::string exhausted{};       ///< What ran out: "steps", "fuel", "memory" or "stack".
   bool caught_exhaustion = false;
+  OriginId origin{};  ///< Of the last error. An engine gives it only for code built for debugging.
   /// With the error that ended the run, if any, this is the effect trace.
   std::vector<HostEvent> host_calls{};
   /// The final contents of each Unique array among the arguments, left to right.

@@ -157,6 +157,7 @@ struct Origin {
   std::uint32_t file = 0;    ///< Into DebugInfo::files.
   std::uint32_t offset = 0;  ///< In bytes.
   std::uint32_t length = 0;
+  NameId guest{};  ///< In a residual made for debugging: the pinned values there, such as "pc=12".
 };
 
 /// Names and source locations. No hash covers them.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "driver/failure.h"
 #include "driver/wasm_input.h"
 #include "policy/budgets.h"
 
@@ -59,6 +60,17 @@ Json describe_derivation(const Derivation& derivation) {
       .set("residual_bytes", result.usage[Counter::ResidualBytes]);
   if (const auto erased = derivation.dispatch_erased()) json.set("dispatch_erased", *erased);
   return json;
+}
+
+std::string_view remark_kind(const Remark& remark) {
+  constexpr std::array<std::string_view, 3> kKinds{"versions", "widened", "not folded"};
+  return kKinds.at(static_cast<std::size_t>(remark.kind));
+}
+
+std::string remark_text(const Remark& remark) {
+  const std::string where = place_text(remark.place);
+  return fmt::format("{}{}{}: {}", printable(where), where.empty() ? "" : ": ", remark_kind(remark),
+                     printable(remark.message));
 }
 
 std::string version_text(Version version) {

@@ -20,6 +20,10 @@ bool is_locked(const Policy& policy, Counter counter);
 /// The hashes, usage and sizes, under the keys that `--json` and vectors use.
 Json describe_derivation(const Derivation& derivation);
 
+/// One line of `--explain`, without its end.
+std::string remark_text(const Remark& remark);
+std::string_view remark_kind(const Remark& remark);
+
 std::string version_text(Version version);
 
 }  // namespace stagecraft

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "driver/request.h"
+#include "native/names.h"
 #include "wasm/loader.h"
 
 namespace stagecraft {
@@ -48,6 +49,21 @@ void Outputs::add_loader(const std::string& path, const Program& program) {
   std::filesystem::path declarations = path;
   declarations.replace_extension(path.ends_with(".mjs") ? ".d.mts" : ".d.ts");
   add(declarations, text_bytes(loader.declarations));
+}
+
+void Outputs::add_c(const std::string& path, const CFiles& files) {
+  add(path, text_bytes(files.source));
+  if (!is_standard_output(path)) add(header_beside(path), text_bytes(files.header));
+}
+
+std::string header_beside(const std::string& path) {
+  return std::filesystem::path(path).replace_extension(".h");
+}
+
+std::string default_prefix(const std::string& path) {
+  return is_standard_output(path)
+             ? "guest"
+             : native::as_identifier(std::filesystem::path(path).stem().string());
 }
 
 void Outputs::add_depfile(const std::string& path) {

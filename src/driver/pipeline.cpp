@@ -42,8 +42,19 @@ Bytes emit_residual(const Derivation& derivation, EmitOptions options) {
   return emit_program(result.residual, derivation.wasm.get(), options);
 }
 
+CFiles emit_residual_c(const Derivation& derivation, EmitOptions options,
+                       const std::string& prefix) {
+  const Specialization& result = derivation.result;
+  options.provenance = provenance_of(result.identity, result.residual_hash);
+  return emit_c(result.residual, options, prefix);
+}
+
+Bytes stored_names(const Program& program, const EmitOptions& options) {
+  return options.debug ? encode_debug_info(program) : encode_names(program);
+}
+
 Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOptions& options,
-                  ByteSpan module) {
+                  ByteSpan module, const CFiles* c) {
   if (input.stages.size() == kMaxStages) {
     refuse("TooManyStages", fmt::format("a bundle may have at most {} stages", kMaxStages), {},
            "give several static values in one step");
@@ -60,7 +71,7 @@ Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOp
                 .pins = request.pins,
                 .budgets = request.budgets,
                 .identity = result.identity,
-                .residual = {result.residual_bytes, keep(encode_names(result.residual))},
+                .residual = {result.residual_bytes, keep(stored_names(result.residual, options))},
                 .residual_hash = result.residual_hash,
                 .usage = result.usage,
                 .dispatch_erased = derivation.dispatch_erased().value_or(false),
@@ -69,7 +80,7 @@ Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOp
   if (input.bundle_file) {
     bundle.parent = *input.bundle_file;
   } else {
-    bundle.source = {keep(encode_program(source)), keep(encode_names(source))};
+    bundle.source = {keep(encode_program(source)), keep(stored_names(source, options))};
   }
   for (std::uint32_t i = 0; i < request.slots.size(); ++i) {
     if (!request.slots[i]) continue;
@@ -83,6 +94,8 @@ Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOp
                       binding->semantics,
                       corevm::binding_hash(*derivation.policy, *binding)};
   }
+  if (c != nullptr)
+    bundle.c = {prefix_of_c(c->source).value_or(""), text_hash(c->source), text_hash(c->header)};
   if (input.wasm) {
     bundle.front_end_version = kLifterVersion;
     bundle.wasm_module = *input.wasm->module.bytes;

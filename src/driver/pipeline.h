@@ -6,6 +6,7 @@
 #include <string>
 
 #include "driver/input.h"
+#include "native/emit_c.h"
 
 namespace stagecraft {
 
@@ -25,10 +26,14 @@ Derivation derive(const Input& input, Request request, const SpecializeOptions& 
 
 /// The module, marked with the hashes that lead to its bundle.
 Bytes emit_residual(const Derivation& derivation, EmitOptions options);
+CFiles emit_residual_c(const Derivation& derivation, EmitOptions options,
+                       const std::string& prefix);
 
-/// The bundle file. `module` is what `emit_residual` gave for `options`.
+/// With their locations if the bundle is for debugging.
+Bytes stored_names(const Program& program, const EmitOptions& options);
+/// The bundle file. `module` is what `emit_residual` gave for `options`, and so is any `c`.
 Bytes make_bundle(const Input& input, const Derivation& derivation, const EmitOptions& options,
-                  ByteSpan module);
+                  ByteSpan module, const CFiles* c = nullptr);
 
 /// The request that a bundle stores, with values of the types of `source`.
 Request restore_request(const Bundle& bundle, const Program& source);

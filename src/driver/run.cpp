@@ -87,7 +87,11 @@ std::string Console::rest(const Outcome& outcome) const {
   return pending_ + output + (is_open && !lines.empty() ? "\n" : "") + lines;
 }
 
-Bytes emit_runnable(const Program& program, EmitOptions options) {
+Bytes emit_runnable(const Program& program, EmitOptions options, Engine engine) {
+  if (engine == Engine::Cc) {
+    const std::string text = emit_c(program, options, "guest").source;
+    return {text.begin(), text.end()};
+  }
   try {
     return emit_module(program, options);
   } catch (const Refusal& refusal) {
@@ -118,7 +122,8 @@ std::vector<Outcome> run_subject(const Subject& subject, const std::vector<Engin
   const Program& program = subject.program;
   if (settings.engine) {
     std::vector<EngineJob> jobs;
-    jobs.push_back({&program, emit_runnable(program, subject.marked(settings.emit)), calls});
+    jobs.push_back(
+        {&program, emit_runnable(program, subject.marked(settings.emit), *settings.engine), calls});
     return std::move(run_on_engine(*settings.engine, jobs)[0]);
   }
   const std::vector<Export> entries = entries_of(program);
@@ -176,19 +181,23 @@ Json describe_outcome(const Program& program, const Outcome& outcome) {
   return json;
 }
 
-std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome) {
+std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome,
+                                          bool debug) {
   if (outcome.kind == Outcome::Kind::Returned) return std::nullopt;
-  if (outcome.kind == Outcome::Kind::Exhausted) {
-    return Diagnostic{.code = "Exhausted",
-                      .message = "the program ran out of " + outcome.exhausted,
-                      .remedy = outcome.exhausted == "steps"
-                                    ? "raise --steps, or run it as Wasm with --engine node"
-                                    : ""};
+  Diagnostic failure{.code = "Exhausted", .message = "the program ran out of " + outcome.exhausted};
+  if (outcome.kind == Outcome::Kind::Raised) {
+    failure = {"UncaughtError",
+               "the program raised " + printable_name(error_name(program, outcome.error)) +
+                   (outcome.payload.empty() ? "" : argument_list(program.types, outcome.payload))};
+  } else if (outcome.exhausted == "steps") {
+    failure.remedy = "raise --steps, or run it as Wasm with --engine node";
+    return failure;
   }
-  return Diagnostic{
-      .code = "UncaughtError",
-      .message = "the program raised " + printable_name(error_name(program, outcome.error)) +
-                 (outcome.payload.empty() ? "" : argument_list(program.types, outcome.payload))};
+  if (!debug || !program.debug.origins.contains(outcome.origin)) return failure;
+  failure.place = program.debug.place(outcome.origin);
+  const std::string& guest = program.debug.names[program.debug.origins[outcome.origin].guest];
+  if (!guest.empty()) failure.message += " at " + guest;
+  return failure;
 }
 
 }  // namespace stagecraft

@@ -45,8 +45,8 @@ bool reads_input(const Program& program);
 /// A host whose replies are the bytes of a file.
 HostScript host_reading(const std::string& path);
 
-/// The module, with Wasm exceptions if the program needs them.
-Bytes emit_runnable(const Program& program, EmitOptions options);
+/// What the engine takes: C, or else the module, with Wasm exceptions if the program needs them.
+Bytes emit_runnable(const Program& program, EmitOptions options, Engine engine = Engine::Node);
 
 /// Makes the calls in order, on one instance; the last outcome has its state. An engine gets a
 /// module with Wasm exceptions if the program needs them.
@@ -56,6 +56,8 @@ std::vector<Outcome> run_subject(const Subject& subject, const std::vector<Engin
 /// The ending, the written arrays and the host calls other than `getchar` and `putchar`.
 Json describe_outcome(const Program& program, const Outcome& outcome);
 Json describe_state(const Program& program, const Outcome& outcome);
-std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome);
+/// With `debug`, it is placed in the interpreter and in the guest.
+std::optional<Diagnostic> outcome_failure(const Program& program, const Outcome& outcome,
+                                          bool debug = false);
 
 }  // namespace stagecraft

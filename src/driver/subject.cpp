@@ -71,8 +71,8 @@ Subject Subject::unspecialized(Input input, const Settings& settings) {
           is_residual ? input.stages.back().options.provenance : std::nullopt, input.wasm};
 }
 
-Subject Subject::specialized(const Input& input, const Settings& settings) {
-  Specialization result = derive(input, make_request(input, settings)).result;
+Subject Subject::specialized(const Input& input, const Settings& settings, bool debug) {
+  Specialization result = derive(input, make_request(input, settings), {.debug = debug}).result;
   return {std::move(result.residual), provenance_of(result.identity, result.residual_hash),
           input.wasm};
 }

@@ -17,7 +17,7 @@ struct Subject {
 
   /// The input itself, with its static values passed as constants.
   static Subject unspecialized(Input input, const Settings& settings);
-  static Subject specialized(const Input& input, const Settings& settings);
+  static Subject specialized(const Input& input, const Settings& settings, bool debug = false);
   /// `options`, with the hashes that a module of this subject carries.
   EmitOptions marked(EmitOptions options) const;
   Bytes emit(const EmitOptions& options) const;

@@ -276,8 +276,9 @@ std::uint32_t require_export(const lift::Module& module, const std::string& name
 
 Bytes emit_program(const Program& program, const WasmInput* input, const EmitOptions& options) {
   if (input == nullptr) return emit_module(program, options);
-  if (options.fuel != 0 || options.stack_budget != 0 || options.verify_passes) {
-    refuse("WrongUsage", "--fuel, --stack-budget and --verify-passes are not for a Wasm module", {},
+  if (options.fuel != 0 || options.stack_budget != 0 || options.verify_passes || options.debug) {
+    refuse("WrongUsage",
+           "--fuel, --stack-budget, --debug and --verify-passes are not for a Wasm module", {},
            "most of its code is copied as it is; `specialize check` tests the rest");
   }
   const std::size_t requests = input->preparation.destinations.size();

@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "core/text.h"
+#include "engines/native_engine.h"
 #include "engines/process.h"
 #include "engines/protocol.h"
 
@@ -29,6 +31,7 @@ constexpr std::array<EngineRecord, kAllEngines.size()> kEngineRecords{{
     {"deno", "deno", "STAGECRAFT_DENO"},
     {"bun", "bun", "STAGECRAFT_BUN"},
     {"wasmtime", "python3", "STAGECRAFT_PYTHON"},
+    {"cc", "cc", "STAGECRAFT_CC"},
 }};
 
 const EngineRecord& record_of(Engine engine) { return kEngineRecords[index_of(engine)]; }
@@ -66,9 +69,40 @@ ProcessRequest engine_process(std::vector<std::string> command) {
          fmt::format("{} ended with status {}: {}", record.name, result.status, result.errors));
 }
 
+std::string require_program(Engine engine, const EngineTuning& tuning) {
+  if (!tuning.program.empty()) return tuning.program;
+  if (std::optional<std::string> program = engine_program(engine)) return std::move(*program);
+  const EngineRecord& record = record_of(engine);
+  refuse("EngineMissing", fmt::format("cannot find the engine {}", record.name), {},
+         fmt::format("put {} on PATH, or set {} to its path", record.program, record.variable));
+}
+
+void converse(Engine engine, std::vector<std::string> command, unsigned time_limit_seconds,
+              const EngineTuning& tuning, const std::function<void(Conversation&)>& work) {
+  ProcessRequest request = engine_process(std::move(command));
+  request.time_limit_seconds = time_limit_seconds;
+  for (const auto& [name, value] : tuning.environment) request.environment[name] = value;
+
+  Conversation runner(request);
+  try {
+    work(runner);
+  } catch (const Conversation::Ended&) {
+    refuse_ending(engine, runner.wait(), time_limit_seconds);
+  }
+}
+
 }  // namespace
 
 std::string_view engine_name(Engine engine) { return record_of(engine).name; }
+
+std::optional<Engine> engine_named(std::string_view name) {
+  for (const Engine engine : kAllEngines) {
+    if (name == engine_name(engine)) return engine;
+  }
+  if (name == "eval") return std::nullopt;
+  refuse("WrongUsage", "there is no engine " + printable_name(name), {},
+         "use eval, " + comma_list(kAllEngines, engine_name));
+}
 
 std::optional<std::string> engine_program(Engine engine) {
   const char* chosen = std::getenv(record_of(engine).variable);
@@ -84,35 +118,33 @@ bool is_installed(Engine engine) {
 
 void engines::with_runner(Engine engine, unsigned time_limit_seconds, const EngineTuning& tuning,
                           const std::function<void(Conversation&)>& work) {
-  const EngineRecord& record = record_of(engine);
-  const std::optional<std::string> program = engine_program(engine);
-  if (!program) {
-    refuse("EngineMissing", fmt::format("cannot find the engine {}", record.name), {},
-           fmt::format("put {} on PATH, or set {} to its path", record.program, record.variable));
+  if (engine == Engine::Cc) {
+    refuse("WrongUsage", "--engine cc is not for a Wasm module", {}, "use a Wasm engine, or eval");
   }
-  ProcessRequest request = engine_process(runner_command(engine, *program, tuning.flags));
-  request.time_limit_seconds = time_limit_seconds;
-  for (const auto& [name, value] : tuning.environment) request.environment[name] = value;
-
-  Conversation runner(request);
-  try {
-    work(runner);
-  } catch (const Conversation::Ended&) {
-    refuse_ending(engine, runner.wait(), time_limit_seconds);
-  }
+  converse(engine, runner_command(engine, require_program(engine, tuning), tuning.flags),
+           time_limit_seconds, tuning, work);
 }
 
 std::vector<std::vector<Outcome>> run_on_engine(Engine engine, const std::vector<EngineJob>& jobs,
                                                 unsigned time_limit_seconds,
                                                 const EngineTuning& tuning) {
   std::vector<std::vector<Outcome>> outcomes;
-  engines::with_runner(engine, time_limit_seconds, tuning, [&](Conversation& runner) {
+  const auto run_all = [&](Conversation& runner) {
     for (const EngineJob& job : jobs) {
       const std::string name =
           fmt::format("on {}, module {}", engine_name(engine), outcomes.size());
-      outcomes.push_back(engines::run_job(runner, job, name));
+      outcomes.push_back(engine == Engine::Cc
+                             ? engines::NativeRunner::run(runner, outcomes.size(), job)
+                             : engines::run_job(runner, job, name));
     }
-  });
+  };
+  if (engine == Engine::Cc) {
+    const engines::NativeRunner built(require_program(engine, tuning), jobs, time_limit_seconds,
+                                      tuning);
+    converse(engine, {built.program()}, time_limit_seconds, tuning, run_all);
+  } else {
+    engines::with_runner(engine, time_limit_seconds, tuning, run_all);
+  }
   return outcomes;
 }
 

@@ -1,4 +1,4 @@
-// Runs modules on real Wasm engines, in a child process.
+// Runs modules on real Wasm engines, and C after the system's compiler, in a child process.
 #pragma once
 
 #include <array>
@@ -14,13 +14,16 @@
 
 namespace stagecraft {
 
-enum class Engine : std::uint8_t { Node, Deno, Bun, Wasmtime };
-inline constexpr std::array kAllEngines{Engine::Node, Engine::Deno, Engine::Bun, Engine::Wasmtime};
+enum class Engine : std::uint8_t { Node, Deno, Bun, Wasmtime, Cc };
+inline constexpr std::array kAllEngines{Engine::Node, Engine::Deno, Engine::Bun, Engine::Wasmtime,
+                                        Engine::Cc};
 
 std::string_view engine_name(Engine engine);
+/// Nothing for "eval". Refuses an unknown name.
+std::optional<Engine> engine_named(std::string_view name);
 
 /// The path of the program that runs the engine, which for Wasmtime is a Python with its package.
-/// It is found on PATH, unless STAGECRAFT_NODE, _DENO, _BUN or _PYTHON names it.
+/// It is found on PATH, unless STAGECRAFT_NODE, _DENO, _BUN, _PYTHON or _CC names it.
 std::optional<std::string> engine_program(Engine engine);
 bool is_installed(Engine engine);
 
@@ -28,6 +31,7 @@ bool is_installed(Engine engine);
 struct EngineTuning {
   std::vector<std::string> flags{};  ///< For Wasmtime, NAME=VALUE of its Config.
   std::map<std::string, std::string> environment{};
+  std::string program{};  ///< In place of the engine's usual one.
 };
 
 struct EngineCall {
@@ -40,7 +44,7 @@ struct EngineCall {
 /// One instance of a module, and the calls to make on it in order.
 struct EngineJob {
   const Program* program = nullptr;  ///< What the module was emitted from; it gives the signature.
-  Bytes module{};
+  Bytes module{};                    ///< For Engine::Cc, the file of C.
   std::vector<EngineCall> calls{};
 };
 

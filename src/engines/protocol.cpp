@@ -9,6 +9,8 @@
 #include "core/analysis.h"
 #include "core/state.h"
 #include "hashing/digest.h"
+#include "wasm/binary.h"
+#include "wasm/debug.h"
 
 namespace stagecraft::engines {
 namespace {
@@ -70,7 +72,10 @@ Json signatures_json(const Program& program) {
 class RemoteInstance {
  public:
   RemoteInstance(Conversation& runner, const EngineJob& job, std::string name)
-      : runner_(runner), program_(*job.program), name_(std::move(name)) {
+      : runner_(runner),
+        program_(*job.program),
+        name_(std::move(name)),
+        has_sites_(wasm::find_custom_section(job.module, wasm::kSitesSection).has_value()) {
     send({{"load", signatures_json(program_)}});
     runner_.send(as_text(job.module));
     const Json answer = receive();
@@ -92,6 +97,8 @@ class RemoteInstance {
     std::vector<HostEvent> host_calls;
     Outcome outcome = read_ending(play_host(call, host_calls));
     outcome.host_calls = std::move(host_calls);
+    if (has_sites_ && outcome.kind != Outcome::Kind::Returned)
+      outcome.origin = OriginId{read_global(abi::kErrorSite).value_or(0)};
     for (const auto& [array, address] : placed_) {
       if (program_.types[array.type()].mutability != Mutability::Unique) continue;
       outcome.written_arrays.push_back(read_array(array.type(), address, array.length()));
@@ -114,10 +121,7 @@ class RemoteInstance {
 
   Json pass_arguments(const std::vector<Value>& arguments) {
     const std::vector<TypeId> types = parameter_types(*called_);
-    if (arguments.size() != types.size()) {
-      refuse("WrongArgumentCount", fmt::format("the entry takes {} arguments, but {} were given",
-                                               types.size(), arguments.size()));
-    }
+    check_argument_count(types.size(), arguments.size());
     placed_.clear();
     Json leaves = Json::array();
     for (std::size_t i = 0; i < types.size(); ++i) {
@@ -180,32 +184,20 @@ class RemoteInstance {
     if (answer.contains("results")) {
       return {.value = read_values({called_->result}, answer.at("results"), fetch_).front()};
     }
-    if (answer.contains("host_threw")) return raised(ErrorTag::Host);
-    switch (static_cast<abi::ErrorCode>(answer.value("error", 0))) {
-      case abi::ErrorCode::Overflow: return raised(ErrorTag::Overflow);
-      case abi::ErrorCode::Bounds: return raised(ErrorTag::Bounds);
-      case abi::ErrorCode::DivisionByZero: return raised(ErrorTag::DivisionByZero);
-      case abi::ErrorCode::StaleCell: return raised(ErrorTag::StaleCell);
-      case abi::ErrorCode::User: return read_user_error(answer);
-      case abi::ErrorCode::Stack: return exhausted("stack");
-      case abi::ErrorCode::Fuel: return exhausted("fuel");
-      case abi::ErrorCode::Memory: return exhausted("memory");
-      case abi::ErrorCode::None: break;
-    }
-    fail("failed without setting `error`: " + answer.at("failure").get<std::string>());
+    if (answer.contains("host_threw")) return failure_of(abi::ErrorCode::None, 0);
+    const int code = answer.value("error", 0);
+    if (code <= 0 || code > static_cast<int>(abi::ErrorCode::Memory))
+      fail("failed without setting `error`: " + answer.at("failure").get<std::string>());
+    Outcome outcome = failure_of(static_cast<abi::ErrorCode>(code), answer.value("error_id", 0U));
+    if (code == static_cast<int>(abi::ErrorCode::User))
+      outcome.payload = read_payload(index_of(outcome.error));
+    return outcome;
   }
 
-  static Outcome raised(ErrorTag tag) { return {.kind = Outcome::Kind::Raised, .error = tag}; }
-
-  static Outcome exhausted(const std::string& resource) {
-    return {.kind = Outcome::Kind::Exhausted, .exhausted = resource};
-  }
-
-  Outcome read_user_error(const Json& answer) {
-    const std::size_t tag =
-        index_of(ErrorTag::FirstUser) + std::size_t{answer.value("error_id", 0U)};
+  std::vector<Value> read_payload(std::size_t tag) {
     const std::vector<Constructor>& errors = program_.types[program_.error_type].constructors;
-    if (tag >= errors.size()) fail("set `error_id` to an error that it does not declare");
+    if (tag < index_of(ErrorTag::FirstUser) || tag >= errors.size())
+      fail("set `error_id` to an error that it does not declare");
     std::vector<TypeId> types;
     for (const Field& field : errors[tag].fields) types.push_back(field.type);
     send({{"payload", signature_json(program_, std::string(abi::kTagPrefix) + errors[tag].name,
@@ -222,9 +214,15 @@ class RemoteInstance {
       send({{"globals", globals}});
       payload = receive();
     }
-    Outcome outcome = raised(id_at<ErrorTag>(tag));
-    if (!payload.is_null()) outcome.payload = read_values(types, payload, fetch_);
-    return outcome;
+    return payload.is_null() ? std::vector<Value>() : read_values(types, payload, fetch_);
+  }
+
+  /// Nothing if the module does not export it.
+  std::optional<std::uint32_t> read_global(std::string_view name) {
+    send({{"globals", Json::array({Json::array({name, "i32"})})}});
+    const Json answer = receive();
+    if (answer.is_null()) return std::nullopt;
+    return static_cast<std::uint32_t>(read_values({kU32}, answer, {})[0].bits());
   }
 
   std::vector<Value> read_values(const std::vector<TypeId>& types, const Json& bits,
@@ -256,9 +254,9 @@ class RemoteInstance {
   }
 
   std::vector<Value> read_state() {
-    send({{"globals", Json::array({Json::array({abi::kStateAddress, "i32"})})}});
-    const auto address = static_cast<std::uint32_t>(read_values({kU32}, receive(), {})[0].bits());
-    return decode_state(program_, as_bytes(read_memory(address, lay_out_state(program_).bytes)),
+    const std::optional<std::uint32_t> address = read_global(abi::kStateAddress);
+    if (!address) fail("does not say where its state is");
+    return decode_state(program_, as_bytes(read_memory(*address, lay_out_state(program_).bytes)),
                         fetch_);
   }
 
@@ -269,6 +267,7 @@ class RemoteInstance {
   Conversation& runner_;
   const Program& program_;
   std::string name_;
+  bool has_sites_;
   std::vector<Export> entries_ = entries_of(program_);
   const Function* called_ = nullptr;
   std::vector<std::pair<Value, std::uint32_t>> placed_;  ///< The call's arrays and their addresses.
@@ -277,6 +276,34 @@ class RemoteInstance {
 };
 
 }  // namespace
+
+void check_argument_count(std::size_t wanted, std::size_t given) {
+  if (given == wanted) return;
+  refuse("WrongArgumentCount",
+         fmt::format("the entry takes {} arguments, but {} were given", wanted, given));
+}
+
+Outcome failure_of(abi::ErrorCode code, std::size_t error_id) {
+  const auto raised = [](ErrorTag tag) {
+    return Outcome{.kind = Outcome::Kind::Raised, .error = tag};
+  };
+  const auto exhausted = [](const char* resource) {
+    return Outcome{.kind = Outcome::Kind::Exhausted, .exhausted = resource};
+  };
+  switch (code) {
+    case abi::ErrorCode::None: return raised(ErrorTag::Host);
+    case abi::ErrorCode::Overflow: return raised(ErrorTag::Overflow);
+    case abi::ErrorCode::Bounds: return raised(ErrorTag::Bounds);
+    case abi::ErrorCode::DivisionByZero: return raised(ErrorTag::DivisionByZero);
+    case abi::ErrorCode::StaleCell: return raised(ErrorTag::StaleCell);
+    case abi::ErrorCode::User:
+      return raised(id_at<ErrorTag>(index_of(ErrorTag::FirstUser) + error_id));
+    case abi::ErrorCode::Stack: return exhausted("stack");
+    case abi::ErrorCode::Fuel: return exhausted("fuel");
+    case abi::ErrorCode::Memory: break;
+  }
+  return exhausted("memory");
+}
 
 std::vector<Outcome> run_job(Conversation& runner, const EngineJob& job, const std::string& name) {
   try {

@@ -18,6 +18,7 @@
 #include <string>
 #include <vector>
 
+#include "core/abi.h"
 #include "engines/engines.h"
 #include "engines/process.h"
 
@@ -26,6 +27,10 @@ namespace stagecraft::engines {
 /// Starts an engine's runner for the length of `work`, and refuses if it ends before that.
 void with_runner(Engine engine, unsigned time_limit_seconds, const EngineTuning& tuning,
                  const std::function<void(Conversation&)>& work);
+
+void check_argument_count(std::size_t wanted, std::size_t given);
+/// Without a payload. ErrorCode::None stands for the error of a host function.
+Outcome failure_of(abi::ErrorCode code, std::size_t error_id);
 
 /// `name` stands for the module in refusals.
 std::vector<Outcome> run_job(Conversation& runner, const EngineJob& job, const std::string& name);

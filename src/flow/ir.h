@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -129,6 +130,14 @@ struct Function {
   IdVector<ValueId, Instruction> values{};
   IdVector<BlockId, Block> blocks{};  ///< No edge leads to kEntry.
   std::vector<std::vector<ValueId>> argument_lists{};
+  IdVector<ValueId, OriginId> origins{};  ///< Only for debugging, and not of the newest values.
+
+  OriginId origin_of(ValueId id) const { return origins.contains(id) ? origins[id] : OriginId{}; }
+  void set_origin(ValueId id, OriginId origin) {
+    if (origin == OriginId{}) return;
+    if (!origins.contains(id)) origins.resize(index_of(id) + 1);
+    origins[id] = origin;
+  }
 
   const std::vector<ValueId>& parameters() const { return blocks[kEntry].parameters; }
 
@@ -200,6 +209,8 @@ struct Module {
   /// Increasing.
   std::vector<std::uint32_t> hidden_classes{};
   IdVector<NameId, std::string> names{std::string{}};
+  /// Only for debugging: the origins that the global abi::kErrorSite may be given.
+  std::set<OriginId> sites{};
 
   std::size_t constant_bytes() const {
     const std::uint32_t end = heap_address < state_address ? heap_address : state_address;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/effects.h"
 #include "lift/encoder.h"
 #include "lift/intrinsics.h"

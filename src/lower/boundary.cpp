@@ -53,8 +53,12 @@ class ArgumentCheck {
     ArrayCode code(b_, runtime_);
     const abi::ElementLayout& layout = shapes_.layout(element);
     const ValueId size = code.size_in_bytes(layout, array.length);
-    const ValueId end = b_.binary(Op::Add, b_.cast(kU64, array.address), size);
-    b_.require(b_.binary(Op::Le, end, runtime_.memory_bytes(b_)), ErrorTag::Bounds);
+    if (runtime_.target().borrows_arrays) {
+      runtime_.require_memory();
+    } else {
+      const ValueId end = b_.binary(Op::Add, b_.cast(kU64, array.address), size);
+      b_.require(b_.binary(Op::Le, end, runtime_.memory_bytes(b_)), ErrorTag::Bounds);
+    }
     if (!can_be_invalid(element)) return;
     b_.for_each_step(b_.cast(kU32, size), layout.stride, [&](ValueId position) {
       check(element, code.load_element(layout, array.address, position));

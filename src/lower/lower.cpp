@@ -192,9 +192,9 @@ class EntryLowering {
 
 }  // namespace
 
-Module lower(const Program& program, bool exceptions) {
+Module lower(const Program& program, const Target& target) {
   const TailGroups groups(program);
-  const Survey survey(program, groups, exceptions);
+  const Survey survey(program, groups, target.exceptions);
   const std::vector<stagecraft::Export> entries = entries_of(program);
   Module module{.names = program.debug.names};
   for (const stagecraft::Export& entry : entries) {
@@ -205,8 +205,8 @@ Module lower(const Program& program, bool exceptions) {
   const auto group_count = static_cast<std::uint32_t>(groups.heads().size());
   const auto first_group = static_cast<std::uint32_t>(entries.size() - groups.entry_groups());
   module.functions.resize(first_group + group_count);
-  Shapes shapes(program, exceptions);
-  Runtime runtime(module, survey.has_cells);
+  Shapes shapes(program, target.exceptions);
+  Runtime runtime(module, survey.has_cells, target);
   const StoragePlan storage = plan_storage(program, groups.reachable());
   for (const TypeId container : storage.containers) shapes.keep_arrays_apart(container);
   LoweringContext context{program, groups, shapes, runtime, storage, first_group};

@@ -117,13 +117,44 @@ class GroupLowering {
     std::span<const stagecraft::Instruction> instructions = node.source->instructions;
     const bool is_try = node.source->terminator.kind == CoreExit::Try;
     for (const auto& instruction : instructions.first(instructions.size() - (is_try ? 1 : 0))) {
-      node.member->code.lower(instruction, once);
+      if (context_.runtime.target().debug) {
+        lower_for_debugging(node.member->code, instruction, once);
+      } else {
+        node.member->code.lower(instruction, once);
+      }
     }
+    const CoreTerminator& exit = node.source->terminator;
     if (is_try) {
       lower_try(*node.member, *node.source, once);
     } else {
-      lower_exit(*node.member, node.source->terminator);
+      lower_exit(*node.member, exit);
     }
+    mark_new_values(is_try ? instructions.back().origin : exit.origin);
+  }
+
+  /// A failed check sets the site on its way out, so that a run without errors pays nothing for it,
+  /// and no pass can take one check's error for another's.
+  void lower_for_debugging(InstructionLowering& code, const stagecraft::Instruction& instruction,
+                           bool once) {
+    using enum OpTrait;
+    if (has_trait(instruction.op, Calls | Host | Allocates | Cells))
+      context_.runtime.set_site(b_, instruction.origin);
+    b_.set_handler([&](ErrorTag error) {
+      const BlockId checking = b_.block();
+      const BlockId failed = b_.add_block();
+      context_.runtime.set_site(b_.move_to(failed), instruction.origin);
+      b_.finish({.kind = Exit::Raise, .error = error});
+      b_.move_to(checking);
+      return Edge{failed};
+    });
+    code.lower(instruction, once);
+    b_.set_handler({});
+    mark_new_values(instruction.origin);
+  }
+
+  void mark_new_values(OriginId origin) {
+    Function& function = b_.function();
+    if (context_.runtime.target().debug) function.origins.resize(function.values.size(), origin);
   }
 
   void lower_exit(Member& member, const CoreTerminator& exit) {
@@ -144,6 +175,7 @@ class GroupLowering {
       case CoreExit::Raise:
         if (exit.index == index_of(ErrorTag::Host) && !context_.shapes.has_exceptions())
           return b_.finish({});
+        context_.runtime.set_site(b_, exit.origin);
         return b_.finish({.kind = Exit::Raise,
                           .error = id_at<ErrorTag>(exit.index),
                           .operands = member.code.leaves(exit.operands)});
@@ -156,6 +188,7 @@ class GroupLowering {
     const auto callee = id_at<FunctionId>(exit.index);
     Values arguments = member.code.leaves(exit.operands);
     if (jumps_to_function(member, exit)) return jump_to(first_node(callee), std::move(arguments));
+    context_.runtime.set_site(b_, exit.origin);
     b_.give_back(b_.results(context_.call(b_, callee, arguments), b_.function().results));
   }
 
@@ -183,6 +216,7 @@ class GroupLowering {
   void lower_try(Member& member, const CoreBlock& block, bool once) {
     const stagecraft::Instruction& instruction = block.instructions.back();
     const BlockId handler = block_of(member.first_node + index_of(block.terminator.targets[1]));
+    context_.runtime.set_site(b_, instruction.origin);
     if (instruction.op == Op::Call || instruction.op == Op::HostCall ||
         instruction.op == Op::Foreign) {
       lower_protected_call(member.code, instruction, handler);

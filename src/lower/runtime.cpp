@@ -38,8 +38,16 @@ void grow_memory_to(Builder& builder, ValueId end, ValueId size) {
 
 }  // namespace
 
-Runtime::Runtime(Module& module, bool has_cells) : module_(module), has_cells_(has_cells) {
+Runtime::Runtime(Module& module, bool has_cells, const Target& target)
+    : module_(module), has_cells_(has_cells), target_(target) {
   module_.static_bytes = kFirstAddress;
+  if (target.debug) global(abi::kErrorSite);
+}
+
+void Runtime::set_site(Builder& builder, OriginId origin) {
+  if (!target_.debug) return;
+  module_.sites.insert(origin);
+  set(builder, abi::kErrorSite, builder.constant(kU32, index_of(origin)));
 }
 
 std::uint32_t Runtime::place_constant(const Bytes& bytes) {
@@ -185,6 +193,7 @@ void Runtime::start_call(Builder& entry) {
 void Runtime::finish() {
   if (!module_.has_memory) return;
   module_.globals[global(kHostTop)].initial = module_.static_bytes;
+  if (target_.borrows_arrays) return;
   const FunctionId alloc =
       define("alloc", {kU32}, {kU32}, [this](Builder& body, const Values& size) {
         body.give_back({bump(body, kHostTop, body.cast(kU64, size[0]))});

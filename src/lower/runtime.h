@@ -15,6 +15,7 @@
 #include "core/program.h"
 #include "flow/builder.h"
 #include "lower/heap.h"
+#include "lower/lower.h"
 
 namespace stagecraft::flow {
 
@@ -26,7 +27,11 @@ inline constexpr std::uint32_t kCellClass = 1, kUnassignedClass = 2;
 class Runtime {
  public:
   /// The functions of the program must have their places in `module` already.
-  Runtime(Module& module, bool has_cells);
+  Runtime(Module& module, bool has_cells, const Target& target);
+
+  const Target& target() const { return target_; }
+  /// For debugging: an error from here on has this origin.
+  void set_site(Builder& builder, OriginId origin);
 
   /// The address of constant bytes. All constants come before the first fixed array.
   std::uint32_t place_constant(const Bytes& bytes);
@@ -52,6 +57,7 @@ class Runtime {
   void release(Builder& builder, ValueId mark);
   /// Keeps all that is in the arena now until `main` ends, whatever is released.
   void keep_arena(Builder& builder);
+  void require_memory() { module_.has_memory = true; }
   /// The size of memory, as a U64.
   ValueId memory_bytes(Builder& builder);
 
@@ -77,6 +83,7 @@ class Runtime {
 
   Module& module_;
   bool has_cells_;
+  Target target_;
   std::optional<Heap> heap_;
   std::map<std::string, FunctionId> functions_;
 };

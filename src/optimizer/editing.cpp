@@ -118,6 +118,7 @@ void compact(Function& function) {
         instruction.bits = result.argument_lists.size() - 1;
       }
       new_values[value] = result.values.add(instruction);
+      result.set_origin(new_values[value], function.origin_of(value));
     }
     value = new_values[value];
   };

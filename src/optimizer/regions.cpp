@@ -123,7 +123,9 @@ ValueId Copier::copy_value(ValueId original) {
       instruction.inputs[i] = (*this)(instruction.inputs[i]);
     }
   }
-  return values_[original] = target_.values.add(instruction);
+  const ValueId copy = target_.values.add(instruction);
+  target_.set_origin(copy, source_.origin_of(original));
+  return values_[original] = copy;
 }
 
 ValueId Copier::operator()(ValueId original) {

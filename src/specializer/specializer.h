@@ -29,6 +29,8 @@ struct SpecializeOptions {
   bool explain = false;
   /// Called now and then during a long run, with the usage so far.
   std::function<void(const Counters&)> progress{};
+  /// Adds pinned values to the residual's origins and function names, which no hash covers.
+  bool debug = false;
 };
 
 /// The hashes that name a request.

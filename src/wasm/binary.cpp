@@ -130,7 +130,7 @@ class Encoder : public lift::Encoder {
   }
 };
 
-Bytes encode_body(const Body& body, const std::string& name) {
+Bytes encode_body(const Body& body, const std::string& name, std::vector<Mark>& marks) {
   std::vector<std::pair<std::size_t, ValueType>> runs;
   for (const ValueType local : body.locals) {
     if (runs.empty() || runs.back().second != local) runs.emplace_back(0, local);
@@ -142,7 +142,12 @@ Bytes encode_body(const Body& body, const std::string& name) {
     out.number(count);
     out.type(type);
   }
-  for (const Code& code : body.code) out.instruction(code, body);
+  auto mark = body.marks.begin();
+  for (std::size_t position = 0; position < body.code.size(); ++position) {
+    if (mark != body.marks.end() && mark->position == position)
+      marks.push_back({out.bytes.size(), (mark++)->origin});
+    out.instruction(body.code[position], body);
+  }
   out.instruction({Opcode::End}, body);
   kBodyLimit.check(out.bytes.size(), "function", name);
   for (const auto& clauses : body.catch_lists) kCatchLimit.check(clauses.size(), "function", name);
@@ -221,14 +226,25 @@ void encode_instruction(const Code& code, const Body& body, lift::Encoder& out) 
   out.bytes = std::move(own.bytes);
 }
 
-Bytes encode_binary(const Image& image) {
+Bytes encode_binary(const Image& image, std::vector<Mark>& marks) {
   check_declarations(image);
   Encoder module;
   module.raw(kPreamble);
   encode_declarations(image, module);
+  // A size stands before its contents, so a position is known only from their end.
+  const auto move_marks = [&](std::size_t first, std::size_t distance) {
+    for (Mark& mark : std::span(marks).subspan(first)) mark.position += distance;
+  };
+  std::size_t code_bytes = 0;
   module.section(Section::Code, image.bodies.size(), [&](Encoder& out, std::size_t index) {
-    out.sized(encode_body(image.bodies[index], image.functions[image.import_count() + index].name));
+    const std::size_t first = marks.size();
+    const Bytes body =
+        encode_body(image.bodies[index], image.functions[image.import_count() + index].name, marks);
+    out.sized(body);
+    code_bytes = out.bytes.size();
+    move_marks(first, code_bytes - body.size());
   });
+  move_marks(0, module.bytes.size() - code_bytes);
   module.section(Section::Data, image.data.empty() ? 0 : 1, [&](Encoder& out, std::size_t) {
     out.byte(0);  // It is active, in memory 0.
     out.constant_expression(ValueType::I32, image.data_address);

@@ -8,8 +8,9 @@
 
 namespace stagecraft::wasm {
 
-/// With a name section. Refuses a module that some engine would.
-Bytes encode_binary(const Image& image);
+/// With a name section. Refuses a module that some engine would. `marks` gets those of all bodies,
+/// by their position in the bytes.
+Bytes encode_binary(const Image& image, std::vector<Mark>& marks);
 void encode_instruction(const Code& code, const Body& body, lift::Encoder& out);
 
 void append_custom_section(Bytes& module, std::string_view name, ByteSpan contents);

@@ -37,7 +37,16 @@ struct EmitOptions {
   /// test what large ones go through.
   std::size_t piece_weight = 0;
   std::uint32_t linked_bytes = 0;  ///< What a linked program's memory has from the start.
+  bool debug = false;              ///< Errors tell their places, and code has its source lines.
 };
+
+namespace flow {
+struct Module;
+}
+
+/// The graph that a module or, if `is_native`, a C file is written from.
+flow::Module finished_flow(const Program& program, const EmitOptions& options,
+                           bool is_native = false);
 
 namespace wasm {
 struct Image;

@@ -102,6 +102,7 @@ class FunctionWriter {
       return error == ErrorTag::Host ? out_.emit(Opcode::ThrowRef) : trap(error);
     const abi::ErrorCode code = code_of_error(error);
     if (code != abi::ErrorCode::None) set_global(kErrorGlobal, static_cast<Bits>(code));
+    if (code == abi::ErrorCode::Fuel && symbols_.has_site()) set_global(kFirstOwnGlobal, 0);
     if (code == abi::ErrorCode::User) {
       set_global(kErrorIdGlobal, index_of(error) - index_of(ErrorTag::FirstUser));
     }
@@ -164,10 +165,21 @@ class FunctionWriter {
     const flow::Terminator& exit = block.terminator;
     for (std::span<const ValueId> rest = block.instructions; !rest.empty();
          rest = rest.subspan(1)) {
+      if (trees_.placements[rest[0]] >= Placement::Local) mark(rest[0]);
       if (exit.kind == flow::Exit::Try && rest[0] == exit.operands[0]) return write_try(exit, rest);
       write_instruction(rest);
     }
+    if (!exit.operands.empty() && trees_.placements[exit.operands[0]] == Placement::Inline)
+      mark(exit.operands[0]);
     write_exit(exit);
+  }
+
+  void mark(ValueId value) {
+    const Mark next{body_.code.size(), function_.origin_of(value)};
+    if (next.origin == OriginId{}) return;
+    if (!body_.marks.empty() && body_.marks.back().position == next.position)
+      body_.marks.pop_back();
+    body_.marks.push_back(next);
   }
 
   /// The first of `rest`. A call looks at those after it for its outputs.

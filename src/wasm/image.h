@@ -70,11 +70,18 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
+/// The code from `position` on comes from this place in the source.
+struct Mark {
+  std::size_t position = 0;
+  OriginId origin{};
+};
+
 struct Body {
   std::vector<ValueType> locals{};  ///< Those after the parameters.
   std::vector<Code> code{};         ///< Without the closing `end`.
   std::vector<std::vector<std::uint32_t>> label_lists{};
   std::vector<std::vector<Catch>> catch_lists{};
+  std::vector<Mark> marks{};  ///< By position in `code`. Only for debugging.
 };
 
 /// An import from `env`, a function or a tag.

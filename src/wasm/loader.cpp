@@ -57,7 +57,7 @@ std::vector<TypeId> used_types(const Program& program, const Surface& surface) {
   return {types.rbegin(), types.rend()};
 }
 
-Entry surface_of(const Program& program, const Export& exported) {
+Entry entry_surface(const Program& program, const Export& exported) {
   const Function& function = program.functions[exported.function];
   Entry entry{.name = exported.name, .result = function.result};
   for (const LocalId parameter : function.parameters()) {
@@ -72,10 +72,16 @@ Entry surface_of(const Program& program, const Export& exported) {
   return entry;
 }
 
+bool is_among(std::string_view words, const std::string& name) {
+  return name.find(' ') == name.npos && words.find(" " + name + " ") != words.npos;
+}
+
+}  // namespace
+
 Surface surface_of(const Program& program) {
   Surface surface;
   for (const Export& exported : entries_of(program))
-    surface.entries.push_back(surface_of(program, exported));
+    surface.entries.push_back(entry_surface(program, exported));
   const std::vector<Constructor>& errors = program.types[program.error_type].constructors;
   for (std::size_t tag = index_of(ErrorTag::FirstUser); tag < errors.size(); ++tag) {
     surface.errors.push_back(errors[tag]);
@@ -83,12 +89,6 @@ Surface surface_of(const Program& program) {
   surface.types = used_types(program, surface);
   return surface;
 }
-
-bool is_among(std::string_view words, const std::string& name) {
-  return name.find(' ') == name.npos && words.find(" " + name + " ") != words.npos;
-}
-
-}  // namespace
 
 bool are_named(const std::vector<Field>& fields) {
   const auto unnamed = [](const Field& field) { return field.name.empty(); };

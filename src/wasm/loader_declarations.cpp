@@ -22,6 +22,8 @@ export class GuestError extends Error {{
   readonly code: number;
   /** The fields of a declared error. */
   readonly payload: unknown;
+  /** In a module built with `--debug`: where in the interpreter, and its pinned values there. */
+  readonly place?: {{ file: string; line: number; column: number; guest: string }};
 }}
 
 /** An array of the state, which is read and written where it lies. */

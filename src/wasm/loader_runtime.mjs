@@ -30,9 +30,12 @@ export class GuestError extends Error {
    * @param {string} kind
    * @param {number} code
    * @param {unknown} payload
+   * @param {[string, number, number, string]} [site]
    */
-  constructor(kind, code, payload) {
-    super(kind);
+  constructor(kind, code, payload, site) {
+    const [file, line, column, guest] = site ?? [];
+    super(`${kind}${line ? ` at ${file}:${line}:${column}` : ""}${guest ? ` (${guest})` : ""}`);
+    this.place = site && { file, line, column, guest };
     this.name = "GuestError";
     this.kind = kind;
     this.code = code;
@@ -186,6 +189,8 @@ const stored = (leaves) => leaves.map((leaf) => (typeof leaf === "function" ? le
 
 /** Turns values into the leaves that Wasm passes and back. Arrays go through the module's memory. */
 class Marshaller {
+  /** @type {Record<number, [string, number, number, string]>} */
+  sites = {};
   /** @type {{ element: Shape, address: number, values: any, home?: number }[]} */
   inoutArrays = [];
   exports = /** @type {Exports} */ ({});
@@ -312,10 +317,11 @@ class Marshaller {
     const { exports } = this;
     const code = exports.error.value;
     if (code === 0) return thrown;
-    if (errorKinds[code] || !signature.errors) return new GuestError(errorKinds[code], code, undefined);
+    const site = this.sites[exports["debug.site"]?.value];
+    if (errorKinds[code] || !signature.errors) return new GuestError(errorKinds[code], code, undefined, site);
     const error = recordShape(signature.errors[exports.error_id.value]);
     const leaves = error.leaves.map(({ wasm }, at) => exports[`payload.${at}.${wasm}`]?.value);
-    return new GuestError(error.name, code, leaves.includes(undefined) ? undefined : this.lift(error, leaves));
+    return new GuestError(error.name, code, leaves.includes(undefined) ? undefined : this.lift(error, leaves), site);
   }
 
   /** @type {(name: string) => void} */
@@ -539,6 +545,9 @@ export async function instantiate(source, host = {}) {
   const module = await compile(await source);
   const needed = new Set(WebAssembly.Module.imports(module).map(({ name }) => name));
   const marshaller = new Marshaller();
+  for (const section of WebAssembly.Module.customSections(module, "stagecraft.sites")) {
+    marshaller.sites = JSON.parse(new TextDecoder().decode(section));
+  }
   const env = Object.fromEntries(
     (signature.imports ?? [])
       .filter(({ name }) => needed.has(name))

@@ -23,8 +23,24 @@ _T = typing.TypeVar("_T")
 _Dynamic: typing.TypeAlias = Any
 
 
+class Place(typing.NamedTuple):
+    """Where in the interpreter, and its pinned values there."""
+
+    file: str
+    line: int
+    column: int
+    guest: str
+
+    def __str__(self) -> str:
+        where = f" at {self.file}:{self.line}:{self.column}" if self.line else ""
+        return f"{where} ({self.guest})" if self.guest else where
+
+
 class GuestError(Exception):
     """An error of the guest program, or a resource that it used up."""
+
+    # In a module built with `--debug`.
+    place: Place | None = None
 
     def __init__(self, kind: str, code: int, payload: object = None) -> None:
         super().__init__(kind, code, payload)
@@ -33,7 +49,8 @@ class GuestError(Exception):
         self.payload = payload
 
     def __str__(self) -> str:
-        return self.kind if self.payload is None else f"{self.kind} {self.payload}"
+        text = self.kind if self.payload is None else f"{self.kind} {self.payload}"
+        return f"{text}{self.place or ''}"
 
 
 def _reject(expected: str, value: object) -> typing.NoReturn:
@@ -152,6 +169,7 @@ class _Caller:
         self.store = store
         self.exports: dict[str, Any] = {}
         self.running = False
+        self.sites: dict[str, Any] = {}
         self.entries = [
             (entry, _list_shape(entry["parameters"])) for entry in _INTERFACE["exports"]
         ]
@@ -254,7 +272,10 @@ class _Caller:
             code = self.exports["error"].value(self.store)
             if code == 0:
                 raise
-            raise self.explain(code) from None
+            error = self.explain(code)
+            site = str(self.exports["debug.site"].value(self.store)) if self.sites else ""
+            error.place = Place(*self.sites[site]) if site in self.sites else None
+            raise error from None
         finally:
             self.running = False
         return results if isinstance(results, list) else [results]
@@ -391,6 +412,20 @@ class _Instance:
         self.__block()[: len(block)] = block
 
 
+def _read_sites(module: bytes) -> dict[str, Any]:
+    """The package does not give a module's custom sections."""
+    name, at = b"\x10stagecraft.sites", 8
+    while at < len(module):
+        is_custom, size, shift = module[at] == 0, 0, 0
+        while shift == 0 or module[at] >= 0x80:
+            at += 1
+            size, shift = size | (module[at] & 0x7F) << shift, shift + 7
+        start, at = at + 1, at + 1 + size
+        if is_custom and module[start : start + len(name)] == name:
+            return dict(json.loads(module[start + len(name) : at]))
+    return {}
+
+
 def instantiate(source: bytes | str | os.PathLike[str], host: Host | None = None) -> Instance:
     """`source` is the module's bytes, or the path of its file."""
     if isinstance(source, str | os.PathLike):
@@ -412,6 +447,7 @@ def instantiate(source: bytes | str | os.PathLike[str], host: Host | None = None
         for needed in module.imports
     ]
     caller.exports = dict(wasmtime.Instance(caller.store, module, imports).exports(caller.store))
+    caller.sites = _read_sites(source) if "debug.site" in caller.exports else {}
     return Instance(caller)
 
 

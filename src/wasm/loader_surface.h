@@ -22,6 +22,8 @@ struct Surface {
   std::vector<TypeId> types{};        ///< All that it sees, with their parts, increasing.
 };
 
+Surface surface_of(const Program& program);
+
 /// GuestError's `kind` for each abi::ErrorCode. A user's error goes by its own name.
 inline constexpr std::array<const char*, 9> kErrorKinds{
     "",          "Overflow",   "Bounds", "DivisionByZero", "", "StackExhausted", "FuelExhausted",

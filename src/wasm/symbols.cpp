@@ -42,6 +42,8 @@ Symbols::Symbols(const flow::Module& module, bool exceptions, Image& image)
   for (const flow::Global& global : module.globals) {
     image_.globals.push_back({global.name, abi::wasm_type(global.type), global.initial});
   }
+  if (has_site())
+    image_.exports.push_back({std::string(abi::kErrorSite), ExportKind::Global, kFirstOwnGlobal});
   if (module.has_memory) declare_memory();
   if (exceptions) declare_tags();
 }

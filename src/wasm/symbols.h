@@ -17,6 +17,10 @@ class Symbols {
 
   const flow::Module& module() const { return module_; }
   bool has_exceptions() const { return exceptions_; }
+  /// Whether the first of the graph's globals is abi::kErrorSite.
+  bool has_site() const {
+    return !module_.globals.empty() && module_.globals.front().name == abi::kErrorSite;
+  }
   /// In the order of their bodies.
   const std::vector<FunctionId>& functions() const { return functions_; }
 

@@ -51,6 +51,7 @@ TEST_P(Docs, CommandsPrintWhatIsShown) {
   folder.copy_from_source("vectors");
   fs::create_directory(folder.path("build"));
   fs::create_directory_symlink(binary_path("bin"), folder.path("build/bin"));
+  fs::create_directory_symlink(binary_path("lib"), folder.path("build/lib"));
   for (const PageStep& step : read_page_steps(read_text(source_path(GetParam())))) {
     expect_step_passes(GetParam(), step, folder);
   }

@@ -339,6 +339,34 @@ TEST(Api, ErrorsAreValues) {
             "ZeroBudget");
 }
 
+TEST(Api, DoesWhatTheCommandsDo) {
+  const Source source = *load_contents("clamp.stage", kClamp);
+  const Residual residual = *specialize(source, {.statics = {{"limit", "5"}}, .explain = true});
+  EXPECT_EQ(to_hex(sha256(residual.canonical_bytes())), residual.residual_hash());
+  EXPECT_NE(emit_text(residual, Format::Wat)->find("i64.const 5"), std::string::npos);
+  EXPECT_NE(emit_text(residual, Format::PythonLoader)->find("def main("), std::string::npos);
+  EXPECT_EQ(emit_text(residual, Format::C).error().code, "WrongUsage");
+  EXPECT_NE(*emit_unspecialized(source, {{{"limit", "5"}}}), *emit(residual));
+  EXPECT_EQ(emit(residual, {.disabled_passes = {"no such"}}).error().code, "UnknownPass");
+  for (const char* engine : {"eval", "cc"}) {
+    const auto outcomes = *run(residual, {.calls = {"main(4)", "main(6)"}, .engine = engine});
+    EXPECT_NE(outcomes.at(0).find(R"("result":4)"), std::string::npos) << outcomes[0];
+    EXPECT_NE(outcomes.at(1).find(R"("result":0)"), std::string::npos) << outcomes[1];
+  }
+  EXPECT_EQ(*check(clamp_bundle("5")), 100U);
+  EXPECT_EQ(diff(clamp_bundle("5"), clamp_bundle("6"))->front().part, "static limit");
+  EXPECT_EQ(policy_names().front(), "R1-S1");
+}
+
+TEST(Audit, ABundleBindsItsC) {
+  const Residual residual = *specialize(*load_contents("clamp.stage", kClamp), {{{"limit", "5"}}});
+  const Bytes file = *bundle(residual, {.c_prefix = "clamp"});
+  Bundle forged = decode_bundle(file);
+  EXPECT_EQ(broken_link(forged), "none");
+  forged.c = {"other", text_hash(*emit_text(residual, Format::C, {.c_prefix = "clamp"}))};
+  EXPECT_EQ(broken_link(forged), "c");
+}
+
 TEST(Api, WarningsComeWithTheirCall) {
   const Result<Source> source = load_contents("a.stage", "fn main(a: bytes) { len(\"\xe9\"); }");
   ASSERT_EQ(source.warnings().size(), 1U);

@@ -37,7 +37,7 @@ TEST(FlowEvaluator, AgreesWithCoreOnRandomPrograms) {
     const std::vector<Value> arguments = random_arguments(program, seed);
     const Outcome expected = evaluate(program, arguments, {.steps = 100'000});
     if (expected.inconclusive()) continue;
-    const flow::Module module = flow::lower(program, true);
+    const flow::Module module = flow::lower(program, {.exceptions = true});
     flow::Instance instance(module);
     const flow::Host reply_minus_one = [&](const flow::HostRequest& request) {
       const TypeId type = program.imports[request.import].result;
@@ -140,7 +140,7 @@ std::string blame_for(const std::function<void(flow::Instruction&)>& damage) {
     })"},
                                         Profile::Wide)
                               .program;
-  flow::Module module = flow::lower(program, false);
+  flow::Module module = flow::lower(program, {.exceptions = false});
   const flow::PassChecker checker(program, module);
   try {
     optimizer::optimize(module, {}, [&](std::string_view pass, const flow::Module&) {

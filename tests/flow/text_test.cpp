@@ -62,7 +62,7 @@ TEST(FlowText, RandomGraphsKeepTheirTextAndTheirMeaning) {
     SCOPED_TRACE(seed);
     const Program program =
         random_program(seed, {.handlers = true, .transactions = true, .data = seed % 2 == 0});
-    flow::Module module = flow::lower(program, true);
+    flow::Module module = flow::lower(program, {.exceptions = true});
     const flow::PassChecker checker(program, module);
     if (seed % 2 == 0) optimizer::optimize(module);
     for (flow::Function& function : module.functions) {

@@ -110,15 +110,19 @@ void Agreement::add_module(const std::string& name, std::vector<EngineCall> call
 }
 
 void Agreement::check_on_engines() {
-  for (const Engine engine : exceptions_ ? engines_with_exceptions() : engines()) {
-    const std::vector<std::vector<Outcome>> results = run_on_engine(engine, jobs_);
-    for (std::size_t job = 0; job < jobs_.size(); ++job) {
-      const Program& program = *jobs_[job].program;
-      for (std::size_t i = 0; i < results[job].size(); ++i) {
-        expect_same_outcome(expectations_[job].name + ", " + std::string(engine_name(engine)) +
-                                ", call " + std::to_string(i),
-                            program, expectations_[job].outcomes[i], program, results[job][i]);
-      }
+  for (const Engine engine : exceptions_ ? engines_with_exceptions() : engines())
+    compare(engine, run_on_engine(engine, jobs_));
+}
+
+void Agreement::check_as_c(std::size_t one_in) { compare(Engine::Cc, run_as_c(jobs_, one_in)); }
+
+void Agreement::compare(Engine engine, const std::vector<std::vector<Outcome>>& results) const {
+  for (std::size_t job = 0; job < jobs_.size(); ++job) {
+    const Program& program = *jobs_[job].program;
+    for (std::size_t i = 0; i < results[job].size(); ++i) {
+      expect_same_outcome(expectations_[job].name + ", " + std::string(engine_name(engine)) +
+                              ", call " + std::to_string(i),
+                          program, expectations_[job].outcomes[i], program, results[job][i]);
     }
   }
 }

@@ -45,6 +45,8 @@ class Agreement {
   /// Of the last `add`.
   const Program& residual() const { return programs_.back(); }
   void check_on_engines();
+  /// On some of the programs, as `run_as_c` chooses them.
+  void check_as_c(std::size_t one_in);
 
  private:
   struct Expectation {
@@ -52,6 +54,7 @@ class Agreement {
     std::vector<Outcome> outcomes;
   };
 
+  void compare(Engine engine, const std::vector<std::vector<Outcome>>& results) const;
   void add_module(const std::string& name, std::vector<EngineCall> calls,
                   const std::vector<Outcome>& outcomes);
 

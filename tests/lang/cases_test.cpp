@@ -74,6 +74,7 @@ void check_runs(const std::string& folder, const std::string& policy) {
     }
   }
   agreement.check_on_engines();
+  agreement.check_as_c(23);
 }
 
 TEST(StageCases, RunsGiveTheirOutcomesEverywhere) { check_runs("runs", "r1-s5"); }

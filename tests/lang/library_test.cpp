@@ -101,6 +101,11 @@ TEST(StandardLibrary, FloatsParseAsByStrtod) {
     texts.push_back(fmt::format("{}.{}e{}", random() >> random() % 64, random() >> (40 + i % 24),
                                 static_cast<int>(random() % (2 * range)) - range - 9));
   }
+  // As many digits as a program prints, and ties that so few can spell.
+  for (int i = 0; i < 200; ++i) {
+    texts.push_back(fmt::format("{}e-{}", random() >> (1 + i % 14), random() % 29));
+    if (i < 20) texts.push_back(fmt::format("{}.5", (Bits{1} << 52) + (random() >> 12)));
+  }
   const Unit unit =
       compile_text("import std::parse; fn main(text: bytes) -> f64 { parse_float(text).or(-1.0) }");
   std::vector<EngineCall> calls;

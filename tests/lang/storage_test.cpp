@@ -151,6 +151,7 @@ TEST(Storage, SeededProgramsAgreeEverywhere) {
     }
   }
   agreement.check_on_engines();
+  agreement.check_as_c(17);
 }
 
 }  // namespace

@@ -165,7 +165,7 @@ void compare_calls(Engine engine, std::uint64_t first, int count, bool handlers)
       program = specialize_program(program, policy, {{{}, {}}, {}, policy.defaults}).residual;
     }
     comparison.add(seed, program, random_calls(program, seed, 4), source);
-    flow::Module module = flow::lower(program, handlers);
+    flow::Module module = flow::lower(program, {.exceptions = handlers});
     optimizer::optimize(module, {}, [&](auto pass, const flow::Module&) { fired.emplace(pass); });
   }
   comparison.expect_agreement(engine, 6 * count);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engines/engines.h"
+#include "wasm/emit.h"
 
 namespace stagecraft::testing {
 
@@ -12,6 +13,12 @@ namespace stagecraft::testing {
 std::vector<Engine> engines();
 /// Those that have Wasm 3.0's exceptions, which the Node of most distributions lacks.
 std::vector<Engine> engines_with_exceptions();
+
+/// Runs one job in every `one_in` as C, and gives no outcomes for the others. Four builds take
+/// turns: gcc and clang, optimized and sanitized. Each takes any warning for an error. With
+/// STAGECRAFT_ALL_AS_C set, no job is left out. `options` is for each job, or empty.
+std::vector<std::vector<Outcome>> run_as_c(const std::vector<EngineJob>& jobs, std::size_t one_in,
+                                           const std::vector<EmitOptions>& options = {});
 
 struct Tier {
   std::string name{};

@@ -134,6 +134,7 @@ TEST(WasmArithmetic, CornersOfEveryOperation) {
                    {.exceptions = true});
   }
   EXPECT_GT(comparison.expect_agreement({Engine::Deno, Engine::Bun}), 5'000U);
+  EXPECT_GT(comparison.expect_agreement_as_c(3), 500U);
 }
 
 }  // namespace

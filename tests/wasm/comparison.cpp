@@ -24,6 +24,7 @@ void Comparison::add_one(const std::string& name, Program program,
     FAIL() << name << ": " << render(refusal.diagnostics().front());
   }
   names_.push_back(name);
+  options_.push_back(options);
   std::vector<Outcome>& expected = expected_.emplace_back();
   const std::vector<Export> entries = entries_of(kept);
   for (const EngineCall& call : calls) {
@@ -35,21 +36,29 @@ void Comparison::add_one(const std::string& name, Program program,
 
 std::size_t Comparison::expect_agreement(const std::vector<Engine>& on) const {
   std::size_t conclusive = 0;
-  for (const Engine engine : on) {
-    const std::vector<std::vector<Outcome>> found = run_on_engine(engine, jobs_, 120);
-    for (std::size_t job = 0; job < jobs_.size(); ++job) {
-      for (std::size_t call = 0; call < expected_[job].size(); ++call) {
-        const Outcome& expected = expected_[job][call];
-        const Outcome& actual = found[job][call];
-        if (expected.inconclusive() && !expected.state.empty()) break;
-        if (expected.inconclusive()) continue;
-        ++conclusive;
-        if (same_outcome(expected, actual)) continue;
-        ADD_FAILURE() << names_[job] << " on " << engine_name(engine) << ", call " << call
-                      << "\nexpected " << print_outcome(*jobs_[job].program, expected)
-                      << "\nfound    " << print_outcome(*jobs_[job].program, actual);
-        break;
-      }
+  for (const Engine engine : on) conclusive += compare(engine, run_on_engine(engine, jobs_, 120));
+  return conclusive;
+}
+
+std::size_t Comparison::expect_agreement_as_c(std::size_t one_in) const {
+  return compare(Engine::Cc, run_as_c(jobs_, one_in, options_));
+}
+
+std::size_t Comparison::compare(Engine engine,
+                                const std::vector<std::vector<Outcome>>& found) const {
+  std::size_t conclusive = 0;
+  for (std::size_t job = 0; job < jobs_.size(); ++job) {
+    for (std::size_t call = 0; call < found[job].size(); ++call) {
+      const Outcome& expected = expected_[job][call];
+      const Outcome& actual = found[job][call];
+      if (expected.inconclusive() && !expected.state.empty()) break;
+      if (expected.inconclusive()) continue;
+      ++conclusive;
+      if (same_outcome(expected, actual)) continue;
+      ADD_FAILURE() << names_[job] << " on " << engine_name(engine) << ", call " << call
+                    << "\nexpected " << print_outcome(*jobs_[job].program, expected)
+                    << "\nfound    " << print_outcome(*jobs_[job].program, actual);
+      break;
     }
   }
   return conclusive;

@@ -20,8 +20,13 @@ class Comparison {
                const EmitOptions& options);
   /// Gives the number of runs compared. One that exhausts the evaluator is left out.
   std::size_t expect_agreement(const std::vector<Engine>& on) const;
+  /// The same for the C of some of the programs, as `run_as_c` chooses them.
+  std::size_t expect_agreement_as_c(std::size_t one_in = 1) const;
 
  private:
+  std::size_t compare(Engine engine, const std::vector<std::vector<Outcome>>& found) const;
+
+  std::vector<EmitOptions> options_;
   std::deque<Program> programs_;
   std::vector<EngineJob> jobs_;
   std::vector<std::string> names_;

@@ -32,7 +32,8 @@ void expect_image_limit(std::size_t most, const std::string& code, const std::ve
     grow(image, count);
     image.exports.push_back(
         {.name = "main", .index = static_cast<std::uint32_t>(image.functions.size() - 1)});
-    return wasm::encode_binary(image);
+    std::vector<wasm::Mark> marks;
+    return wasm::encode_binary(image, marks);
   };
   expect_limit(most, code, on, encode, compile_text("host fn h(); fn main() { h(); }"));
 }

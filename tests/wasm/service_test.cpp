@@ -44,6 +44,7 @@ void compare_services(const CoreFeatures& features, EmitOptions options) {
   }
   const std::vector<Engine> on = options.exceptions ? engines_with_exceptions() : engines();
   EXPECT_GT(comparison.expect_agreement(on), 4 * kSeeds * on.size());
+  EXPECT_GT(comparison.expect_agreement_as_c(11), 0U);
 }
 
 TEST(Service, ModulesAgreeCallAfterCall) { compare_services({.service = true}, {}); }

@@ -53,6 +53,7 @@ struct Job {
   Analyses analyses;
   Dispatchers dispatchers;
   bool is_annotated = false;  ///< A lifted program that pins or keeps contexts itself.
+  bool notes_guest = false;   ///< SpecializeOptions::debug.
   Placement placement{allowances};
   std::uint64_t version_limit = 0;  ///< For one loop or function.
 };

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -117,6 +118,9 @@ struct Draft {
   std::vector<Partial> constants;  ///< Tables, by the index in Constant operands.
   std::map<std::pair<Bits, TypeId>, std::uint32_t> constant_indices;
   std::vector<Point> points;
+  /// Only for debugging: the pinned values at the instruction that gives a local, and at a Raise.
+  std::map<LocalId, std::string> guests_of_results;
+  std::map<BlockId, std::string> guests_of_raises;
   BlockId wide_split = kNo<BlockId>;  ///< The latest with more cases than `fast_jump_targets`.
   Pool<Operand> operands;
   Pool<LocalId> parameters;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/effects.h"
+#include "specializer/widening/guest_place.h"
 #include "specializer/widening/linked/addresses.h"
 #include "specializer/widening/refusals.h"
 
@@ -75,6 +76,8 @@ void append(Attempt& attempt, const Path& path, DraftInstruction instruction,
     note.definition = static_cast<std::uint32_t>(attempt.draft.instructions.size());
     note.may_reach_registers = is_derived;
   }
+  if (attempt.job.notes_guest)
+    attempt.draft.guests_of_results[instruction.result] = current_guest_place(attempt);
   instruction.operands = attempt.draft.operands.add(operands);
   attempt.draft.append(path.block, instruction);
   ++attempt.speculation.now.emitted;

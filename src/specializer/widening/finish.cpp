@@ -48,6 +48,12 @@ class Finisher {
   Function finish_function(const DraftFunction& draft) {
     const Function& source = attempt_.job.source.functions[draft.source];
     function_ = {.result = source.result, .name = source.name, .origin = source.origin};
+    if (const NameId pins =
+            attempt_.job.notes_guest ? label_of(draft_.blocks[draft.entry]) : NameId{};
+        pins != NameId{} && program_.functions.size() >= draft_.entries.size()) {
+      function_.name = program_.debug.names.add(function_name(attempt_.job.source, draft.source) +
+                                                "[" + program_.debug.names[pins] + "]");
+    }
     std::vector<BlockId> order = pruning_.run(draft.entry, attempt_.job.allowances.pruning_sweeps);
     local_numbers_.resize(draft_.locals.size(), kNo<LocalId>);
     visited_.resize(draft_.locals.size());
@@ -121,6 +127,8 @@ class Finisher {
       if (part.exit == Exit::Jump) id = draft_.targets[part.targets][0];
       if (part.exit != Exit::Jump || !pruning_.continues_predecessor(id)) {
         block.terminator = finish_terminator(part);
+        if (part.exit == Exit::Raise)
+          add_guest(block.terminator.origin, draft_.guests_of_raises, id);
         return block;
       }
     }
@@ -142,7 +150,21 @@ class Finisher {
     if (!finished_.survey.guest_read && attempt_.tracking.guest_reads.contains(drafted.result))
       finished_.survey.guest_read = instruction.origin;
     if (drafted.op == Op::Call) instruction.index = function_number(drafted.index);
+    add_guest(instruction.origin, draft_.guests_of_results, drafted.result);
     return instruction;
+  }
+
+  template <class Id>
+  void add_guest(OriginId& origin, const std::map<Id, std::string>& guests, Id id) {
+    const auto guest = guests.find(id);
+    if (guest == guests.end() || guest->second.empty()) return;
+    const auto [found, is_new] = guest_origins_.try_emplace({origin, guest->second});
+    if (is_new) {
+      Origin placed = origin == OriginId{} ? Origin{.file = kNone} : program_.debug.origins[origin];
+      placed.guest = program_.debug.names.add(guest->second);
+      found->second = program_.debug.origins.add(placed);
+    }
+    origin = found->second;
   }
 
   Terminator finish_terminator(const DraftBlock& block) {
@@ -175,6 +197,7 @@ class Finisher {
   IdVector<BlockId, BlockId> block_numbers_;
   IdVector<LocalId, LocalId> local_numbers_;
   IdVector<LocalId, bool> visited_;
+  std::map<std::pair<OriginId, std::string_view>, OriginId> guest_origins_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "specializer/widening/calls.h"
 #include "specializer/widening/emit.h"
 #include "specializer/widening/fold.h"
+#include "specializer/widening/guest_place.h"
 #include "specializer/widening/linked/accesses.h"
 #include "specializer/widening/linked/addresses.h"
 #include "specializer/widening/linked/guest_search.h"
@@ -165,6 +166,8 @@ void Walk::raise(const Block* guard, ErrorTag tag, std::span<const Partial> payl
   if (attempt_.speculation.static_depth > 0 && path_.is_certain)
     refuse_guest(attempt_, tag, payload, origin);
   const std::vector<Operand> operands = materialize(attempt_, path_, payload, origin);
+  if (attempt_.job.notes_guest)
+    attempt_.draft.guests_of_raises[path_.block] = current_guest_place(attempt_);
   attempt_.draft.terminate(path_.block, Exit::Raise, origin, operands, {}, index_of(tag));
 }
 

@@ -139,7 +139,8 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
                       findings,
                       widening::Analyses(outlined, pins, findings.pins, policy.allowances),
                       dispatchers,
-                      widening::is_annotated(source)};
+                      widening::is_annotated(source),
+                      options.debug};
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
   if (source.profile == Profile::P1V0 && policy.allowances.p1v0_residuals != 0) {

@@ -21,3 +21,8 @@ target_link_libraries(plugin PRIVATE embedding -Wl,--no-undefined)
 
 stagecraft_add_module(counter INPUT guest/counter.stage STATIC "program=@guest/count up.txt"
                       BUNDLE counter.bundle LOADER counter.mjs)
+
+stagecraft_add_library(counting INPUT guest/counter.stage STATIC "program=@guest/count up.txt"
+                       PREFIX counter)
+add_executable(native native.c)
+target_link_libraries(native PRIVATE counting Stagecraft::c)
