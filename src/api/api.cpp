@@ -22,6 +22,7 @@ inline namespace v1 {
 
 struct Source::State {
   Input input;
+  std::unique_ptr<SourceCache> cache = std::make_unique<SourceCache>();
 };
 
 struct Residual::State {
@@ -170,7 +171,8 @@ Result<Residual> specialize(const Source& source, const Settings& settings) {
     const bool debug = settings.debug || input.module_options().debug;
     return Residual(std::make_shared<const Residual::State>(Residual::State{
         ready,
-        derive(input, make_request(input, rest), {.explain = settings.explain, .debug = debug}),
+        derive(input, make_request(input, rest),
+               {.explain = settings.explain, .debug = debug, .cache = ready.state().cache.get()}),
         debug}));
   });
 }

@@ -29,12 +29,28 @@ Digraph call_graph(const Module& module) {
   return {module.functions.size(), edges};
 }
 
+// The order is that of `reverse_postorder`. Nearly every pass asks for it, so no graph is built.
 std::vector<BlockId> reachable_blocks(const Function& function) {
   std::vector<BlockId> blocks;
   if (function.blocks.empty()) return blocks;
-  for (const std::uint32_t node : reverse_postorder(block_graph(function))) {
-    blocks.push_back(id_at<BlockId>(node));
+  IdVector<BlockId, std::uint8_t> is_seen(function.blocks.size());
+  std::vector<std::pair<BlockId, std::size_t>> path;
+  blocks.reserve(function.blocks.size());
+  path.reserve(function.blocks.size());
+  const auto enter = [&](BlockId block) {
+    if (std::exchange(is_seen[block], 1) == 0)
+      path.emplace_back(block, function.blocks[block].terminator.edges.size());
+  };
+  for (enter(kEntry); !path.empty();) {
+    auto& [block, remaining] = path.back();
+    if (remaining != 0) {
+      enter(function.blocks[block].terminator.edges[--remaining].target);
+    } else {
+      blocks.push_back(block);
+      path.pop_back();
+    }
   }
+  std::ranges::reverse(blocks);
   return blocks;
 }
 

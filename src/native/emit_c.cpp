@@ -69,7 +69,9 @@ CFiles emit_c(const Program& program, const EmitOptions& options, const std::str
     refuse("WrongUsage", fmt::format("the prefix {} is not a letter and then letters, digits and _",
                                      printable_name(prefix)));
   }
-  const flow::Module module = finished_flow(program, options, true);
+  EmitOptions without_tiers = options;
+  without_tiers.disabled_passes.emplace_back("outline");
+  const flow::Module module = finished_flow(program, without_tiers, true);
   native::Plan plan(program, module, prefix, options.debug);
   const std::string header = banner(options, prefix) + native::write_header(plan);
   std::string heads, bodies;

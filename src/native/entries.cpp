@@ -94,6 +94,8 @@ class EntryWriter {
       if (types_.is_nested(part.type)) {
         text += format("  {0} = {1}(in, loans, {2}, {3});\n  if ({0} == NULL) {4}\n", part.value,
                        fetcher_of(part.type), first, part.count, on_failure);
+      } else if (plan_.surface.has_no_bytes(part.type)) {
+        text += format("  {} = in;\n", part.value);
       } else {
         text +=
             format("  {} = {} == 0 ? (void *)in : {};\n", part.value, part.count, pointer(first));

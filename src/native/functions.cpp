@@ -155,8 +155,10 @@ class CFunctionWriter {
     std::string call = format("(in->host.{})(in->host.user", host.name);
     for (const Part& part : host.takes) {
       if (part.is_array()) {
-        call += format(", {}, {}", spell_.array(arguments[0], arguments[1]),
-                       spell_.whole(arguments[1]));
+        call += format(
+            ", {}, {}",
+            plan_.surface.has_no_bytes(part.type) ? "in" : spell_.array(arguments[0], arguments[1]),
+            spell_.whole(arguments[1]));
       } else {
         call +=
             format(", ({}){}", plan_.surface.type_name(part.type), spell_.operand(arguments[0]));

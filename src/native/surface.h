@@ -50,6 +50,8 @@ class Surface {
   /// that has no name.
   std::string type_name(TypeId type, const std::string& hint = "value");
   std::string pointer_type(TypeId array, const std::string& hint = "element");
+  /// Whether the array's elements are empty, so that the caller's pointer may be anything.
+  bool has_no_bytes(TypeId array) const { return parts(program.types[array].element, "").empty(); }
   /// Of an object whose type is `type_name`.
   Parts parts(TypeId type, const std::string& object) const;
 

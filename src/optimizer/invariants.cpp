@@ -230,7 +230,8 @@ bool hoist_invariants(Function& function, const Context& context) {
 }
 
 bool promote_words(Function& function, const Context& context) {
-  return context.module.has_memory && WordPromoter(function, context).run();
+  return context.module.has_memory && !context.cfg(function).loops().empty() &&
+         WordPromoter(function, context).run();
 }
 
 }  // namespace stagecraft::optimizer

@@ -103,11 +103,10 @@ void finalize(Specialization& result, const Program& source, const Policy& polic
   result.residual_hash = sha256(result.residual_bytes);
 }
 
-Specialization run_exact(const Program& source, const Policy& policy, const Request& request,
-                         const SpecializeOptions& options) {
+Specialization run_exact(const Program& source, const Digest& artifact, const Policy& policy,
+                         const Request& request, const SpecializeOptions& options) {
   // The frozen hash chain has no form for a wide program, so admission refuses one before it.
   if (source.profile != Profile::P1V0) admit(source, policy, request);
-  const Digest artifact = artifact_hash(source);
   const Digest upstream = derive_upstream(source, artifact, request).r0a_request;
   const std::uint64_t node_limit =
       residual_limit(policy, request.budgets, Counter::ResidualNodes).value;
@@ -119,17 +118,30 @@ Specialization run_exact(const Program& source, const Policy& policy, const Requ
   return result;
 }
 
-Specialization run_widening(const Program& source, const Policy& policy, const Request& request,
-                            const SpecializeOptions& options) {
+Specialization run_widening(const Program& source, const Digest& artifact, const Policy& policy,
+                            const Request& request, const SpecializeOptions& options) {
   admit(source, policy, request);
   Specialization result = specialize_sharing(source, [&](const Program& marked) {
-    return specialize_by_widening(marked, request, policy, options);
+    SpecializeOptions own = options;
+    // A lifted program's plans change with what is found of its guest.
+    if (&marked != &source || source.linkage) own.cache = nullptr;
+    return specialize_by_widening(marked, request, policy, own);
   });
   result.usage[Counter::ResidualNodes] = count_nodes(result.residual);
-  const Digest artifact = artifact_hash(source);
   result.identity = {artifact, policy_hash(policy),
                      widening_request_hash(policy, source, artifact, request)};
   return result;
+}
+
+Digest verify_and_hash(const Program& source, SourceCache* shared) {
+  SourceCache own;
+  SourceCache& cache = shared != nullptr ? *shared : own;
+  const std::lock_guard lock(cache.guard);
+  if (!cache.artifact) {
+    verify(source);
+    cache.artifact = artifact_hash(source);
+  }
+  return *cache.artifact;
 }
 
 }  // namespace
@@ -137,11 +149,11 @@ Specialization run_widening(const Program& source, const Policy& policy, const R
 Specialization specialize_program(const Program& source, const Policy& policy,
                                   const Request& request, const SpecializeOptions& options) {
   check_budgets(policy, request.budgets);
-  verify(source);
+  const Digest artifact = verify_and_hash(source, options.cache);
   check_request(source, request);
   Specialization result = policy.strategy == Strategy::Exact
-                              ? run_exact(source, policy, request, options)
-                              : run_widening(source, policy, request, options);
+                              ? run_exact(source, artifact, policy, request, options)
+                              : run_widening(source, artifact, policy, request, options);
   finalize(result, source, policy, request.budgets);
   return result;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,12 +28,25 @@ struct Remark {
   std::string message{};
 };
 
+namespace widening {
+struct Plan;
+}
+
+/// What one source, under one policy, need not have worked out for each request. Threads may share
+/// it. It starts empty.
+struct SourceCache {
+  std::mutex guard{};
+  std::optional<Digest> artifact{};  ///< Set once the source has been verified.
+  std::map<std::pair<std::vector<Pin>, FunctionId>, std::shared_ptr<const widening::Plan>> plans{};
+};
+
 struct SpecializeOptions {
   bool explain = false;
   /// Called now and then during a long run, with the usage so far.
   std::function<void(const Counters&)> progress{};
   /// Adds pinned values to the residual's origins and function names, which no hash covers.
   bool debug = false;
+  SourceCache* cache = nullptr;
 };
 
 /// The hashes that name a request.

@@ -350,8 +350,8 @@ TEST(Api, DoesWhatTheCommandsDo) {
   EXPECT_EQ(emit(residual, {.disabled_passes = {"no such"}}).error().code, "UnknownPass");
   for (const char* engine : {"eval", "cc"}) {
     const auto outcomes = *run(residual, {.calls = {"main(4)", "main(6)"}, .engine = engine});
-    EXPECT_NE(outcomes.at(0).find(R"("result":4)"), std::string::npos) << outcomes[0];
-    EXPECT_NE(outcomes.at(1).find(R"("result":0)"), std::string::npos) << outcomes[1];
+    EXPECT_NE(outcomes.at(0).find(R"("result": 4)"), std::string::npos) << outcomes[0];
+    EXPECT_NE(outcomes.at(1).find(R"("result": 0)"), std::string::npos) << outcomes[1];
   }
   EXPECT_EQ(*check(clamp_bundle("5")), 100U);
   EXPECT_EQ(diff(clamp_bundle("5"), clamp_bundle("6"))->front().part, "static limit");

@@ -123,26 +123,33 @@ bool Relevance::has_relevant_parameter() const {
 }
 
 Analyses::Analyses(const Program& program, const std::vector<Pin>& pins, const std::set<Pin>& found,
-                   const Allowances& allowances)
+                   const Allowances& allowances, SourceCache* cache)
     : program_(program),
       pins_(pins),
       found_(found),
       allowances_(allowances),
+      cache_(cache),
       types_(program.types, allowances.leaves_told_apart),
       calls_(find_call_facts(program, allowances)),
       plans_(program.functions.size()) {}
 
 void Analyses::forget_plans() {
   relevances_.clear();
-  for (std::unique_ptr<Plan>& made : plans_) made.reset();
+  for (std::shared_ptr<const Plan>& made : plans_) made.reset();
 }
 
 const Plan& Analyses::plan(FunctionId function) {
-  std::unique_ptr<Plan>& made = plans_[function];
-  if (!made)
-    made = std::make_unique<Plan>(
+  std::shared_ptr<const Plan>& made = plans_[function];
+  if (made) return *made;
+  const auto make = [&] {
+    return std::make_shared<const Plan>(
         make_plan(program_, types_, pins_, found_, function, allowances_.loop_nesting));
-  return *made;
+  };
+  if (cache_ == nullptr) return *(made = make());
+  const std::lock_guard lock(cache_->guard);
+  std::shared_ptr<const Plan>& kept = cache_->plans[{pins_, function}];
+  if (!kept) kept = make();
+  return *(made = kept);
 }
 
 const Relevance& Analyses::relevance(FunctionId function, LeafMask result) {

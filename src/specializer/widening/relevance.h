@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "specializer/specializer.h"
 #include "specializer/widening/call_facts.h"
 #include "specializer/widening/plan.h"
 
@@ -27,7 +28,7 @@ struct Relevance {
 class Analyses {
  public:
   Analyses(const Program& program, const std::vector<Pin>& pins, const std::set<Pin>& found,
-           const Allowances& allowances);
+           const Allowances& allowances, SourceCache* cache);
 
   /// For when more pins have been found.
   void forget_plans();
@@ -45,9 +46,10 @@ class Analyses {
   const std::vector<Pin>& pins_;
   const std::set<Pin>& found_;
   const Allowances& allowances_;
+  SourceCache* cache_;
   TypeFacts types_;
   IdVector<FunctionId, CallFacts> calls_;
-  IdVector<FunctionId, std::unique_ptr<Plan>> plans_;
+  IdVector<FunctionId, std::shared_ptr<const Plan>> plans_;
   std::map<std::pair<FunctionId, LeafMask>, Relevance> relevances_;
   unsigned depth_ = 0;
 };

@@ -133,14 +133,15 @@ Specialization specialize_by_widening(const Program& source, const Request& requ
       dispatchers = widening::outline_dispatchers(outlined, pins);
     }
     widening::Findings findings;
-    widening::Job job{outlined,
-                      policy.allowances,
-                      widening::Meter(policy, request.budgets.r1, options),
-                      findings,
-                      widening::Analyses(outlined, pins, findings.pins, policy.allowances),
-                      dispatchers,
-                      widening::is_annotated(source),
-                      options.debug};
+    widening::Job job{
+        outlined,
+        policy.allowances,
+        widening::Meter(policy, request.budgets.r1, options),
+        findings,
+        widening::Analyses(outlined, pins, findings.pins, policy.allowances, options.cache),
+        dispatchers,
+        widening::is_annotated(source),
+        options.debug};
     while (!result) result = widening::make_attempt(job, request, options.explain);
   });
   if (source.profile == Profile::P1V0 && policy.allowances.p1v0_residuals != 0) {
