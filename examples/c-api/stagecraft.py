@@ -1,4 +1,4 @@
-"""Stagecraft's C API through `ctypes`. STAGECRAFT_LIBRARY names the library if it is not installed."""
+"""Stagecraft's C API through `ctypes`. STAGECRAFT_LIBRARY may name the library's file."""
 
 import contextlib
 import ctypes
