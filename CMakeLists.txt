@@ -38,8 +38,8 @@ if(STAGECRAFT_BUILD_FUZZERS)
 endif()
 
 # A layer links only to those before it.
-set(library_layers hashing core rewrite lang lift policy specializer residual flow lower optimizer wasm
-                   native engines corevm tasks artifacts driver audit api)
+set(library_layers hashing core rewrite lang lift prove policy specializer residual flow lower optimizer
+                   wasm native engines corevm tasks artifacts driver audit api)
 foreach(layer ${library_layers} c_api cli)
   add_subdirectory(src/${layer})
 endforeach()

@@ -47,5 +47,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only find_package(Stagecraft) needs these.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "capnproto, libboost-dev, libcapnp-dev, libfmt-dev, \
 libssl-dev, libxxhash-dev, nlohmann-json3-dev, pkg-config")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS nodejs)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "nodejs, z3")
 include(CPack)

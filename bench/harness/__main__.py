@@ -17,6 +17,7 @@ from . import (
     lua,
     native,
     overheads,
+    proofs,
     rv32,
     wasm_input,
 )
@@ -47,6 +48,7 @@ SECTIONS: dict[str, Callable[[Setup], Findings]] = {
     "large": large.measure,
     "overheads": overheads.measure,
     "tasks": measure_tasks,
+    "proofs": proofs.measure,
 }
 
 
@@ -143,11 +145,11 @@ def installed_engines(wanted: list[str]) -> tuple[list[str], str]:
 
 
 def update_document(tables: dict[str, str]) -> None:
-    text = DOCUMENT.read_text()
     for name, table in tables.items():
+        page = DOCUMENT.with_name("proofs.md") if name == "proofs" else DOCUMENT
         start, end = f"<!-- {name} -->\n", f"<!-- /{name} -->"
-        text = text[: text.index(start)] + f"{start}{table}\n" + text[text.index(end) :]
-    DOCUMENT.write_text(text)
+        text = page.read_text()
+        page.write_text(text[: text.index(start)] + f"{start}{table}\n" + text[text.index(end) :])
 
 
 def main() -> int:

@@ -42,12 +42,13 @@ class Tree:
     as_c: str
 
 
-def random_tree(rng: random.Random, leaves: int) -> Tree:
+def random_tree(rng: random.Random, leaves: int, columns: int = COLUMNS) -> Tree:
     if leaves == 1:
         value = rng.uniform(-1000, 1000)
         return Tree(json.dumps({"Leaf": value}), f"return {value};")
-    column, limit, left_leaves = rng.randrange(COLUMNS), rng.random(), rng.randrange(1, leaves)
-    left, right = random_tree(rng, left_leaves), random_tree(rng, leaves - left_leaves)
+    column, limit, left_leaves = rng.randrange(columns), rng.random(), rng.randrange(1, leaves)
+    left = random_tree(rng, left_leaves, columns)
+    right = random_tree(rng, leaves - left_leaves, columns)
     test = f'"column":{column},"limit":{limit},"at_most":{left.as_json},"above":{right.as_json}'
     return Tree(
         f'{{"Test":{{{test}}}}}',

@@ -138,6 +138,7 @@ struct AuditSettings {
   std::vector<StaticValue> statics{};
   bool strict = false;   ///< An unchecked link counts as broken, unless it is pinned.
   std::string c_file{};  ///< A deployed file of C. Its header is checked if it lies beside it.
+  bool prove = false;    ///< Also prove the module against the source. This runs Z3.
 };
 
 /// The first link of a bundle's chain that does not hold.
@@ -164,6 +165,7 @@ struct AuditReport {
   std::vector<std::string> notes{};
   std::optional<BrokenLink> broken{};
   std::vector<UncheckedLink> unchecked{};  ///< An audit passes with these, unless it is strict.
+  std::string proof{};  ///< If one was made: "proved", "bounded", "unknown" or "refuted".
 
   bool passed() const { return !broken; }
 };

@@ -1,1 +1,1 @@
-stagecraft_layer(audit stagecraft_driver)
+stagecraft_layer(audit stagecraft_driver stagecraft_prove)

@@ -7,6 +7,7 @@
 #include "artifacts/files.h"
 #include "artifacts/witness_file.h"
 #include "audit/chain.h"
+#include "audit/proof.h"
 #include "core/codec.h"
 #include "core/warnings.h"
 #include "driver/derivation_report.h"
@@ -48,7 +49,12 @@ class Auditor : Chain {
       compare("this is not the expected bundle",
               expected ? to_hex(*expected) : settings.expected_hash, report.hash);
     }
-    if (has_magic(file, kWitnessFile)) return audit_witness(file, *this);
+    if (has_magic(file, kWitnessFile)) {
+      audit_witness(file, *this);
+      enter("proof");
+      if (settings.prove) leave_unchecked("only a bundle can be proved", false);
+      return;
+    }
     enter("file");
     const std::vector<Bundle> stages = decode_stages(file);
     report.policy = stages.back().policy;
@@ -59,7 +65,8 @@ class Auditor : Chain {
     }
     stage_prefix.clear();
     audit_origin(stages, *this);
-    if (!settings.module_file.empty()) check_deployed(stages.back());
+    if (settings.prove) check_proof(file, stages.back());
+    if (!settings.module_file.empty()) check_deployed(file, stages.back());
     if (!settings.c_file.empty()) check_deployed_c(stages.back());
   }
 
@@ -218,12 +225,42 @@ class Auditor : Chain {
                                 bundle.emitter_version));
   }
 
-  void check_deployed(const Bundle& bundle) {
+  ProofResult prove_module(ByteSpan file, Bytes module) {
+    const Input input = load_input({}, {file.begin(), file.end()});
+    ProofResult result =
+        prove_bundle(input, lift::read_module(std::move(module)), kDefaultProofSeconds);
+    report.proof = result.verdict();
+    return result;
+  }
+
+  void check_proof(ByteSpan file, const Bundle& bundle) {
+    enter("proof");
+    const ProofResult result = prove_module(file, {bundle.module.begin(), bundle.module.end()});
+    const std::string message = report.proof + ": " + result.meaning();
+    if (result.proof.verdict == prove::Verdict::Refuted) fail(message);
+    if (result.proof.verdict != prove::Verdict::Proved) return leave_unchecked(message, false);
+    report.notes.push_back(message);
+    // It matters no longer which emitter made it. Nothing runs the modules of earlier stages.
+    std::erase_if(report.unchecked,
+                  [](const UncheckedLink& each) { return each.link == "module"; });
+  }
+
+  void check_deployed(ByteSpan file, const Bundle& bundle) {
     enter("deployed module");
     const std::string& path = settings.module_file;
     const Bytes deployed = read_input_file(path);
     // A build that was upgraded makes the module that this release emits for the bundle.
-    if (!emitted_.empty() && deployed == emitted_) return;
+    const bool is_stored = std::ranges::equal(deployed, bundle.module);
+    const bool is_emitted = !emitted_.empty() && deployed == emitted_;
+    if (settings.prove && !is_stored) {
+      const ProofResult result = prove_module(file, deployed);
+      const std::string message = fmt::format("{} is not the stored module; {}: {}",
+                                              printable(path), report.proof, result.meaning());
+      if (result.proof.verdict == prove::Verdict::Proved) return report.notes.push_back(message);
+      if (result.proof.verdict == prove::Verdict::Refuted || !is_emitted) fail(message);
+      return leave_unchecked(message, false);
+    }
+    if (is_emitted) return;
     compare_bytes(printable(path) + " is not this bundle's module", bundle.module, deployed);
   }
 

@@ -100,6 +100,7 @@ Json audits_json(const std::vector<AuditedFile>& audits) {
         .set("module_rederived", report.module_rederived)
         .set("unchecked", unchecked)
         .set("notes", notes);
+    if (!report.proof.empty()) one.set("proof", report.proof);
     if (const std::optional<BrokenLink>& broken = report.broken) {
       one.set("link", broken->link).set("message", broken->message);
       if (!broken->expected.empty())
@@ -123,6 +124,10 @@ std::string audits_junit(const std::vector<AuditedFile>& audits) {
       audits.size(), count_status(audits, "failed"), count_status(audits, "partial"));
   for (const auto& [path, report] : audits) {
     xml += fmt::format("    <testcase classname=\"audit\" name=\"{}\">\n", xml_text(path));
+    if (!report.proof.empty()) {
+      xml += fmt::format("      <properties><property name=\"proof\" value=\"{}\"/></properties>\n",
+                         report.proof);
+    }
     if (const std::optional<BrokenLink>& broken = report.broken) {
       xml += fmt::format("      <failure type=\"{}\" message=\"{}\">{}</failure>\n", broken->link,
                          xml_text(broken->message), xml_text(broken_text(*broken)));

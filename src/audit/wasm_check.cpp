@@ -29,10 +29,10 @@ lift::Argument sample_argument(lift::ValueType type, bool may_point, std::mt1993
 
 class WasmChecker {
  public:
-  WasmChecker(const Input& input, const CheckSettings& settings)
-      : input_(*input.wasm), residual_(input.program()), settings_(settings) {
-    const ByteSpan module = input.stages.back().module;
-    output_ = lift::read_module({module.begin(), module.end()});
+  /// A null `residual` is left out.
+  WasmChecker(const WasmInput& input, const Program* residual, const lift::Module& output,
+              const CheckSettings& settings)
+      : input_(input), residual_(residual), settings_(settings), output_(output) {
     if (const auto pointer = input_.module.stack_pointer) {
       const lift::Preparation& prepared = input_.preparation;
       stack_top_ = input_.module.globals[*pointer].initial.value_or(lift::Initializer{}).bits;
@@ -91,14 +91,15 @@ class WasmChecker {
 
   void try_case(const WasmCase& given, RemoteGuest* engine, WasmCheckResult& result) const {
     Runs runs{{"source", run_original(input_, given)}};
-    if (keeps_promises(runs[0].second)) {
-      runs.emplace_back("residual", run_lifted(input_, residual_, given));
+    const bool is_comparable = keeps_promises(runs[0].second);
+    if (is_comparable && residual_ != nullptr) {
+      runs.emplace_back("residual", run_lifted(input_, *residual_, given));
     }
     // A specialized function need not write back all that the interpreter keeps in memory.
     if (input_.preparation.snapshot) runs[0].second.memory.reset();
     const auto is_open = [](const auto& run) { return !run.second.is_conclusive(); };
     // An engine has no limit on steps.
-    if (engine != nullptr && runs.size() == 2 && !std::ranges::all_of(runs, is_open)) {
+    if (engine != nullptr && is_comparable && !std::ranges::all_of(runs, is_open)) {
       runs.emplace_back("module", run_linked(*engine, output_, given));
     }
     std::erase_if(runs, is_open);
@@ -164,9 +165,9 @@ class WasmChecker {
   }
 
   const WasmInput& input_;
-  const Program& residual_;
+  const Program* residual_;
   const CheckSettings& settings_;
-  lift::Module output_;
+  const lift::Module& output_;
   Bits stack_top_ = 0;
 };
 
@@ -174,12 +175,25 @@ class WasmChecker {
 
 WasmCheckResult check_wasm_bundle(const Input& input, const WasmCase& given,
                                   const CheckSettings& settings) {
-  WasmChecker checker(input, settings);
+  const ByteSpan module = input.stages.back().module;
+  const lift::Module output = lift::read_module({module.begin(), module.end()});
+  WasmChecker checker(*input.wasm, &input.program(), output, settings);
   if (!settings.engine) return checker.run(given, nullptr);
   WasmCheckResult result;
   with_remote_guest(*settings.engine, kModuleCheckSeconds,
                     [&](RemoteGuest& engine) { result = checker.run(given, &engine); });
   return result;
+}
+
+std::optional<WasmDisagreement> compare_wasm_module(const Input& input, const lift::Module& output,
+                                                    const WasmCase& given,
+                                                    const CheckSettings& settings,
+                                                    unsigned seconds) {
+  WasmChecker checker(*input.wasm, nullptr, output, settings);
+  WasmCheckResult result;
+  with_remote_guest(*settings.engine, seconds,
+                    [&](RemoteGuest& engine) { result = checker.run(given, &engine); });
+  return result.first;
 }
 
 }  // namespace stagecraft

@@ -21,5 +21,10 @@ struct WasmCheckResult {
 /// traps, host calls and memory must agree, apart from what lies on the shadow stack.
 WasmCheckResult check_wasm_bundle(const Input& input, const WasmCase& given,
                                   const CheckSettings& settings);
+/// The same for the source and any module on an engine, without the residual.
+std::optional<WasmDisagreement> compare_wasm_module(const Input& input, const lift::Module& output,
+                                                    const WasmCase& given,
+                                                    const CheckSettings& settings,
+                                                    unsigned seconds);
 
 }  // namespace stagecraft

@@ -75,6 +75,7 @@ Command policies_command();
 Command audit_command();
 Command diff_command();
 Command check_command();
+Command prove_command();
 Command vectors_command();
 Command tasks_command();
 

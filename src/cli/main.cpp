@@ -60,8 +60,9 @@ std::vector<Diagnostic> print(const std::string& stream, const std::string& text
 int run_program(std::vector<std::string> words) {
   Command root = specialize_command();
   root.subcommands = {
-      asm_command(),   emit_command(), run_command(),     show_command(),     check_command(),
-      audit_command(), diff_command(), vectors_command(), policies_command(), tasks_command(),
+      asm_command(),     emit_command(),     run_command(),   show_command(),
+      check_command(),   prove_command(),    audit_command(), diff_command(),
+      vectors_command(), policies_command(), tasks_command(),
   };
   const Invocation invocation = find_command(root, std::move(words));
   Report report;

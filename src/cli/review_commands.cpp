@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/wasm_commands.h"
+#include "core/text.h"
 #include "driver/calls.h"
 #include "driver/failure.h"
 #include "driver/outputs.h"
@@ -30,7 +31,8 @@ Report audit_files(const Arguments& arguments) {
                                arguments.list("--allow-policy"),
                                read_settings(arguments).statics,
                                arguments.has("--strict"),
-                               arguments.text("--c")};
+                               arguments.text("--c"),
+                               arguments.has("--prove")};
   // An empty hash, as from an unset variable, must not pass for no hash at all.
   if (arguments.has("--expect") && !digest_from_hex(settings.expected_hash)) {
     wrong_usage("--expect takes a SHA-256 as 64 hexadecimal digits");
@@ -128,18 +130,48 @@ Report check_report(const CheckSettings& settings, const auto& result, bool disa
   return report;
 }
 
+/// From --input, then --reply, and --throw.
+HostScript read_host(const Arguments& arguments) {
+  HostScript host =
+      arguments.has("--input") ? host_reading(arguments.text("--input")) : HostScript{};
+  for (const std::string& text : arguments.list("--reply")) {
+    const std::optional<std::int64_t> reply = parse_whole<std::int64_t>(text);
+    if (!reply) wrong_usage("--reply takes a whole number of 64 bits, not " + Json(text).text());
+    host.replies.push_back(*reply);
+  }
+  for (const std::string& text : arguments.list("--throw"))
+    host.throwing_calls.push_back(parse_number(text, "--throw"));
+  return host;
+}
+
 Report check_file(const Arguments& arguments) {
-  const bool given = arguments.has("--arg") || arguments.has("--call") || arguments.has("--input");
+  const bool has_host =
+      arguments.has("--input") || arguments.has("--reply") || arguments.has("--throw");
+  const bool given = arguments.has("--arg") || arguments.has("--call") || has_host;
   CheckSettings settings;
   settings.cases = arguments.number("--cases", settings.cases);
   if (settings.cases == 0) wrong_usage("--cases must be at least 1");
   settings.seed = arguments.number("--seed", settings.seed);
   const std::string path = arguments.text("BUNDLE");
-  const Input input = load_bundle_file(path);
+  Input input = load_bundle_file(path);
+  std::optional<lift::Module> other;
+  if (arguments.has("--wasm")) {
+    other = lift::read_module(read_input_file(arguments.text("--wasm")), arguments.text("--wasm"));
+    input.stages.back().module = *other->bytes;
+    input.stages.back().options.exceptions = !other->tags.empty();
+  }
   settings.engine =
       arguments.has("--engine") ? read_engine(arguments) : default_engine(input.stages.back());
+  if (other && settings.engine.value_or(Engine::Cc) == Engine::Cc)
+    wrong_usage("--wasm needs an --engine that runs Wasm");
   if (input.wasm) {
-    const WasmCase calls = read_check_case(arguments, input, settings);
+    if (arguments.has("--throw")) wrong_usage("--throw is not for a bundle of a Wasm module");
+    WasmCase calls = read_check_case(arguments, input, settings);
+    if (arguments.has("--reply")) {
+      const std::vector<std::int64_t> all = read_host(arguments).replies;
+      calls.replies.assign(all.end() - std::ssize(arguments.list("--reply")), all.end());
+      settings.cases = 1;
+    }
     const WasmCheckResult result =
         in_file(path, [&] { return check_wasm_bundle(input, calls, settings); });
     Report report = check_report(settings, result, result.first.has_value());
@@ -153,8 +185,8 @@ Report check_file(const Arguments& arguments) {
     settings.calls = read_calls(program, arguments.list("--call"), arguments.list("--arg"));
     settings.steps = EvaluationLimits{}.steps;
   }
-  if (arguments.has("--input")) {
-    const HostScript host = host_reading(arguments.text("--input"));
+  if (has_host) {
+    const HostScript host = read_host(arguments);
     for (EngineCall& call : settings.calls) call.host = host;
   }
   settings.steps = arguments.number("--steps", settings.steps);
@@ -202,6 +234,7 @@ Command audit_command() {
        {"--static", "NAME=VALUE", "A static value that it must have; name all or none", Count::Any},
        {"--expect", "HASH", "The SHA-256 that the bundle must have"},
        {"--strict", "", "Fail a link that could not be checked, unless --expect pins it"},
+       {"--prove", "", "Also prove the module with Z3; --wasm may then be any that is proved"},
        {"--allow-policy", "POLICY", "Fail any stage under another policy", Count::Any},
        {"--junit", "FILE", "Write the results as JUnit XML, also on failure"},
        {"--jobs", "N", "Files to audit at once; by default one for each core"}},
@@ -220,11 +253,16 @@ Command diff_command() {
 Command check_command() {
   return {"check", "Run a bundle's source, residual and module, which must agree",
           "specialize check examples/bundles/branch_mix.bundle --cases 500",
-          join_options({{{"BUNDLE", "", "A bundle", Option::Count::Required}},
-                        execution_options("the first one installed"),
-                        {{"--input", "FILE", "What getchar reads"},
-                         {"--cases", "N", "Random cases to try without --arg; by default 100"},
-                         {"--seed", "N", "Of the random cases; by default 1"}}}),
+          join_options(
+              {{{"BUNDLE", "", "A bundle", Option::Count::Required}},
+               execution_options("the first one installed"),
+               {{"--wasm", "FILE", "Any module with the bundle's ABI, in place of the stored one"},
+                {"--input", "FILE", "What getchar reads"},
+                {"--reply", "N", "What the next call of a host function gives", Option::Count::Any},
+                {"--throw", "N", "Make this call of the host throw, counted from 0",
+                 Option::Count::Any},
+                {"--cases", "N", "Random cases to try without --arg; by default 100"},
+                {"--seed", "N", "Of the random cases; by default 1"}}}),
           check_file};
 }
 

@@ -167,6 +167,12 @@ std::optional<std::string> find_program(const std::string& name) {
 
 ProcessResult run_process(const ProcessRequest& request) {
   const Descriptor input = temporary_file(), output = temporary_file(), errors = temporary_file();
+  for (std::size_t done = 0; done < request.input.size();) {
+    const ssize_t count = pwrite(input.number(), &request.input[done], request.input.size() - done,
+                                 static_cast<off_t>(done));
+    if (count < 0) refuse_process("write a temporary file", errno);
+    done += count;
+  }
   const pid_t child = spawn(request, {input.number(), output.number(), errors.number()});
   ProcessResult result = wait_for(
       child, std::chrono::steady_clock::now() + std::chrono::seconds(request.time_limit_seconds));

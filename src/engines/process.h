@@ -18,6 +18,7 @@ struct ProcessRequest {
   std::map<std::string, std::string> environment{};  ///< On top of this process's.
   std::string directory{};                           ///< Empty for the current one.
   unsigned time_limit_seconds = 600;
+  std::string input{};  ///< For `run_process`: the standard input.
 };
 
 struct ProcessResult {
@@ -30,8 +31,8 @@ struct ProcessResult {
 /// The absolute path of the program that a shell would run for `name`.
 std::optional<std::string> find_program(const std::string& name);
 
-/// Waits for the child, which gets no input, and kills it at the time limit. On Linux it also dies
-/// with this process. Refuses if it cannot be started.
+/// Waits for the child, and kills it at the time limit. On Linux it also dies with this process.
+/// Refuses if it cannot be started.
 ProcessResult run_process(const ProcessRequest& request);
 
 /// A child that trades frames with this process on its standard input and output, and is killed

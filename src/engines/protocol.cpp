@@ -182,6 +182,7 @@ class RemoteInstance {
 
   Outcome read_ending(const Json& answer) {
     if (answer.contains("results")) {
+      if (answer.value("error", 0) != 0) fail("returned, but left `error` set");
       return {.value = read_values({called_->result}, answer.at("results"), fetch_).front()};
     }
     if (answer.contains("host_threw")) return failure_of(abi::ErrorCode::None, 0);

@@ -148,7 +148,7 @@ class Runner {
     const { name, parameters, results } = this.signatures.entries[entry];
     try {
       const values = parameters.map((type, index) => fromBits(type, bits[index]));
-      return { results: toBits(results, [this.exports[name](...values) ?? []].flat()) };
+      return { results: toBits(results, [this.exports[name](...values) ?? []].flat()), error: this.exports.error?.value };
     } catch (thrown) {
       this.thrown = thrown;
       if (thrown === hostError) return { host_threw: true };

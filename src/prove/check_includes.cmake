@@ -1,0 +1,12 @@
+# cmake -DFOLDER=... -P check_includes.cmake fails if a file there includes more than a prover may.
+set(allowed "\"(prove|core|hashing)/[a-z0-9_]+[.]h\"|\"lift/(module|instructions)[.]h\"")
+string(APPEND allowed "|<(fmt/)?[a-z_]+([.]h)?>")
+file(GLOB_RECURSE files ${FOLDER}/*.h ${FOLDER}/*.cpp)
+foreach(file ${files})
+  file(STRINGS ${file} lines REGEX "^[ \t]*#[ \t]*include")
+  foreach(line ${lines})
+    if(NOT line MATCHES "^#include (${allowed})$")
+      message(FATAL_ERROR "${file}: the prover must not share code with the compiler: ${line}")
+    endif()
+  endforeach()
+endforeach()
