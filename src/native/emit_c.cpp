@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "native/plan.h"
+#include "optimizer/optimize.h"
 
 namespace stagecraft {
 namespace {
@@ -49,6 +50,13 @@ constexpr std::array kIdleWarnings{"pragmas",
                                    "self-assign",
                                    "xor-used-as-pow"};
 
+/// Native code has no tiers, and gcc's time grows sooner with a function's size than an engine's.
+EmitOptions for_compilers(EmitOptions options) {
+  options.disabled_passes.emplace_back("outline");
+  if (options.piece_weight == 0) options.piece_weight = optimizer::kPieceWeight / 2;
+  return options;
+}
+
 std::string banner(const EmitOptions& options, const std::string& prefix) {
   std::string text = fmt::format("{}{}. Do not edit.", kFirstWords, prefix);
   if (const auto& marks = options.provenance) {
@@ -69,9 +77,7 @@ CFiles emit_c(const Program& program, const EmitOptions& options, const std::str
     refuse("WrongUsage", fmt::format("the prefix {} is not a letter and then letters, digits and _",
                                      printable_name(prefix)));
   }
-  EmitOptions without_tiers = options;
-  without_tiers.disabled_passes.emplace_back("outline");
-  const flow::Module module = finished_flow(program, without_tiers, true);
+  const flow::Module module = finished_flow(program, for_compilers(options), true);
   native::Plan plan(program, module, prefix, options.debug);
   const std::string header = banner(options, prefix) + native::write_header(plan);
   std::string heads, bodies;
