@@ -6,6 +6,7 @@
 #include "audit/audit_report.h"
 #include "core/text.h"
 #include "driver/failure.h"
+#include "specializer/widening/deep_stack.h"
 #include "stagecraft/c.h"
 #include "stagecraft/stagecraft.h"
 
@@ -99,6 +100,11 @@ stagecraft_error* guarded(const auto& work) noexcept {
   } catch (const std::bad_alloc&) {
     return &no_memory;
   }
+}
+
+/// Input may nest more deeply than a host's thread has stack for.
+stagecraft_error* guarded_on_own_stack(const auto& work) noexcept {
+  return guarded([&] { widening::run_on_deep_stack(work); });
 }
 
 template <class T>
@@ -258,7 +264,7 @@ stagecraft_error* stagecraft_settings_static(stagecraft_settings* settings, cons
 
 stagecraft_error* stagecraft_load(const char* path, const void* contents, size_t size,
                                   const stagecraft_settings* settings, stagecraft_source** source) {
-  return guarded([&] {
+  return guarded_on_own_stack([&] {
     stagecraft_source*& out = cleared(source, "source");
     const std::string& policy = all_of(settings).policy;
     std::string warnings;
@@ -273,7 +279,7 @@ stagecraft_error* stagecraft_load(const char* path, const void* contents, size_t
 stagecraft_error* stagecraft_specialize(const stagecraft_source* source,
                                         const stagecraft_settings* settings,
                                         stagecraft_residual** residual) {
-  return guarded([&] {
+  return guarded_on_own_stack([&] {
     stagecraft_residual*& out = cleared(residual, "residual");
     std::string warnings = given(source, "source")->warnings;
     Residual made = value_of(specialize(source->value, all_of(settings).request), &warnings);
@@ -283,7 +289,7 @@ stagecraft_error* stagecraft_specialize(const stagecraft_source* source,
 
 stagecraft_error* stagecraft_emit(const stagecraft_residual* residual, const char* format,
                                   const stagecraft_settings* settings, stagecraft_bytes** bytes) {
-  return guarded([&] {
+  return guarded_on_own_stack([&] {
     stagecraft_bytes*& out = cleared(bytes, "bytes");
     out = new stagecraft_bytes(
         emitted(*given(residual, "residual"), given(format, "format"), all_of(settings)));
@@ -292,7 +298,7 @@ stagecraft_error* stagecraft_emit(const stagecraft_residual* residual, const cha
 
 stagecraft_error* stagecraft_audit(const void* bundle, size_t size,
                                    const stagecraft_settings* settings, stagecraft_bytes** report) {
-  return guarded([&] {
+  return guarded_on_own_stack([&] {
     if (report != nullptr) *report = nullptr;
     AuditSettings wanted = all_of(settings).audit;
     wanted.statics = all_of(settings).request.statics;

@@ -130,6 +130,10 @@ EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
   options.stack_budget = static_cast<std::uint32_t>(
       arguments.number("--stack-budget", options.stack_budget, UINT32_MAX));
   options.verify_passes = arguments.has("--verify-passes");
+  if (arguments.has("--debug") && input.bundle_file && !options.debug) {
+    warn("NoSourceLines", "the bundle was made without --debug, so it has no lines to give", {},
+         "specialize its source again with --debug");
+  }
   options.debug = options.debug || arguments.has("--debug");
   options.fuel = arguments.number("--fuel", options.fuel);
   if (arguments.has("--disable-pass")) {

@@ -435,6 +435,7 @@ class Evaluator {
   }
 
   void leave(const Terminator& exit) {
+    if (program_.debug.places_error(exit)) outcome_.origin = exit.origin;
     switch (exit.kind) {
       case Exit::Return: return return_value(value(exit.operands[0]));
       case Exit::TailCall: start_moving(exit.operands); return enter_function(exit.index);
@@ -447,8 +448,7 @@ class Evaluator {
       case Exit::Jump: start_moving(exit.operands); return enter_block(exit.targets[0]);
       case Exit::Switch: return enter_block(switch_target(exit));
       case Exit::Try: return enter_block(exit.targets[0]);
-      case Exit::Raise:
-        return unwind(id_at<ErrorTag>(exit.index), values(exit.operands), exit.origin);
+      case Exit::Raise: return unwind(id_at<ErrorTag>(exit.index), values(exit.operands));
       case Exit::Unreachable:
         refuse("UnreachableReached", "the run reached a block that is marked as unreachable",
                program_.debug.place(exit.origin));
@@ -476,11 +476,11 @@ class Evaluator {
 
   /// For the instruction that is running.
   void fail(ErrorTag error, std::vector<Value> payload = {}) {
-    unwind(error, std::move(payload), frame_.block->instructions[frame_.next - 1].origin);
+    outcome_.origin = frame_.block->instructions[frame_.next - 1].origin;
+    unwind(error, std::move(payload));
   }
 
-  void unwind(ErrorTag error, std::vector<Value> payload, OriginId origin) {
-    outcome_.origin = origin;
+  void unwind(ErrorTag error, std::vector<Value> payload) {
     do {
       const Block& block = *frame_.block;
       if (block.terminator.kind == Exit::Try && frame_.next == block.instructions.size()) {

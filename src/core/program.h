@@ -154,10 +154,18 @@ struct SourceFile {
 };
 
 struct Origin {
+  /// Of a terminator, so that an error keeps its place on its way through handlers.
+  enum class Role : std::uint8_t {
+    Plain,
+    StartsError,  ///< It leads to a handler, with an error that was raised here.
+    PassesError,  ///< A Raise of an error that was caught.
+  };
+
   std::uint32_t file = 0;    ///< Into DebugInfo::files.
   std::uint32_t offset = 0;  ///< In bytes.
   std::uint32_t length = 0;
   NameId guest{};  ///< In a residual made for debugging: the pinned values there, such as "pc=12".
+  Role role = Role::Plain;
 };
 
 /// Names and source locations. No hash covers them.
@@ -170,6 +178,13 @@ struct DebugInfo {
 
   /// An empty Place for the unknown origin.
   Place place(OriginId origin) const;
+  /// Whether an error, now or once it has passed its handlers, is placed at the terminator.
+  bool places_error(const Terminator& exit) const {
+    const Origin::Role role =
+        origins.contains(exit.origin) ? origins[exit.origin].role : Origin::Role::Plain;
+    return exit.kind == Exit::Raise ? role != Origin::Role::PassesError
+                                    : role == Origin::Role::StartsError;
+  }
 };
 
 struct Program {

@@ -169,6 +169,7 @@ void FunctionBuilder::jump(Join& to, std::vector<Operand> values, Span span) {
 
 void FunctionBuilder::throw_to_handler(const Operand& error, Span span) {
   handlers_.back().edges.push_back(take_edge(handlers_.back().slots, {error}, span));
+  if (span.role == Span::Role::StartsError) handlers_.back().edges.back().raised_at = span;
 }
 
 std::vector<Edge> FunctionBuilder::fork(Exit kind, std::vector<Operand> operands, std::size_t count,
@@ -213,6 +214,7 @@ std::vector<Operand> FunctionBuilder::land(Join& join, Span span) {
     slots_.resize(join.slots);
     return {};
   }
+  if (edges[0].raised_at) sole_raise_ = edges.size() == 1 ? std::optional(edges[0]) : std::nullopt;
   if (edges.size() == 1) return resume(std::move(edges[0]));
 
   Edge merged = edges[0];
@@ -239,7 +241,8 @@ std::vector<Operand> FunctionBuilder::land(Join& join, Span span) {
     pinnable_.insert(merged.values[i].local_id());
   }
   for (std::size_t i = 0; i < edges.size(); ++i) {
-    terminate(edges[i].block, {Exit::Jump, 0, std::move(arguments[i]), {merged.block}}, span);
+    terminate(edges[i].block, {Exit::Jump, 0, std::move(arguments[i]), {merged.block}},
+              edges[i].raised_at.value_or(span));
   }
   return resume(std::move(merged));
 }

@@ -27,6 +27,7 @@ struct Edge {
   BlockId block{};
   std::vector<Slot> slots{};
   std::vector<Operand> values{};
+  std::optional<Span> raised_at{};  ///< If it takes a new error to a handler.
 };
 
 struct Join {
@@ -107,6 +108,10 @@ class FunctionBuilder {
   bool outlives_handler(std::size_t slot) const { return slot < handlers_.back().slots; }
   /// Calls `watcher` wherever an error of the program's own may leave the function.
   void watch_errors(std::function<void()> watcher) { watchers_.push_back(std::move(watcher)); }
+  /// Where a caught error was raised, if no jump to its handler says so.
+  std::optional<Span> sole_raise_of(const Operand& error) const {
+    return sole_raise_ && sole_raise_->values[0] == error ? sole_raise_->raised_at : std::nullopt;
+  }
   void throw_to_handler(const Operand& error, Span span);
 
  private:
@@ -141,6 +146,7 @@ class FunctionBuilder {
   std::vector<Declaration> declarations_;
   std::vector<Scope> scopes_;
   std::vector<Join> handlers_;
+  std::optional<Edge> sole_raise_;
   std::set<LocalId> pinnable_;
   std::vector<std::function<void()>> watchers_;
 };

@@ -218,15 +218,21 @@ void Lowering::leave(ExprId id) {
 void Lowering::raise(ExprId id) {
   const Expr& statement = node(id);
   if (statement.kind == ExprKind::Rethrow) return propagate(caught_.back(), statement.span);
+  Span start = statement.span;
+  start.role = Span::Role::StartsError;
   propagate(aggregates_.construct(module_.program.error_type, facts(id).index,
                                   values(statement.children), statement.span),
-            statement.span);
+            start);
 }
 
 /// An error of unknown tag leaves the function by one Raise per tag. Those that cannot occur are
 /// pruned later.
 void Lowering::propagate(const Operand& error, Span span) {
   if (builder_.is_dead()) return;
+  if (span.role != Span::Role::StartsError) {
+    span.role = Span::Role::PassesError;
+    span = builder_.sole_raise_of(error).value_or(span);
+  }
   if (builder_.has_handler()) return builder_.throw_to_handler(error, span);
   if (const Aggregates::Parts* parts = aggregates_.parts_of(error)) {
     return builder_.leave_function(Exit::Raise, parts->constructor, parts->fields, span);

@@ -124,6 +124,7 @@ class GroupLowering {
       }
     }
     const CoreTerminator& exit = node.source->terminator;
+    if (context_.program.debug.places_error(exit)) context_.runtime.set_site(b_, exit.origin);
     if (is_try) {
       lower_try(*node.member, *node.source, once);
     } else {
@@ -137,7 +138,7 @@ class GroupLowering {
   void lower_for_debugging(InstructionLowering& code, const stagecraft::Instruction& instruction,
                            bool once) {
     using enum OpTrait;
-    if (has_trait(instruction.op, Calls | Host | Allocates | Cells))
+    if (has_trait(instruction.op, Calls | Host | Allocates) || instruction.op == Op::CellNew)
       context_.runtime.set_site(b_, instruction.origin);
     b_.set_handler([&](ErrorTag error) {
       const BlockId checking = b_.block();
@@ -175,7 +176,6 @@ class GroupLowering {
       case CoreExit::Raise:
         if (exit.index == index_of(ErrorTag::Host) && !context_.shapes.has_exceptions())
           return b_.finish({});
-        context_.runtime.set_site(b_, exit.origin);
         return b_.finish({.kind = Exit::Raise,
                           .error = id_at<ErrorTag>(exit.index),
                           .operands = member.code.leaves(exit.operands)});

@@ -29,6 +29,7 @@ class EntryWriter {
         format("return {}_describe(in, {});", prefix, status_of(flow::kOutOfMemory));
     std::string text =
         format("{0}_API int {1}({0}_instance *in{2}) {{\n", prefix, entry.name, entry.defined);
+    if (plan_.is_debug) text += "  in->own.g0 = 0;\n";
     if (plan_.has_scraps) text += "  freeScraps(&in->own.scraps);\n";
     if (plan_.most_loans != 0 || plan_.has_scraps) {
       text += format(

@@ -14,13 +14,12 @@ std::string c_string(std::string_view text);
 /// One name space. A name that is taken, or that a standard header may define, gets `_` after it.
 class Scope {
  public:
-  /// Names with the `prefix` belong to the file, so in any other scope they get `x` before them.
-  explicit Scope(std::string prefix = {}) : prefix_(std::move(prefix)) {}
+  /// The header's own macros, which have the `prefix`, are taken from the start.
+  explicit Scope(const std::string& prefix);
 
   std::string add(std::string_view wanted);
 
  private:
-  std::string prefix_;
   std::set<std::string> taken_;
 };
 

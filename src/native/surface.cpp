@@ -11,9 +11,8 @@ namespace stagecraft::native {
 namespace {
 
 /// What every header declares, and so no export or type can be called.
-constexpr std::array kOwnNames{"instance",  "host", "error",     "new",     "free",
-                               "init",      "end",  "raise",     "state",   "API",
-                               "NO_MALLOC", "H",    "constants", "describe"};
+constexpr std::array kOwnNames{"instance", "host",  "error", "new",       "free",    "init",
+                               "end",      "raise", "state", "constants", "describe"};
 
 std::string scalar_name(TypeId type) {
   if (type == kUnit) return "void";
@@ -73,7 +72,7 @@ void append(Parts& all, const Parts& more) { all.insert(all.end(), more.begin(),
 }  // namespace
 
 Surface::Surface(const Program& source, std::string chosen_prefix)
-    : program(source), prefix(std::move(chosen_prefix)) {
+    : program(source), prefix(std::move(chosen_prefix)), globals_(prefix) {
   const loader::Surface seen = loader::surface_of(program);
   for (const char* name : kOwnNames) global(name);
   // The entries choose their names first.
@@ -181,7 +180,9 @@ Signature Surface::describe(std::string name, const std::vector<Field>& paramete
   for (std::uint32_t at = 0; at < parameters.size(); ++at) {
     const auto& [type, given, pinned] = parameters[at];
     const std::string own = fmt::format("a{}", at);
-    const std::string shown = scope.add(given.empty() ? own : given);
+    // A parameter with the prefix could hide a type.
+    const std::string shown =
+        scope.add(given.empty() || given.starts_with(prefix + "_") ? own : given);
     if (program.types[type].kind == TypeKind::Array) {
       made.takes.push_back({type, own, fmt::format("n{}", at)});
       add(pointer_type(type, hint + "_" + shown), shown, own);

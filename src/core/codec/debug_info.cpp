@@ -101,7 +101,7 @@ void write_locations(Writer& writer, const Program& program) {
   for (const Origin& origin : std::span(debug.origins).subspan(1)) {
     for (const std::uint32_t field : {origin.file, origin.offset, origin.length})
       write_varint(writer, field);
-    writer.str(debug.names[origin.guest]);
+    writer.u8(static_cast<std::uint8_t>(origin.role)).str(debug.names[origin.guest]);
   }
   write_annotations<OriginId>(writer, program, index_of<OriginId>);
 }
@@ -115,6 +115,7 @@ void read_locations(Reader& reader, Program& program) {
     debug.files.push_back({read_any_text(reader), read_any_text(reader)});
   for (std::uint32_t left = reader.count(); left > 0; --left) {
     debug.origins.add({read_varint32(reader), read_varint32(reader), read_varint32(reader)});
+    debug.origins.back().role = static_cast<Origin::Role>(reader.u8());
     if (std::string guest = read_any_text(reader); !guest.empty())
       debug.origins.back().guest = debug.names.add(std::move(guest));
   }

@@ -51,6 +51,7 @@ void* run_task(void* argument) {
 }  // namespace
 
 void run_on_deep_stack(const std::function<void()>& work) {
+  if (stack_floor != 0) return work();
   DeepTask task{work, affordable_stack()};
   const auto check = [](int error) {
     if (error == 0) return;

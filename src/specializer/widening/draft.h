@@ -118,9 +118,10 @@ struct Draft {
   std::vector<Partial> constants;  ///< Tables, by the index in Constant operands.
   std::map<std::pair<Bits, TypeId>, std::uint32_t> constant_indices;
   std::vector<Point> points;
-  /// Only for debugging: the pinned values at the instruction that gives a local, and at a Raise.
+  /// Only for debugging: the pinned values at the instruction that gives a local, and the last
+  /// place in each block at which an error began.
   std::map<LocalId, std::string> guests_of_results;
-  std::map<BlockId, std::string> guests_of_raises;
+  std::map<BlockId, std::pair<OriginId, std::string>> new_errors;
   BlockId wide_split = kNo<BlockId>;  ///< The latest with more cases than `fast_jump_targets`.
   Pool<Operand> operands;
   Pool<LocalId> parameters;
@@ -159,6 +160,7 @@ struct Draft {
     DraftBlock& block = blocks[id];
     (last == kNone ? block.first : instructions[last].next) = kNone;
     block.last = last;
+    new_errors.erase(id);
     terminate(id, Exit::Unreachable, {}, {});
   }
 };

@@ -116,8 +116,9 @@ class Finisher {
         block.parameters.push_back(define(parameter));
       }
     }
-    while (true) {
+    for (auto error = draft_.new_errors.end();;) {
       const DraftBlock& part = draft_.blocks[id];
+      if (draft_.new_errors.contains(id)) error = draft_.new_errors.find(id);
       if (block.label == NameId{} && block.instructions.empty()) block.label = label_of(part);
       for (std::uint32_t at = part.first; at != kNone; at = draft_.instructions[at].next) {
         if (pruning_.is_needed(draft_.instructions[at])) {
@@ -127,8 +128,9 @@ class Finisher {
       if (part.exit == Exit::Jump) id = draft_.targets[part.targets][0];
       if (part.exit != Exit::Jump || !pruning_.continues_predecessor(id)) {
         block.terminator = finish_terminator(part);
-        if (part.exit == Exit::Raise)
-          add_guest(block.terminator.origin, draft_.guests_of_raises, id);
+        if (error != draft_.new_errors.end())
+          block.terminator.origin =
+              placed(error->second.first, error->second.second, Origin::Role::StartsError);
         return block;
       }
     }
@@ -150,21 +152,21 @@ class Finisher {
     if (!finished_.survey.guest_read && attempt_.tracking.guest_reads.contains(drafted.result))
       finished_.survey.guest_read = instruction.origin;
     if (drafted.op == Op::Call) instruction.index = function_number(drafted.index);
-    add_guest(instruction.origin, draft_.guests_of_results, drafted.result);
+    if (const auto guest = draft_.guests_of_results.find(drafted.result);
+        guest != draft_.guests_of_results.end())
+      instruction.origin = placed(instruction.origin, guest->second, Origin::Role::Plain);
     return instruction;
   }
 
-  template <class Id>
-  void add_guest(OriginId& origin, const std::map<Id, std::string>& guests, Id id) {
-    const auto guest = guests.find(id);
-    if (guest == guests.end() || guest->second.empty()) return;
-    const auto [found, is_new] = guest_origins_.try_emplace({origin, guest->second});
+  OriginId placed(OriginId origin, const std::string& guest, Origin::Role role) {
+    const auto [found, is_new] = placed_origins_.try_emplace({origin, guest, role});
     if (is_new) {
-      Origin placed = origin == OriginId{} ? Origin{.file = kNone} : program_.debug.origins[origin];
-      placed.guest = program_.debug.names.add(guest->second);
-      found->second = program_.debug.origins.add(placed);
+      Origin both = origin == OriginId{} ? Origin{.file = kNone} : program_.debug.origins[origin];
+      if (!guest.empty()) both.guest = program_.debug.names.add(guest);
+      both.role = role;
+      found->second = program_.debug.origins.add(both);
     }
-    origin = found->second;
+    return found->second;
   }
 
   Terminator finish_terminator(const DraftBlock& block) {
@@ -197,7 +199,7 @@ class Finisher {
   IdVector<BlockId, BlockId> block_numbers_;
   IdVector<LocalId, LocalId> local_numbers_;
   IdVector<LocalId, bool> visited_;
-  std::map<std::pair<OriginId, std::string_view>, OriginId> guest_origins_;
+  std::map<std::tuple<OriginId, std::string_view, Origin::Role>, OriginId> placed_origins_;
 };
 
 }  // namespace

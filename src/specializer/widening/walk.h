@@ -70,6 +70,7 @@ class Walk {
   std::vector<Path> fork(Exit exit, OriginId origin, std::span<const Operand> operands,
                          const std::vector<std::vector<LocalId>>& parameters);
   void raise(const Block* guard, ErrorTag tag, std::span<const Partial> payload, OriginId origin);
+  void note_error(OriginId origin);
   void unwind(const Block* guard, const Partial& error, Path path);
 
   Attempt& attempt_;

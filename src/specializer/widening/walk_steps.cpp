@@ -77,6 +77,7 @@ Walk::Next Walk::execute(BlockId id, std::size_t first) {
     } else if (folded.kind == Folded::Kind::Residual) {
       emit(guard_of(block, instruction), instruction, operands, instruction.index);
     } else {
+      note_error(instruction.origin);
       raise(guard_of(block, instruction), folded.error, {}, instruction.origin);
       return std::nullopt;
     }
@@ -166,8 +167,6 @@ void Walk::raise(const Block* guard, ErrorTag tag, std::span<const Partial> payl
   if (attempt_.speculation.static_depth > 0 && path_.is_certain)
     refuse_guest(attempt_, tag, payload, origin);
   const std::vector<Operand> operands = materialize(attempt_, path_, payload, origin);
-  if (attempt_.job.notes_guest)
-    attempt_.draft.guests_of_raises[path_.block] = current_guest_place(attempt_);
   attempt_.draft.terminate(path_.block, Exit::Raise, origin, operands, {}, index_of(tag));
 }
 
@@ -250,6 +249,7 @@ Walk::Next Walk::split(const Block& block) {
     for (Bits at = 0; at < count; ++at) cases.push_back({low.bits + at, low.bits + at});
     fork_cases(block, value, cases);
   }
+  note_error(instruction.origin);
   raise(guard, ErrorTag::Bounds, {}, instruction.origin);
   return std::nullopt;
 }
@@ -309,7 +309,14 @@ void Walk::fork_cases(const Block& block, const Partial& value,
   path_ = std::move(paths.back());
 }
 
+void Walk::note_error(OriginId origin) {
+  if (attempt_.job.notes_guest)
+    attempt_.draft.new_errors[path_.block] = {origin, current_guest_place(attempt_)};
+}
+
 Walk::Next Walk::terminate(const Terminator& exit) {
+  if (attempt_.job.notes_guest && attempt_.job.source.debug.places_error(exit))
+    note_error(exit.origin);
   switch (exit.kind) {
     case Exit::Jump:
     case Exit::Try: return go(exit.targets[0], values_of(exit.operands), exit.origin);
