@@ -295,7 +295,7 @@ std::string Expressions::convert(const flow::Instruction& instruction) {
                   largest_value(to));
   }
   if (is_float(to)) return format("fromBits{}({})", variable_bits(to), x);
-  const std::string bits = format("toBits{}({})", variable_bits(to), x);
+  std::string bits = format("toBits{}({})", variable_bits(to), x);
   if (instruction.op == Op::Reinterpret) return bits;
   return format("{0} == {0} ? {1} : {2}", x, bits,
                 literal(to, float_bits(from, std::numeric_limits<double>::quiet_NaN())));
