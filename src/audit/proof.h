@@ -13,7 +13,7 @@ struct ProofResult {
   Refutation refutation{};  ///< Of Refuted.
 
   std::string_view verdict() const;
-  /// One sentence, such as "equal for every input".
+  /// One line for a reader.
   std::string meaning() const;
 };
 

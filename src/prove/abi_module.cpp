@@ -171,6 +171,9 @@ void AbiModule::check_start_and_allocator(Solver& solver) {
   if (module.start || !module.elements.empty())
     throw Undecided("it does not model a start function or a table");
   if (!module.memory) return;
+  // It would leave no room for any input, and so every claim would hold.
+  if (module.memory->limits.initial > lift::kMaxPages / 2)
+    throw Undecided("the module starts with more than 2 GiB of memory");
   const Term wide_top = t.resize(top, 64);
   const auto keeps_duty = [&](const char* name, TermList arguments,
                               const AllocatorWorld::Duty& duty) {

@@ -25,7 +25,7 @@ class CoreMachine {
     path_ = &path;
     frames_.clear();
     state == nullptr ? start() : resume(state);
-    for (may_meet_ = false; !may_meet_;) {
+    for (may_meet_ = false; !may_meet_; t_.check_limits()) {
       Frame& frame = frames_.back();
       const Block& code = block(frame);
       if (frame.next == 0) wish_pinned_parameters();

@@ -307,8 +307,8 @@ class Induction {
   Precision precision_;
   const System& source_;
   const System& module_;
-  Comparisons source_comparisons_{source_};
-  Comparisons module_comparisons_{module_};
+  Comparisons source_comparisons_{source_, false};
+  Comparisons module_comparisons_{module_, true};
   // By the module's head.
   std::map<std::uint32_t, Pair> pairs_;
   std::set<std::uint32_t> pending_;

@@ -17,7 +17,7 @@ bool has_floats(const Head& head) {
 
 }  // namespace
 
-Comparisons::Comparisons(const System& system) : system_(system) {
+Comparisons::Comparisons(const System& system, bool may_read_memory) : system_(system) {
   for (const Head& head : system) {
     TermList roots;
     for (const auto& [target, arrival] : head.transitions) roots.push_back(arrival.guard);
@@ -34,6 +34,9 @@ Comparisons::Comparisons(const System& system) : system_(system) {
     // The simplest are the likeliest to be about a counter.
     std::ranges::stable_sort(found, {}, &Node::depth);
     found.resize(std::min(found.size(), kMostComparisons / 2));
+    std::erase_if(found, [&](Term each) {
+      return !may_read_memory && std::ranges::count(parts_of({each}, kOpen), 0, &Node::width) > 0;
+    });
   }
 }
 

@@ -20,7 +20,8 @@ struct Relation {
 /// The comparisons that a system makes, with the places of their variables.
 class Comparisons {
  public:
-  explicit Comparisons(const System& system);
+  /// The source's must not read a memory, which `guess_links` may replace by a similar one.
+  Comparisons(const System& system, bool may_read_memory);
 
   /// Those that can be put in the variables of this head, its own first.
   TermList at(Terms& terms, std::uint32_t head) const;

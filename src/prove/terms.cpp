@@ -61,11 +61,14 @@ void find_range(Node& node) {
 
 }  // namespace
 
+void Terms::check_limits() {
+  if (++requests_ % 4096 != 0) return;
+  if (Clock::now() > deadline) throw Undecided("the time ran out");
+  if (nodes_.size() > kMostTerms) throw Undecided("the formulas grow too large");
+}
+
 Term Terms::intern(Kind kind, unsigned width, Bits bits, TermList operands) {
-  if (++requests_ % 4096 == 0) {
-    if (Clock::now() > deadline) throw Undecided("the time ran out");
-    if (nodes_.size() > kMostTerms) throw Undecided("the formulas grow too large");
-  }
+  check_limits();
   const auto stir = [](Hash seed, Bits word) {
     const Hash product = (seed ^ word) * 0x9e3779b97f4a7c15;
     return product ^ product >> 32;

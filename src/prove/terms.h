@@ -119,7 +119,9 @@ class Terms {
   /// Past it, or past a limit on their number or depth, making a term throws Undecided.
   Clock::time_point deadline = Clock::time_point::max();
 
-  std::size_t size() const { return nodes_.size(); }
+  /// For a loop that may make no term.
+  void check_limits();
+
   /// Any term, folded as by the function for its kind.
   Term make(Kind kind, unsigned width, Bits bits, TermList operands);
 

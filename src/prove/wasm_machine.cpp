@@ -24,6 +24,7 @@ class WasmMachine {
     frames_.clear();
     state == nullptr ? start() : resume(state);
     for (;;) {
+      t_.check_limits();
       has_rejoined_ = false;
       Frame& frame = frames_.back();
       execute(frame.routine->code.operations[frame.next++]);
