@@ -111,7 +111,8 @@ bool Replayer::try_calls(const Program& source, const std::vector<EngineCall>& a
   for (std::size_t i = 0; i < found.size() && ending.empty(); ++i) {
     if (found[i].inconclusive() && !source.state.empty()) break;
     // A module of an early emitter does not show it.
-    if (found[i].payload.empty()) found[i].payload = expected[i].payload;
+    if (found[i].payload.empty() && found[i].error == expected[i].error)
+      found[i].payload = expected[i].payload;
     if (found[i].inconclusive() || same_outcome(expected[i], found[i])) continue;
     ending = deed_of(source, found[i]);
     calls.resize(i + 1);

@@ -155,14 +155,15 @@ AbiModule::AbiModule(Terms& terms, const Program& source, const lift::Module& co
                             : changing.contains(i) ? t.variable(width)
                                                    : t.number(width, first_value(i)));
   }
-  const lift::Limits limits = module.memory ? module.memory->limits : lift::Limits{};
+  const Bits fewest = module.memory ? module.memory->limits.initial : 0;
+  const Bits most = module.memory ? module.memory->limits.maximum.value_or(lift::kMaxPages) : 0;
   const Term pages = t.resize(store.pages, 64);
   is_between_calls = t.truth(true);
-  for (const Term fact : {t.at_most(t.like(pages, limits.initial), pages),
-                          t.at_most(pages, t.like(pages, limits.maximum.value_or(lift::kMaxPages))),
-                          leaves_last_page(t, store), t.at_most(t.like(top, static_end), top),
-                          t.invert(t.nonzero(t.resize(top, 4))),
-                          t.at_most(t.resize(top, 64), t.scale(pages, kPageBytes))}) {
+  for (const Term fact :
+       {t.at_most(t.like(pages, fewest), pages), t.at_most(pages, t.like(pages, most)),
+        leaves_last_page(t, store), t.at_most(t.like(top, static_end), top),
+        t.invert(t.nonzero(t.resize(top, 4))),
+        t.at_most(t.resize(top, 64), t.scale(pages, kPageBytes))}) {
     is_between_calls = t.both(is_between_calls, fact);
   }
 }

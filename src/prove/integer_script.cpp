@@ -105,7 +105,7 @@ class IntegerScript : public Script {
       return call(term->kind == Kind::And ? "and" : term->kind == Kind::Or ? "or" : "xor", term);
     const bool are_apart = a->high <= ones(b->zeros) || b->high <= ones(a->zeros);
     if (!b->is_constant() && !are_apart) return loose_function(term);
-    const std::string common = are_apart ? "0" : masked(a, b->bits);
+    std::string common = are_apart ? "0" : masked(a, b->bits);
     if (term->kind == Kind::And) return common;
     return fmt::format("(- (+ {} {}) (* {} {}))", name(a), name(b), term->kind == Kind::Or ? 1 : 2,
                        common);

@@ -170,7 +170,9 @@ Term assume(Terms& t, const std::vector<Relation>& relations, Substitution& know
       defined[relation.variable] = definition;
     }
   }
-  for (const auto& [variable, definition] : defined) known.set(variable, definition);
+  for (const Relation& relation : relations) {
+    if (relation.variable != nullptr) known.set(relation.variable, defined.at(relation.variable));
+  }
   Term rest = t.truth(true);
   for (const Relation& relation : relations) rest = t.both(rest, known(relation.holds));
   return rest;
