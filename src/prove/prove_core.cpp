@@ -269,7 +269,16 @@ Proof prove_entry(Session& session, const CoreClaim& claim, const AbiModule& abi
     return links_between(boundary, world, source->at(0), module->at(0));
   };
   comparison.replayable = [&](Term formula) { return boundary.replayable(formula, world.image); };
-  comparison.refutes = [&](const Model& model) { return claim.refutes(boundary.trial(model)); };
+  comparison.refutes = [&](const Model& model) {
+    Trial trial;
+    try {
+      trial = boundary.trial(model);
+    } catch (const Refusal&) {
+      // The solver's bytes for an array of enums need not be a value.
+      return false;
+    }
+    return claim.refutes(trial);
+  };
   return session.compare(comparison);
 }
 
