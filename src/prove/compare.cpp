@@ -175,7 +175,7 @@ class Comparer {
       throw Undecided("the module can run out of fuel, stack or memory where the source goes on");
     if (model->at(module->at(0)) == status::kTrap && model->at(source->at(0)) != status::kTrap)
       throw Undecided("the module may end in a way that the source and the ABI do not have");
-    throw Undecided("the two may differ, but not on any input that could be replayed");
+    throw Undecided(c_.if_not_replayed);
   }
 
   bool refutes(Term formula, Precision precision) {

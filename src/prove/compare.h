@@ -30,6 +30,7 @@ struct Comparison {
   std::function<TermList(Term formula)> replayable{};
   /// The model has every input of the formula, and the operands of each.
   std::function<bool(const Model&)> refutes{};
+  std::string if_not_replayed = "the two may differ, but not on any input that could be replayed";
 };
 
 /// What the entries of a claim share.

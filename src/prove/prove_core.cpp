@@ -247,6 +247,12 @@ std::vector<MemoryLink> links_between(Boundary& boundary, const AbiWorld& world,
   return links;
 }
 
+bool holds_enum(const TypeTable& types, TypeId id) {
+  return types[id].kind == TypeKind::Sum ||
+         std::ranges::any_of(types[id].fields,
+                             [&](const Field& field) { return holds_enum(types, field.type); });
+}
+
 Proof prove_entry(Session& session, const CoreClaim& claim, const AbiModule& abi, std::size_t entry,
                   Bits& constant_end) {
   Terms& t = session.terms;
@@ -257,6 +263,9 @@ Proof prove_entry(Session& session, const CoreClaim& claim, const AbiModule& abi
     const Term is_allocated =
         t.both(t.at_most(t.like(abi.top, abi.static_end), array.address),
                t.at_most(t.add(t.resize(array.address, 64), array.size), t.resize(abi.top, 64)));
+    // No formula says that every tag is in range, so the solver finds one that is not.
+    if (holds_enum(claim.source.types, array.element))
+      comparison.if_not_replayed = "it does not model an array of enums as an argument";
     comparison.assumed =
         t.both(comparison.assumed, t.either(t.invert(array.is_active), is_allocated));
   }
