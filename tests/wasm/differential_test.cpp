@@ -24,7 +24,7 @@ void compare_random_programs(std::uint64_t first_seed, std::uint64_t count,
   }
   const std::vector<Engine> on = options.exceptions ? engines_with_exceptions() : engines();
   EXPECT_GT(comparison.expect_agreement(on), count * kCallsPerProgram * on.size() / 2);
-  EXPECT_GT(comparison.expect_agreement_as_c(count > 100 ? 125 : 13), 0U);
+  EXPECT_GT(comparison.expect_agreement_as_c(count > 100 ? count : 13), 0U);
 }
 
 TEST(WasmDifferential, P1V0) { compare_random_programs(0, 60, {.profile = Profile::P1V0}, {}); }
