@@ -28,6 +28,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 set(stagecraft_find_mode REQUIRED)
 include(cmake/Dependencies.cmake)
+include(CMakeDependentOption)
+find_library(static_capnp libcapnp.a)
+find_library(static_crypto libcrypto.a)
+find_library(static_xxhash libxxhash.a)
+cmake_dependent_option(
+  STAGECRAFT_STATIC_PROGRAM "Link all but the C library into specialize, which then starts sooner" ON
+  "static_capnp;static_crypto;static_xxhash;fmt_VERSION_MAJOR EQUAL 9;NOT STAGECRAFT_BUILD_FUZZERS" OFF)
 include(cmake/Layers.cmake)
 include(cmake/StagecraftModule.cmake)
 

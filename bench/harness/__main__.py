@@ -9,10 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import (
+    arrays,
     brainfuck,
     branch_mix,
+    build_times,
+    ebpf,
     filters,
     growth,
+    idioms,
     large,
     lua,
     native,
@@ -37,14 +41,18 @@ def measure_tasks(setup: Setup) -> Findings:
 
 
 SECTIONS: dict[str, Callable[[Setup], Findings]] = {
+    "builds": build_times.measure,
+    "growth": growth.measure,
     "branch_mix": branch_mix.measure,
     "brainfuck": brainfuck.measure,
+    "idioms": idioms.measure,
+    "arrays": arrays.measure,
     "filters": filters.measure,
+    "ebpf": ebpf.measure,
     "rv32": rv32.measure,
     "lua": lua.measure,
     "wasm_input": wasm_input.measure,
     "native": native.measure,
-    "growth": growth.measure,
     "large": large.measure,
     "overheads": overheads.measure,
     "tasks": measure_tasks,
@@ -109,6 +117,7 @@ def parse_options() -> argparse.Namespace:
         metavar="PROGRAM",
         help="the program to measure",
     )
+    add("--baseline", type=Path, metavar="PROGRAM", help="an earlier release, for build times")
     add(
         "--cache",
         type=Path,
@@ -160,6 +169,7 @@ def main() -> int:
     guests = options.guests or guest_files(str(BENCH / "guests/brainfuck"))
     setup = Setup(
         options.specialize.resolve(),
+        options.baseline and options.baseline.resolve(),
         engines,
         guests,
         set(options.without),

@@ -1,21 +1,11 @@
 """Brainfuck guests, against the interpreter, clang on a direct translation, and weval."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
-from .builds import PEERS, Build, build_with_clang, build_with_weval, emit, specialize
-from .chart import OURS
-from .engines import Contestant, Race, array, race
-from .report import (
-    ABSENT,
-    Findings,
-    figure,
-    geometric_mean_text,
-    ratio,
-    ratio_text,
-    times,
-)
+from .builds import PEERS, Build, build_with_clang, build_with_weval, emit, module_of
+from .engines import Contestant, array, race
+from .report import OURS, Findings, Quotient, Results, Seconds
 from .setup import ROOT, BenchError, Setup, progress
 
 INTERPRETER = ROOT / "examples/brainfuck.stage"
@@ -34,8 +24,8 @@ WARM_UP_GUEST = b"-[>-[>-[-]<-]<-]"
 SHORTEST_COMPARED_SECONDS = 0.005
 
 
-def specialize_guest(setup: Setup, guest: Path) -> Build:
-    return specialize(setup, guest.stem, INTERPRETER, "--static", f"program=@{guest}")
+def arguments_for(guest: Path) -> list[str | Path]:
+    return [INTERPRETER, "--static", f"program=@{guest}"]
 
 
 def translation(commands: str) -> str:
@@ -61,92 +51,57 @@ def weval_source(commands: str) -> str:
     return f"#define PROGRAM {program}\n" + (PEERS / "brainfuck_weval.c").read_text()
 
 
-@dataclass(frozen=True)
-class Guest:
-    path: Path
-    ours: Build
-    peers: dict[str, Build]
-
-    def companion(self, suffix: str) -> bytes | None:
-        file = self.path.with_suffix(suffix)
-        return file.read_bytes() if file.exists() else None
+def commands_of(guest: Path) -> str:
+    return re.sub(rb"[^-+<>.,\[\]]", b"", guest.read_bytes()).decode()
 
 
-def build_guest(setup: Setup, found: Findings, path: Path) -> Guest:
-    progress(f"specializing {path.name}")
-    ours = specialize_guest(setup, path)
-    commands = re.sub(rb"[^-+<>.,\[\]]", b"", path.read_bytes()).decode()
-    name = path.stem
+def companion(guest: Path, suffix: str) -> bytes | None:
+    file = guest.with_suffix(suffix)
+    return file.read_bytes() if file.exists() else None
+
+
+def build_translation(setup: Setup, guest: Path) -> Build:
+    source = translation(commands_of(guest))
+    return build_with_clang(setup, guest.stem, source, "-fbracket-depth=100000")
+
+
+def build_peers(setup: Setup, found: Findings, guest: Path) -> dict[str, Build]:
+    name, annotated = guest.stem, weval_source(commands_of(guest))
     peers = {
-        "clang": found.optional(
-            name,
-            lambda: build_with_clang(setup, name, translation(commands), "-fbracket-depth=100000"),
-        ),
-        "weval": found.optional(
-            name, lambda: build_with_weval(setup, name, weval_source(commands))
-        ),
+        "clang": found.optional(name, lambda: build_translation(setup, guest)),
+        "weval": found.optional(name, lambda: build_with_weval(setup, name, annotated)),
     }
-    return Guest(path, ours, {peer: build for peer, build in peers.items() if build})
+    return {peer: build for peer, build in peers.items() if build}
 
 
-def race_guest(setup: Setup, engine: str, guest: Guest, interpreter: Path | None) -> Race:
-    progress(f"running {guest.path.name} on {engine}")
-    contestants = [Contestant(OURS, guest.ours.module)]
-    contestants += [Contestant(peer, build.module) for peer, build in guest.peers.items()]
-    if interpreter:
-        program = array(guest.path.read_bytes())
-        contestants.append(
-            Contestant("interpreter", interpreter, [program], [array(WARM_UP_GUEST)])
-        )
-    finished = race(setup, engine, contestants, guest.companion(".in") or b"")
-    if guest.companion(".out") not in (None, finished.output):
-        raise BenchError(f"on {engine}, {guest.path} does not give its expected output")
-    return finished
-
-
-def is_comparable(finished: Race) -> bool:
-    seconds = finished.seconds
-    longest = max(seconds[name].median for name in (OURS, "clang") if name in seconds)
-    return longest >= SHORTEST_COMPARED_SECONDS
-
-
-def run_rows(engine: str, races: dict[str, Race], comparable: list[str]) -> list[list[str]]:
-    pairs = [(OURS, "clang"), ("weval", OURS), ("interpreter", OURS)]
-    rows = []
-    for name, finished in races.items():
-        seconds, cold = finished.seconds, finished.cold_seconds
-        ratios = [ratio_text(seconds.get(above), seconds.get(below)) for above, below in pairs]
-        cold_ratio = f"{figure(cold[OURS] / cold['clang'])}×" if "clang" in cold else ABSENT
-        rows.append([engine, name, times(seconds[OURS]), *ratios, cold_ratio])
-    compared = [races[name].seconds for name in comparable]
-    means = [
-        geometric_mean_text(
-            [ratio(s[above], s[below]) for s in compared if above in s and below in s]
-        )
-        for above, below in pairs
-    ]
-    return [*rows, [engine, "**geometric mean**", "", *means, ""]]
+def race_guest(setup: Setup, engine: str, guest: Path, contestants: list[Contestant]) -> Seconds:
+    progress(f"running {guest.name} on {engine}")
+    finished = race(setup, engine, contestants, companion(guest, ".in") or b"")
+    if companion(guest, ".out") not in (None, finished.output):
+        raise BenchError(f"on {engine}, {guest} does not give its expected output")
+    return finished.seconds
 
 
 def measure(setup: Setup) -> Findings:
     found = Findings()
-    guests = [build_guest(setup, found, path) for path in setup.guests]
-    interpreter = (
-        None if "interpreter" in setup.without else emit(setup, "interpreter", INTERPRETER)
-    )
-    rows = []
-    for engine in setup.engines:
+    results: Results = {engine: {} for engine in setup.engines}
+    interpreter = emit(setup, "interpreter", INTERPRETER)
+    for guest in setup.guests:
+        contestants = [Contestant(OURS, module_of(setup, guest.stem, *arguments_for(guest)))]
+        contestants += [
+            Contestant(n, b.module) for n, b in build_peers(setup, found, guest).items()
+        ]
         # The interpreter can take a minute on one guest, so it runs on the first engine only.
-        unspecialized = interpreter if engine == setup.engines[0] else None
-        races = {
-            guest.path.stem: race_guest(setup, engine, guest, unspecialized) for guest in guests
-        }
-        if engine == setup.engines[0]:
-            for name, finished in races.items():
-                if is_comparable(finished):
-                    found.chart(name, finished.seconds)
-        rows += run_rows(engine, races, list(found.bars))
-    ratios = ["Ours ÷ clang", "weval ÷ ours", "Interpreter ÷ ours", "Cold, ours ÷ clang"]
-    found.table(["Engine", "Guest", "Run time", *ratios], rows)
-    found.build_table("Guest", {guest.path.stem: (guest.ours, guest.peers) for guest in guests})
+        program = [array(guest.read_bytes())]
+        slow = [Contestant("interpreter", interpreter, program, [array(WARM_UP_GUEST)])]
+        for engine in setup.engines:
+            is_first = engine == setup.engines[0]
+            racing = contestants + (slow if is_first and "interpreter" not in setup.without else [])
+            seconds = race_guest(setup, engine, guest, racing)
+            if is_first and seconds.get("clang", seconds[OURS]).median < SHORTEST_COMPARED_SECONDS:
+                break
+            results[engine][guest.stem] = seconds
+            found.chart(guest.stem, seconds)
+    quotients = [Quotient(OURS, "clang"), Quotient("weval", OURS), Quotient("interpreter", OURS)]
+    found.run_table(["Guest", "Run time"], quotients, results)
     return found

@@ -4,10 +4,9 @@ import struct
 from functools import partial
 from pathlib import Path
 
-from .builds import PEERS, build_with_clang, specialize
-from .chart import OURS
+from .builds import PEERS, build_with_clang, module_of
 from .engines import Contestant, array, i64, race
-from .report import BUILD_HEADINGS, Findings, build_cells, ratio_text, times
+from .report import OURS, Findings, ratio_text, times
 from .setup import ROOT, Setup, run
 
 ELEMENTS = 4096
@@ -29,10 +28,6 @@ def measure(setup: Setup) -> Findings:
     found = Findings()
     image = setup.output("image.bin")
     run([setup.specialize, "asm", ROOT / "examples/corevm/branch_mix.cvm", "-o", image])
-    builds = {
-        policy: specialize(setup, f"branch_mix.{policy}", "--policy", policy, image)
-        for policy in ("r1-s4", "r1-s3")
-    }
     sources = {
         "clang": (PEERS / "branch_mix.c").read_text(),
         "C interpreter": f"#define PROGRAM {bytecode_initializer(setup, image)}\n"
@@ -40,7 +35,7 @@ def measure(setup: Setup) -> Findings:
     }
     values = struct.pack(f"<{ELEMENTS}d", *(k * 37 % 101 / 8 for k in range(ELEMENTS)))
     arguments = [array(values, 8), i64(PASSES)]
-    contestants = [Contestant(OURS, builds["r1-s4"].module, arguments)]
+    contestants = [Contestant(OURS, module_of(setup, "branch_mix", image), arguments)]
     for name, source in sources.items():
         if peer := found.optional(name, partial(build_with_clang, setup, "branch_mix", source)):
             contestants.append(Contestant(name, peer.module, arguments))
@@ -59,8 +54,4 @@ def measure(setup: Setup) -> Findings:
             ]
         )
     found.table(["Engine", "Per element", "Ours ÷ hand-written C", "C interpreter ÷ ours"], rows)
-    found.table(
-        ["Image to module", *BUILD_HEADINGS],
-        [[policy, *build_cells(build)] for policy, build in builds.items()],
-    )
     return found

@@ -23,7 +23,8 @@ from .setup import (
 )
 
 PEERS = BENCH / "peers"
-PEER_MEMORY_BYTES = 8 << 30
+MOST_BUILD_MEMORY = 8 << 30
+POLICY = ["--policy", "r1-s6"]
 CLANG_FLAGS = ["--target=wasm32", "-O2", "-mbulk-memory", "-nostdlib", "-Wl,--no-entry"]
 
 
@@ -40,19 +41,27 @@ def timed_build(
     """Times a whole process, again and again while that is cheap."""
     # A child of Python would inherit Python's peak memory, so GNU time stands in between.
     report = setup.output("peak-memory.txt")
-    wrapped: Command = [find_program("time"), "-f", "%M", "-o", report, *command]
-    most_runs, allowance = (3, 0.2) if setup.quick else (21, 2.0)
+    limit = [find_program("prlimit"), f"--as={MOST_BUILD_MEMORY}"]
+    watched: Command = [*limit, find_program("time"), "-f", "%M", "-o", report, *command]
+    most_runs, allowance = (3, 0.2) if setup.quick else (41, 1.5)
     seconds: list[float] = []
     while len(seconds) < most_runs and sum(seconds) < allowance:
         start = time.perf_counter()
-        run(wrapped, timeout=timeout)
+        run(command if seconds else watched, timeout=timeout)
         seconds.append(time.perf_counter() - start)
     return Build(module, Samples(seconds), int(report.read_text()) / 1024)
 
 
 def specialize(setup: Setup, name: str, *arguments: str | Path) -> Build:
     module = setup.output(f"{name}.wasm")
-    return timed_build(setup, [setup.specialize, *arguments, "--wasm", module], module)
+    return timed_build(setup, [setup.specialize, *arguments, *POLICY, "--wasm", module], module)
+
+
+def module_of(setup: Setup, name: str, *arguments: str | Path) -> Path:
+    """As `specialize`, where the build's time is of no interest."""
+    module = setup.output(f"{name}.wasm")
+    run([setup.specialize, *arguments, *POLICY, "--wasm", module])
+    return module
 
 
 def emit(setup: Setup, name: str, source: Path, *flags: str) -> Path:
@@ -94,8 +103,7 @@ def cached_peer(
 
 
 def timed_peer_build(setup: Setup, command: Command, module: Path) -> Build:
-    limited: Command = [find_program("prlimit"), f"--as={PEER_MEMORY_BYTES}", *command]
-    build = timed_build(setup, limited, module, setup.peer_timeout)
+    build = timed_build(setup, command, module, setup.peer_timeout)
     check_peer(setup, module)
     return build
 

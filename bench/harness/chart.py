@@ -3,9 +3,8 @@
 import math
 from xml.sax.saxutils import escape
 
-from .report import figure
+from .report import OURS, figure
 
-OURS = "Stagecraft"
 COLOURS = {OURS: "#0072b2", "clang": "#e69f00", "weval": "#009e73"}
 OTHER_COLOUR = "#8a8a8a"
 WIDTH, LEFT, RIGHT, TOP, ROW, GAP = 760, 240, 60, 60, 16, 10

@@ -78,8 +78,8 @@ def race(setup: Setup, engine: str, contestants: list[Contestant], stdin: bytes 
     """Interleaves calls of each `main`, and insists that all give the same result and output."""
     job = {
         "input": stdin.hex(),
-        "warm_up_seconds": 0.05 if setup.quick else 0.3,
-        "seconds_each": 0.1 if setup.quick else 1.5,
+        "warm_up_seconds": 0.05 if setup.quick else 0.2,
+        "seconds_each": 0.1 if setup.quick else 0.5,
         "least_samples": 1 if setup.quick else 3,
         "slow_seconds": 5,
         "contestants": [

@@ -4,13 +4,13 @@ import random
 import struct
 from pathlib import Path
 
-from .builds import PEERS, Build, build_with_clang, build_with_weval, specialize
-from .chart import OURS
+from .builds import PEERS, Build, build_with_clang, build_with_weval, module_of
 from .engines import Contestant, array, i64, race
-from .report import Findings, ratio_text, times
+from .report import OURS, Findings, Quotient, Results
 from .setup import BENCH, ROOT, BenchError, Samples, Setup, UnavailableError, find_program, run
 
 INTERPRETER = ROOT / "examples/bpf.stage"
+GUESTS = sorted((BENCH / "guests/filters").glob("*.bpf"))
 PACKETS = 512
 ROUNDS = 200
 
@@ -93,35 +93,20 @@ def measure(setup: Setup) -> Findings:
     batch.write_bytes(make_batch())
     arguments = [array(batch.read_bytes()), i64(ROUNDS)]
     libpcap = build_libpcap(setup, found)
-    rows = []
-    builds = {}
-    for file in sorted((BENCH / "guests/filters").glob("*.bpf")):
-        program = ["--static", f"program=@{file}"]
-        peers = build_peers(setup, found, file)
-        builds[file.stem] = (specialize(setup, file.stem, INTERPRETER, *program), peers)
-        ours = specialize(
-            setup, f"{file.stem}.batch", BENCH / "programs/packet_batch.stage", *program
-        )
-        contestants = [Contestant(n, b.module, arguments) for n, b in {OURS: ours, **peers}.items()]
+    results: Results = {engine: {} for engine in setup.engines}
+    for file in GUESTS:
+        static = ["--static", f"program=@{file}"]
+        looping = BENCH / "programs/packet_batch.stage"
+        modules = {OURS: module_of(setup, f"{file.stem}.batch", looping, *static)}
+        modules |= {name: peer.module for name, peer in build_peers(setup, found, file).items()}
+        contestants = [Contestant(name, module, arguments) for name, module in modules.items()]
         for engine in setup.engines:
             finished = race(setup, engine, contestants)
             seconds = finished.seconds
             if libpcap:
                 seconds["libpcap"] = time_libpcap(setup, libpcap, file, batch, finished.result)
             found.chart(file.stem, seconds)
-            rows.append(
-                [
-                    engine,
-                    file.stem,
-                    times(seconds[OURS].per(PACKETS * ROUNDS)),
-                    ratio_text(seconds.get("libpcap"), seconds[OURS]),
-                    ratio_text(seconds[OURS], seconds.get("clang")),
-                    ratio_text(seconds.get("weval"), seconds[OURS]),
-                ]
-            )
-    rows.sort(key=lambda row: setup.engines.index(row[0]))
-    found.table(
-        ["Engine", "Filter", "Per packet", "libpcap ÷ ours", "Ours ÷ clang", "weval ÷ ours"], rows
-    )
-    found.build_table("Filter", builds)
+            results[engine][file.stem] = {n: s.per(PACKETS * ROUNDS) for n, s in seconds.items()}
+    quotients = [Quotient("libpcap", OURS), Quotient(OURS, "clang"), Quotient("weval", OURS)]
+    found.run_table(["Filter", "Per packet"], quotients, results)
     return found

@@ -1,11 +1,10 @@
 """How build time and memory grow when the guest grows tenfold."""
 
 import random
-from collections.abc import Callable
 from pathlib import Path
 
-from . import brainfuck, filters
-from .builds import Build, specialize
+from . import brainfuck, filters, rv32
+from .builds import specialize
 from .report import Findings, figure, ratio, times
 from .setup import Setup, progress
 
@@ -42,26 +41,37 @@ def irreducible_guest(instructions: int) -> str:
     return f"{len(rows)}\n" + "".join(" ".join(map(str, row)) + "\n" for row in rows)
 
 
-SHAPES: list[tuple[str, str, Path, Callable[[int], str], int]] = [
-    ("long", "commands", brainfuck.INTERPRETER, long_guest, 20_000),
-    ("nested", "levels", brainfuck.INTERPRETER, nested_guest, 1_000),
-    ("irreducible", "instructions", filters.INTERPRETER, irreducible_guest, 2_000),
-]
-
-
-def build_text(setup: Setup, name: str, interpreter: Path, text: str) -> Build:
-    progress(f"specializing the guest {name}")
-    guest = setup.output(f"{name}.txt")
+def static_text(setup: Setup, interpreter: Path, text: str) -> list[str | Path]:
+    guest = setup.output("guest.txt")
     guest.write_text(text)
-    return specialize(setup, name, interpreter, "--static", f"program=@{guest}")
+    return [interpreter, "--static", f"program=@{guest}"]
+
+
+def arguments_for(setup: Setup, shape: str, size: int) -> list[str | Path]:
+    if shape == "calling":
+        elf = rv32.compile_guest(setup, rv32.many_functions(size))
+        return [rv32.EMULATOR, "--static", f"elf=@{elf}"]
+    if shape == "irreducible":
+        return static_text(setup, filters.INTERPRETER, irreducible_guest(size))
+    write = long_guest if shape == "long" else nested_guest
+    return static_text(setup, brainfuck.INTERPRETER, write(size))
+
+
+SHAPES = [
+    ("long", "commands", 20_000),
+    ("nested", "levels", 1_000),
+    ("irreducible", "instructions", 2_000),
+    ("calling", "functions", 200),
+]
 
 
 def measure(setup: Setup) -> Findings:
     rows = []
-    for shape, unit, interpreter, write, full_size in SHAPES:
+    for shape, unit, full_size in SHAPES:
+        progress(f"specializing the {shape} guests")
         size = full_size // 10 if setup.quick else full_size
         small, large = (
-            build_text(setup, f"{shape}-{n}", interpreter, write(n)) for n in (size, 10 * size)
+            specialize(setup, shape, *arguments_for(setup, shape, n)) for n in (size, 10 * size)
         )
         rows.append(
             [

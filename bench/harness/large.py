@@ -6,11 +6,11 @@ import struct
 from dataclasses import dataclass
 
 from .builds import Build, build_with_clang, emit, specialize
+from .ebpf import INTERPRETER as EBPF
 from .engines import Contestant, array, race
 from .report import BUILD_HEADINGS, Findings, build_cells, figure, ratio, times
-from .setup import BENCH, ROOT, Setup, progress
+from .setup import BENCH, Setup, progress
 
-EBPF = ROOT / "examples/ebpf.stage"
 FOREST = BENCH / "programs/forest.stage"
 PACKET_BYTES = 1500
 COLUMNS, LEAVES, ROWS = 500, 63, 16

@@ -15,8 +15,9 @@ from .report import (
     Ratio,
     build_cells,
     figure,
-    geometric_mean_text,
     ratio,
+    summary_label,
+    summary_text,
     times,
 )
 from .setup import BENCH, ROOT, BenchError, Command, Samples, Setup, progress, run
@@ -95,10 +96,10 @@ def measure(setup: Setup) -> Findings:
         cold = [r["compiling"] + r["seconds"][0] for r in race_commands(setup, modules, [], 1)]
         cold_ratio = f"{figure(cold[1] / cold[0])}×"
         rows.append([script.stem, times(ours), *cells, cold_ratio, times(build.seconds)])
-    means = [geometric_mean_text(ratios) for ratios in speedups.values()]
+    summaries = [summary_text(ratios, less_is_better=False) for ratios in speedups.values()]
     found.table(
         ["Script", "Run time", *(f"{peer} ÷ ours" for peer in speedups), "Cold", "Build time"],
-        [*rows, ["**geometric mean**", "", *means, "", ""]],
+        [*rows, [summary_label("All"), "", *summaries, "", ""]],
     )
     sizes = [100, 1000] if setup.quick else [500, 5000]
     found.table(

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from . import brainfuck, filters
-from .builds import PEERS, Build, timed_build
-from .report import Findings, geometric_mean_text, ratio, ratio_text, times
+from .builds import PEERS, POLICY, Build, timed_build
+from .report import Findings, ratio, ratio_text, summary_label, summary_text, times
 from .setup import BENCH, ROOT, BenchError, Command, Samples, Setup, UnavailableError, run
 
 COMPILERS = ["gcc", "clang-19"]
@@ -18,7 +18,7 @@ MODEL_FEATURES, MODEL_ROWS = 28, 4_096
 
 def write_c(setup: Setup, interpreter: Path, static: str) -> Build:
     source = setup.output("guest.c")
-    command: Command = [setup.specialize, interpreter, "--static", static, "--c", source]
+    command: Command = [setup.specialize, interpreter, "--static", static, *POLICY, "--c", source]
     return timed_build(setup, command, source)
 
 
@@ -54,7 +54,7 @@ def measure_filters(setup: Setup, found: Findings, compilers: list[str]) -> None
     batch.write_bytes(filters.make_batch())
     entry = "uint32_t translated(const uint8_t* p, uint32_t n) { return filter(p, n); }"
     rows = []
-    for file in sorted((BENCH / "guests/filters").glob("*.bpf")):
+    for file in filters.GUESTS:
         source = write_c(setup, filters.INTERPRETER, f"program=@{file}").module
         for compiler in compilers:
             ours = compile_c(setup, compiler, source).module
@@ -72,7 +72,7 @@ def measure_brainfuck(setup: Setup, found: Findings, compilers: list[str]) -> No
     for compiler in compilers:
         ratios = []
         for guest in setup.guests:
-            commands = "".join(re.findall(r"[][<>+.,-]", guest.read_text(errors="replace")))
+            commands = brainfuck.commands_of(guest)
             written = write_c(setup, brainfuck.INTERPRETER, f"program=@{guest}")
             ours = compile_c(setup, compiler, written.module)
             peer = compile_translation(setup, compiler, brainfuck.translation(commands))
@@ -84,10 +84,12 @@ def measure_brainfuck(setup: Setup, found: Findings, compilers: list[str]) -> No
             took = race(setup, compiler, "brainfuck", [ours.module, peer.module], arguments)
             ratios.append(ratio(took["ours"], took["translated"]))
             cells = [times(took["ours"]), str(ratios[-1]), times(ours.seconds)]
-            rows.append([guest.stem, compiler, *cells, ratio_text(peer.seconds, ours.seconds)])
-        rows.append(["**geometric mean**", compiler, "", geometric_mean_text(ratios), "", ""])
+            if compiler == compilers[0]:
+                rows.append([guest.stem, *cells, ratio_text(peer.seconds, ours.seconds)])
+        summary = summary_text(ratios, less_is_better=True)
+        rows.append([summary_label(compiler), "", summary, "", ""])
     headings = ["Run time", "Ours ÷ translation", "Compile time", "Translation's ÷ ours"]
-    found.table(["Guest", "Compiler", *headings], rows)
+    found.table([f"Guest, with {compilers[0]}", *headings], rows)
 
 
 def measure_models(setup: Setup, found: Findings, compilers: list[str]) -> None:
@@ -117,7 +119,7 @@ def measure_models(setup: Setup, found: Findings, compilers: list[str]) -> None:
 
 def measure_library(setup: Setup, found: Findings) -> None:
     library = setup.specialize.parent.parent / "lib/libstagecraft.so"
-    files = sorted((BENCH / "guests/filters").glob("*.bpf"))
+    files = filters.GUESTS
     runner = BENCH / "runners/time_library.py"
     environment = [f"PYTHONPATH={ROOT / 'examples/c-api'}", f"STAGECRAFT_LIBRARY={library}"]
     taken = json.loads(

@@ -8,6 +8,7 @@ from .builds import Build
 from .setup import Samples, UnavailableError
 
 ABSENT = "skipped"
+OURS = "Stagecraft"
 
 
 def figure(value: float) -> str:
@@ -40,11 +41,39 @@ def ratio_text(above: Samples | None, below: Samples | None) -> str:
     return str(ratio(above, below)) if above and below else ABSENT
 
 
-def geometric_mean_text(ratios: Sequence[Ratio]) -> str:
+def summary_text(ratios: Sequence[Ratio], less_is_better: bool) -> str:
+    """The median workload and the worst one, each by its ratio of medians."""
     if not ratios:
         return ABSENT
-    of_minima = statistics.geometric_mean(r.of_minima for r in ratios)
-    return str(Ratio(of_minima, statistics.geometric_mean(r.of_medians for r in ratios)))
+    medians = [r.of_medians for r in ratios]
+    worst = max(medians) if less_is_better else min(medians)
+    return f"{figure(statistics.median(medians))}× ({figure(worst)}×)"
+
+
+def summary_label(where: str) -> str:
+    return f"**{where}: median (worst)**"
+
+
+# The time of each contestant, and that for each workload on each engine.
+Seconds = dict[str, Samples]
+Results = dict[str, dict[str, Seconds]]
+
+
+@dataclass(frozen=True)
+class Quotient:
+    above: str
+    below: str
+
+    def heading(self) -> str:
+        return f"{self.above} ÷ {self.below}".replace(OURS, "ours")
+
+    def cell(self, seconds: Seconds) -> str:
+        return ratio_text(seconds.get(self.above), seconds.get(self.below))
+
+    def summary(self, workloads: Sequence[Seconds]) -> str:
+        measured = [s for s in workloads if self.above in s and self.below in s]
+        ratios = [ratio(s[self.above], s[self.below]) for s in measured]
+        return summary_text(ratios, less_is_better=self.above.startswith(OURS))
 
 
 def build_cells(build: Build) -> list[str]:
@@ -70,19 +99,24 @@ class Findings:
             "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
         )
 
-    def build_table(
+    def run_table(
         self,
-        heading: str,
-        builds: dict[str, tuple[Build, dict[str, Build]]],
-        peers: Sequence[str] = ("clang", "weval"),
+        headings: Sequence[str],
+        quotients: Sequence[Quotient],
+        results: Results,
+        shown: Sequence[str] | None = None,
     ) -> None:
-        """Each of our builds, and how much longer those of its peers take."""
+        """A row for each workload on the first engine, and then one that sums up each engine."""
+        first = next(iter(results.values()))
         rows = [
-            [name, *build_cells(ours)]
-            + [ratio_text(others[p].seconds if p in others else None, ours.seconds) for p in peers]
-            for name, (ours, others) in builds.items()
+            [name, times(first[name][OURS]), *(q.cell(first[name]) for q in quotients)]
+            for name in shown or first
         ]
-        self.table([heading, *BUILD_HEADINGS, *(f"{peer} ÷ ours" for peer in peers)], rows)
+        rows += [
+            [summary_label(engine), "", *(q.summary(list(found.values())) for q in quotients)]
+            for engine, found in results.items()
+        ]
+        self.table([*headings, *(q.heading() for q in quotients)], rows)
 
     def chart(self, workload: str, seconds: dict[str, Samples]) -> None:
         self.bars.setdefault(workload, {name: taken.median for name, taken in seconds.items()})

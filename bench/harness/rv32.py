@@ -4,10 +4,9 @@ import random
 from functools import partial
 from pathlib import Path
 
-from .builds import build_with_clang, emit, specialize
-from .chart import OURS
+from .builds import build_with_clang, emit, module_of
 from .engines import Contestant, i32, race
-from .report import Findings, ratio_text, times
+from .report import OURS, Findings, Quotient, Results
 from .setup import ROOT, BenchError, Setup, UnavailableError, find_program, run
 
 EMULATOR = ROOT / "examples/rv32.stage"
@@ -65,33 +64,21 @@ def measure(setup: Setup) -> Findings:
     except (UnavailableError, BenchError):
         found.skipped.append(f"- Skipped {name}: it needs clang-19 and lld-19.")
 
-    rows = []
-    builds = {}
+    results: Results = {engine: {} for engine in setup.engines}
     for name, (source, elf, programs) in guests.items():
         static = ["--static", f"elf=@{elf}"]
-        ours = specialize(setup, elf.stem, EMULATOR, *static)
         clang = found.optional(name, partial(build_with_clang, setup, elf.stem, source + MAIN))
-        builds[name] = (ours, {"clang": clang} if clang else {})
-        modules = {OURS: ours.module} | ({"clang": clang.module} if clang else {})
+        modules = {OURS: module_of(setup, elf.stem, EMULATOR, *static)}
+        modules |= {"clang": clang.module} if clang else {}
         interpreter = {}
         if "interpreter" not in setup.without:
-            interpreter["interpreter"] = emit(setup, f"{elf.stem}.emulator", EMULATOR, *static)
+            interpreter["emulator"] = emit(setup, f"{elf.stem}.emulator", EMULATOR, *static)
         for engine in setup.engines:
             racing = modules | (interpreter if engine == setup.engines[0] else {})
             for program, numbers in programs.items():
                 arguments = [i32(number) for number in numbers]
                 contestants = [Contestant(n, module, arguments) for n, module in racing.items()]
-                seconds = race(setup, engine, contestants).seconds
-                rows.append(
-                    [
-                        engine,
-                        program,
-                        times(seconds[OURS]),
-                        ratio_text(seconds[OURS], seconds.get("clang")),
-                        ratio_text(seconds.get("interpreter"), seconds[OURS]),
-                    ]
-                )
-    rows.sort(key=lambda row: setup.engines.index(row[0]))
-    found.table(["Engine", "Program", "Run time", "Ours ÷ clang", "Emulator ÷ ours"], rows)
-    found.build_table("Guest", builds, ["clang"])
+                results[engine][program] = race(setup, engine, contestants).seconds
+    quotients = [Quotient(OURS, "clang"), Quotient("emulator", OURS)]
+    found.run_table(["Program", "Run time"], quotients, results)
     return found

@@ -27,6 +27,7 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Setup:
     specialize: Path
+    baseline: Path | None
     engines: list[str]
     guests: list[Path]
     without: set[str]

@@ -1,18 +1,14 @@
 """Interpreters that come as Wasm, against those in `.stage`, and against weval on its own input."""
 
 import json
-import re
 import struct
 from pathlib import Path
 
 from . import brainfuck, filters
-from .builds import Build, build_with_weval, clang_command, specialize
-from .chart import OURS
+from .builds import Build, build_with_weval, clang_command, module_of, specialize
 from .engines import Argument, Contestant, array, i64, race, script_command
-from .report import Findings, ratio_text, times
-from .setup import BENCH, ROOT, Samples, Setup, progress, run
-
-FILTERS = sorted((BENCH / "guests/filters").glob("*.bpf"))
+from .report import OURS, Findings, ratio_text, times
+from .setup import ROOT, Samples, Setup, progress, run
 
 
 def build_example(setup: Setup, name: str) -> Path:
@@ -26,7 +22,7 @@ def libpcap_rows(setup: Setup, engine: str) -> list[list[str]]:
     batch, code = setup.output("packets.bin"), setup.output("filter.bin")
     batch.write_bytes(filters.make_batch())
     rows = []
-    for file in FILTERS:
+    for file in filters.GUESTS:
         instructions = filters.instructions_of(file)
         code.write_bytes(b"".join(struct.pack("<HBBI", *fields) for fields in instructions))
         given = ["--entry", "pcap_filter", "--static", f"0=@{code}"]
@@ -47,8 +43,9 @@ def rust_rows(setup: Setup, engine: str) -> list[list[str]]:
         progress(f"running {path.name} on the interpreter in Rust")
         given = ["--entry", "run", "--static", f"0=@{path}", "--static", f"1={path.stat().st_size}"]
         ours = specialize(setup, f"{path.stem}.rust", interpreter, *given)
-        guest = brainfuck.Guest(path, ours, {"stage": brainfuck.specialize_guest(setup, path)})
-        seconds = brainfuck.race_guest(setup, engine, guest, None).seconds
+        staged = module_of(setup, path.stem, *brainfuck.arguments_for(path))
+        contestants = [Contestant(OURS, ours.module), Contestant("stage", staged)]
+        seconds = brainfuck.race_guest(setup, engine, path, contestants)
         cells = [times(seconds[OURS]), ratio_text(seconds[OURS], seconds["stage"])]
         rows.append(["`brainfuck.rs`", path.stem, *cells, times(ours.seconds)])
     return rows
@@ -57,11 +54,9 @@ def rust_rows(setup: Setup, engine: str) -> list[list[str]]:
 def weval_rows(setup: Setup, engine: str, found: Findings) -> list[list[str]]:
     batch = [array(filters.make_batch()), i64(filters.ROUNDS)]
     jobs: list[tuple[Path, str, list[Argument]]] = [
-        (file, filters.weval_source(file), batch) for file in FILTERS
+        (file, filters.weval_source(file), batch) for file in filters.GUESTS
     ]
-    for path in setup.guests:
-        commands = re.sub(rb"[^-+<>.,\[\]]", b"", path.read_bytes()).decode()
-        jobs.append((path, brainfuck.weval_source(commands), []))
+    jobs += [(p, brainfuck.weval_source(brainfuck.commands_of(p)), []) for p in setup.guests]
 
     def row(path: Path, source: str, arguments: list[Argument]) -> list[str]:
         name = path.stem
@@ -75,8 +70,7 @@ def weval_rows(setup: Setup, engine: str, found: Findings) -> list[list[str]]:
             Contestant(OURS, ours.module, arguments),
             Contestant("weval", peer.module, arguments),
         ]
-        stdin = path.with_suffix(".in")
-        given = stdin.read_bytes() if stdin.exists() else b""
+        given = brainfuck.companion(path, ".in") or b""
         seconds = race(setup, engine, contestants, given).seconds
         runs = [times(seconds[OURS]), ratio_text(seconds["weval"], seconds[OURS])]
         return [name, *runs, times(ours.seconds), ratio_text(peer.seconds, ours.seconds)]

@@ -98,6 +98,8 @@ struct ModuleSettings {
   std::uint64_t fuel = 0;          ///< Loop iterations and calls per call of `main`; 0 is no limit.
   std::vector<std::string> disabled_passes{};
   std::string c_prefix{};  ///< Of the names in C. If there is one, a bundle binds that C too.
+  bool simd = false;       ///< Loops over arrays may use Wasm's vector instructions.
+  unsigned jobs = 0;       ///< Threads; 0 is one for each core. Any number gives the same bytes.
 };
 
 /// The texts that a residual can be written as.

@@ -64,7 +64,9 @@ EmitOptions options_for(const Input& input, const ModuleSettings& settings, bool
           .stack_budget = settings.stack_budget,
           .fuel = settings.fuel,
           .disabled_passes = {passes.begin(), passes.end()},
-          .debug = debug};
+          .debug = debug,
+          .simd = settings.simd,
+          .jobs = settings.jobs};
 }
 
 EmitOptions options_for(const Residual& residual, const ModuleSettings& settings) {
@@ -150,7 +152,10 @@ std::vector<std::string> Residual::remarks() const {
 
 ModuleSettings Residual::module_settings() const {
   const EmitOptions options = state_->source.state().input.module_options();
-  return {options.exceptions, options.stack_budget, options.fuel};
+  return {.exceptions = options.exceptions,
+          .stack_budget = options.stack_budget,
+          .fuel = options.fuel,
+          .simd = options.simd};
 }
 
 Result<Source> load(const std::string& path, std::string_view policy) {

@@ -76,6 +76,7 @@ struct Bundle {
     disabledPasses @4 :List(Text);
     bytes @5 :Blob;
     debug @6 :Bool;  # The names of the source and of the residual then have locations too.
+    simd @7 :Bool;
   }
 
   # Each hash is of the text with LF line ends.

@@ -199,6 +199,7 @@ void write_stored_module(Stored::Module::Builder out, const Bundle& bundle) {
   out.setStackBudget(bundle.options.stack_budget);
   out.setFuel(bundle.options.fuel);
   out.setDebug(bundle.options.debug);
+  out.setSimd(bundle.options.simd);
   auto passes = out.initDisabledPasses(count_of(bundle.options.disabled_passes));
   for (unsigned i = 0; i < passes.size(); ++i) passes.set(i, bundle.options.disabled_passes[i]);
   write_blob(out.initBytes(pieces_of(bundle.module)), bundle.module);
@@ -210,7 +211,8 @@ void read_stored_module(Stored::Module::Reader in, Bundle& bundle) {
                     .stack_budget = in.getStackBudget(),
                     .fuel = in.getFuel(),
                     .provenance = provenance_of(bundle.identity, bundle.residual_hash),
-                    .debug = in.getDebug()};
+                    .debug = in.getDebug(),
+                    .simd = in.getSimd()};
   for (const capnp::Text::Reader pass : in.getDisabledPasses()) {
     bundle.options.disabled_passes.push_back(to_string(pass));
   }

@@ -1,13 +1,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <set>
-#include <thread>
 
 #include "artifacts/files.h"
 #include "artifacts/witness_file.h"
 #include "audit/audit.h"
+#include "core/parallel.h"
 #include "driver/failure.h"
 #include "driver/input.h"
 
@@ -62,21 +61,9 @@ std::vector<AuditedFile> audit_paths(const std::vector<std::string>& paths,
       results.push_back({std::move(file)});
     }
   }
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < results.size(); i = next++) {
-      results[i].report = audit_file(results[i].path, settings);
-    }
-  };
-  const std::size_t threads =
-      std::min<std::size_t>(jobs != 0 ? jobs : std::thread::hardware_concurrency(), results.size());
-  std::vector<std::jthread> helpers;
-  // If the system has no more threads to give, those that have started do the work.
-  attempt([&] {
-    while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+  for_each_in_parallel(results.size(), jobs, [&](std::size_t i) {
+    results[i].report = audit_file(results[i].path, settings);
   });
-  work();
-  helpers.clear();
   return results;
 }
 

@@ -114,6 +114,7 @@ class Facts {
     add("option stack-budget", std::to_string(bundle.options.stack_budget));
     add("option fuel", std::to_string(bundle.options.fuel));
     add("option debug", Json(bundle.options.debug).text());
+    add("option simd", Json(bundle.options.simd).text());
     for (const std::string& pass : bundle.options.disabled_passes) {
       add("pass " + printable(pass), "disabled");
     }

@@ -32,6 +32,8 @@ struct AllSettings {
   std::string policy{};
   Settings request{};
   bool exceptions = false;
+  bool simd = false;
+  unsigned jobs = 0;
   std::optional<std::uint32_t> stack_budget{};  ///< Without one, a bundle keeps its own.
   std::optional<std::uint64_t> fuel{};
   std::vector<std::string> disabled_passes{};
@@ -161,6 +163,7 @@ void set_option(AllSettings& all, const std::string& option, const std::string& 
   const std::map<std::string, bool*> flags{{"explain", &all.request.explain},
                                            {"debug", &all.request.debug},
                                            {"exceptions", &all.exceptions},
+                                           {"simd", &all.simd},
                                            {"strict", &all.audit.strict}};
   // An empty hash, as from an unset variable, must not pass for no hash at all.
   if (value.empty() && !flags.contains(option))
@@ -173,6 +176,8 @@ void set_option(AllSettings& all, const std::string& option, const std::string& 
     lists.at(option)->push_back(value);
   } else if (option == "fuel") {
     all.fuel = number_in<std::uint64_t>(option, value);
+  } else if (option == "jobs") {
+    all.jobs = number_in<std::uint16_t>(option, value);
   } else if (option == "stack-budget") {
     all.stack_budget = number_in<std::uint32_t>(option, value);
   } else if (option == "budget") {
@@ -201,7 +206,11 @@ std::string emitted(const stagecraft_residual& held, const std::string& format,
   const ModuleSettings own = residual.module_settings();
   const ModuleSettings settings{all.exceptions || own.exceptions,
                                 all.stack_budget.value_or(own.stack_budget),
-                                all.fuel.value_or(own.fuel), all.disabled_passes, all.c_prefix};
+                                all.fuel.value_or(own.fuel),
+                                all.disabled_passes,
+                                all.c_prefix,
+                                all.simd || own.simd,
+                                all.jobs};
   if (formats.contains(format)) return value_of(emit_text(residual, formats.at(format), settings));
   if (format == "wasm") return std::string(as_text(value_of(emit(residual, settings))));
   if (format == "bundle") return std::string(as_text(value_of(bundle(residual, settings))));

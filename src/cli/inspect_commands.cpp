@@ -43,7 +43,9 @@ void check_engine_options(const Arguments& arguments) {
     refuse("WrongUsage", fmt::format("{} limits a module, and the evaluator runs none", option), {},
            "limit the evaluator with --steps, or run a module with --engine node");
   }
-  warn_unused(arguments, {"--exceptions", "--no-exceptions", "--disable-pass", "--verify-passes"},
+  warn_unused(arguments,
+              {"--exceptions", "--no-exceptions", "--simd", "--no-simd", "--disable-pass",
+               "--verify-passes", "--jobs"},
               "on the evaluator");
 }
 

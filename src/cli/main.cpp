@@ -101,8 +101,8 @@ int main(int argc, char** argv) {
   // If this came ignored from the parent, no engine's exit status could be read.
   std::signal(SIGCHLD, SIG_DFL);
 #ifdef __GLIBC__
-  // The back end can then use again what the specializer's thread has freed.
-  mallopt(M_ARENA_MAX, 1);
+  // Else the heap shrinks and grows again between passes, and each page is cleared anew.
+  mallopt(M_TOP_PAD, 4 << 20);
 #endif
   return stagecraft::cli::run_program({argv + 1, argv + argc});
 }

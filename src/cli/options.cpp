@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/parallel.h"
 #include "driver/request.h"
 #include "driver/wasm_input.h"
 #include "optimizer/optimize.h"
@@ -18,6 +19,18 @@ std::pair<std::string, std::string> split_assignment(const std::string& text,
     wrong_usage(fmt::format("expected {}, not {}", form, Json(text).text()));
   }
   return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+/// --NAME and --no-NAME, for a feature of Wasm.
+void read_switch(const Arguments& arguments, const Input& input, std::string_view name,
+                 bool& is_on) {
+  const std::string on = fmt::format("--{}", name);
+  const std::string off = fmt::format("--no-{}", name);
+  if (arguments.has(on) && arguments.has(off))
+    wrong_usage(fmt::format("give {} or {}, not both", on, off));
+  if (arguments.has(on) && input.wasm)
+    warn("UnusedOption", on + " has no effect on a Wasm module, which keeps its own");
+  is_on = (is_on || (arguments.has(on) && !input.wasm)) && !arguments.has(off);
 }
 
 }  // namespace
@@ -55,12 +68,15 @@ std::vector<Option> module_options() {
   return {
       {"--exceptions", "", "Make typed errors Wasm exceptions; a handler around a call needs this"},
       {"--no-exceptions", "", "Turn --exceptions off where the INPUT bundle has it on"},
+      {"--simd", "", "Let loops over arrays use Wasm's vector instructions"},
+      {"--no-simd", "", "Turn --simd off where the INPUT bundle has it on"},
       {"--stack-budget", "BYTES", "Stack that a call of an entry may use; the default is safe"},
       {"--fuel", "N", "Stop a call of an entry after N loop iterations and calls"},
       {"--debug", "", "Place errors and code in the interpreter and in the guest"},
       {"--disable-pass", "PASS", "Leave out a clean-up pass, or `all`, to find a fault",
        Option::Count::Any, passes},
-      {"--verify-passes", "", "Verify and evaluate after every pass; name the first wrong one"}};
+      {"--verify-passes", "", "Verify and evaluate after every pass; name the first wrong one"},
+      {"--jobs", "N", "Threads, by default one for each core; any number gives the same bytes"}};
 }
 
 std::vector<Option> companion_options() {
@@ -119,14 +135,9 @@ Input read_input(const Arguments& arguments, Settings& settings) {
 
 EmitOptions read_emit_options(const Arguments& arguments, const Input& input) {
   EmitOptions options = input.module_options();
-  if (arguments.has("--exceptions") && arguments.has("--no-exceptions")) {
-    wrong_usage("give --exceptions or --no-exceptions, not both");
-  }
-  if (arguments.has("--exceptions") && input.wasm) {
-    warn("UnusedOption", "--exceptions has no effect on a Wasm module, which keeps its own");
-  }
-  if (arguments.has("--exceptions") && !input.wasm) options.exceptions = true;
-  if (arguments.has("--no-exceptions")) options.exceptions = false;
+  read_switch(arguments, input, "exceptions", options.exceptions);
+  read_switch(arguments, input, "simd", options.simd);
+  options.jobs = static_cast<unsigned>(arguments.number("--jobs", 0, kMostJobs));
   options.stack_budget = static_cast<std::uint32_t>(
       arguments.number("--stack-budget", options.stack_budget, UINT32_MAX));
   options.verify_passes = arguments.has("--verify-passes");

@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/options.h"
 #include "cli/wasm_commands.h"
+#include "core/parallel.h"
 #include "core/text.h"
 #include "driver/calls.h"
 #include "driver/failure.h"
@@ -21,8 +22,6 @@
 
 namespace stagecraft::cli {
 namespace {
-
-constexpr std::uint64_t kMostJobs = 1024;
 
 Report audit_files(const Arguments& arguments) {
   const AuditSettings settings{arguments.list("--source"),

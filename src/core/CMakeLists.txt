@@ -1,1 +1,1 @@
-stagecraft_layer(core stagecraft_hashing fmt::fmt)
+stagecraft_layer(core stagecraft_hashing fmt::fmt Threads::Threads)

@@ -49,7 +49,7 @@ inline constexpr std::size_t kMaxFlatFields = 20'000;
 /// and types past kMaxFlatFields.
 std::vector<TypeId> flatten(const TypeTable& types, TypeId type);
 
-enum class WasmType : std::uint8_t { I32, I64, F64, F32, ExnRef };
+enum class WasmType : std::uint8_t { I32, I64, F64, F32, ExnRef, V128 };
 
 WasmType wasm_type(TypeId leaf);
 

@@ -22,6 +22,9 @@ DepthFirstSearch search_depth_first(const Digraph& graph, std::uint32_t root) {
   DepthFirstSearch search;
   search.number.assign(graph.size(), kNoNode);
   std::vector<Visit> path;
+  for (auto* each : {&search.preorder, &search.postorder, &search.parent})
+    each->reserve(graph.size());
+  path.reserve(graph.size());
   const auto enter = [&](std::uint32_t node) {
     search.number[node] = static_cast<std::uint32_t>(search.preorder.size());
     search.preorder.push_back(node);

@@ -4,7 +4,6 @@
 #include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cmath>
-#include <compare>
 #include <stdexcept>
 #include <string>
 
@@ -14,10 +13,10 @@ namespace {
 constexpr ScalarResult failure(ErrorTag error) { return {0, error}; }
 
 ScalarResult fit_to(TypeId type, Mode mode, Number value) {
-  if (mode == Mode::Wrapping) return {normalize(type, static_cast<Bits>(value))};
-  const Number clamped = std::clamp(value, limits_of(type).low, limits_of(type).high);
-  if (mode == Mode::Checked && clamped != value) return failure(ErrorTag::Overflow);
-  return {static_cast<Bits>(clamped)};
+  const Bits wrapped = normalize(type, static_cast<Bits>(value));
+  if (mode == Mode::Wrapping || number_of(type, wrapped) == value) return {wrapped};
+  if (mode == Mode::Checked) return failure(ErrorTag::Overflow);
+  return {value < 0 ? smallest_value(type) : largest_value(type)};
 }
 
 ScalarResult multiply_integers(TypeId type, Mode mode, Bits left, Bits right) {
@@ -101,30 +100,29 @@ void misrouted(Op op) {
 ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits left, Bits right) {
   // Bool and Unit count as integers, for the operations that they have.
   const bool is_real = is_float(operand);
-  const Number a = number_of(operand, left);
-  const Number b = number_of(operand, right);
+  const auto a = [=] { return number_of(operand, left); };
+  const auto b = [=] { return number_of(operand, right); };
   // A double has over twice the digits of an F32, so rounding to it first changes no result.
-  const double x = float_of(operand, left);
-  const double y = float_of(operand, right);
-  const auto fit = [&](Number value) { return fit_to(operand, mode, value); };
-  const auto real = [&](double value) { return ScalarResult{float_bits(operand, value)}; };
-  const auto order = [&]() -> std::partial_ordering { return is_real ? x <=> y : a <=> b; };
+  const auto x = [=] { return float_of(operand, left); };
+  const auto y = [=] { return float_of(operand, right); };
+  const auto fit = [=](Number value) { return fit_to(operand, mode, value); };
+  const auto real = [=](double value) { return ScalarResult{float_bits(operand, value)}; };
   switch (op) {
-    case Op::Add: return is_real ? real(x + y) : fit(a + b);
-    case Op::Sub: return is_real ? real(x - y) : fit(a - b);
-    case Op::Mul: return is_real ? real(x * y) : multiply_integers(operand, mode, left, right);
+    case Op::Add: return is_real ? real(x() + y()) : fit(a() + b());
+    case Op::Sub: return is_real ? real(x() - y()) : fit(a() - b());
+    case Op::Mul: return is_real ? real(x() * y()) : multiply_integers(operand, mode, left, right);
     case Op::Div:
-      if (is_real) return real(x / y);
-      return b == 0 ? failure(ErrorTag::DivisionByZero) : fit(a / b);
-    case Op::Neg: return is_real ? real(-x) : fit(-a);
-    case Op::Abs: return is_real ? real(std::fabs(x)) : fit(std::max(a, -a));
-    case Op::Min: return is_real ? real(float_minimum(x, y)) : fit(std::min(a, b));
-    case Op::Max: return is_real ? real(-float_minimum(-x, -y)) : fit(std::max(a, b));
+      if (is_real) return real(x() / y());
+      return right == 0 ? failure(ErrorTag::DivisionByZero) : fit(a() / b());
+    case Op::Neg: return is_real ? real(-x()) : fit(-a());
+    case Op::Abs: return is_real ? real(std::fabs(x())) : fit(std::max(a(), -a()));
+    case Op::Min: return is_real ? real(float_minimum(x(), y())) : fit(std::min(a(), b()));
+    case Op::Max: return is_real ? real(-float_minimum(-x(), -y())) : fit(std::max(a(), b()));
     case Op::And: return {left & right};
     case Op::Or: return {left | right};
     case Op::Xor: return {left ^ right};
     case Op::Not: return {operand == kBool ? left ^ 1 : normalize(operand, ~left)};
-    case Op::Rem: return b == 0 ? failure(ErrorTag::DivisionByZero) : fit(a % b);
+    case Op::Rem: return right == 0 ? failure(ErrorTag::DivisionByZero) : fit(a() % b());
     case Op::Shl:
     case Op::Shr: return shift_integer(op, mode, operand, left, right);
     case Op::Rotl: return {rotate_left(operand, left, right)};
@@ -132,21 +130,21 @@ ScalarResult apply_scalar(Op op, Mode mode, TypeId operand, TypeId result, Bits 
     case Op::Clz:
     case Op::Ctz:
     case Op::Popcnt: return {count_bits(op, operand, left)};
-    case Op::Eq: return {std::is_eq(order())};
-    case Op::Ne: return {std::is_neq(order())};
-    case Op::Lt: return {std::is_lt(order())};
-    case Op::Le: return {std::is_lteq(order())};
-    case Op::Gt: return {std::is_gt(order())};
-    case Op::Ge: return {std::is_gteq(order())};
-    case Op::Sqrt: return real(std::sqrt(x));
-    case Op::Floor: return real(std::floor(x));
-    case Op::Ceil: return real(std::ceil(x));
-    case Op::Trunc: return real(std::trunc(x));
-    case Op::Nearest: return real(std::nearbyint(x));
+    case Op::Eq: return {is_real ? x() == y() : left == right};
+    case Op::Ne: return {is_real ? x() != y() : left != right};
+    case Op::Lt: return {is_real ? x() < y() : a() < b()};
+    case Op::Le: return {is_real ? x() <= y() : a() <= b()};
+    case Op::Gt: return {is_real ? x() > y() : a() > b()};
+    case Op::Ge: return {is_real ? x() >= y() : a() >= b()};
+    case Op::Sqrt: return real(std::sqrt(x()));
+    case Op::Floor: return real(std::floor(x()));
+    case Op::Ceil: return real(std::ceil(x()));
+    case Op::Trunc: return real(std::trunc(x()));
+    case Op::Nearest: return real(std::nearbyint(x()));
     case Op::Cast: return cast_scalar(mode, operand, result, left);
-    case Op::FloatRem: return real(std::fmod(x, y));
+    case Op::FloatRem: return real(std::fmod(x(), y()));
     case Op::SwapBytes: return {reverse_bytes(operand, left)};
-    case Op::MulHigh: return {high_product(operand, a, b)};
+    case Op::MulHigh: return {high_product(operand, a(), b())};
     case Op::Bitcast: return {with_canonical_nan(is_real ? operand : result, left)};
     case Op::Reinterpret: return {left};
     case STAGECRAFT_ANY(NON_SCALAR): break;

@@ -47,11 +47,6 @@ ValueId Builder::append(Kind kind, TypeId type, std::initializer_list<ValueId> i
   return make(instruction);
 }
 
-std::optional<Bits> Builder::known(ValueId value) const {
-  const Instruction& instruction = function_.values[value];
-  return instruction.kind == Kind::Constant ? std::optional(instruction.bits) : std::nullopt;
-}
-
 ValueId Builder::constant(TypeId type, Bits bits) {
   bits = normalize(type, bits);
   const auto [entry, is_new] = constants_.try_emplace({type, bits});

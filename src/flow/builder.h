@@ -64,7 +64,10 @@ class Builder {
   ValueId make(const Instruction& instruction);
 
   TypeId type(ValueId value) const { return function_.values[value].type; }
-  std::optional<Bits> known(ValueId value) const;
+  std::optional<Bits> known(ValueId value) const {
+    const Instruction& instruction = function_.values[value];
+    return instruction.kind == Kind::Constant ? std::optional(instruction.bits) : std::nullopt;
+  }
   virtual ValueId constant(TypeId type, Bits bits);
 
   ValueId unary(Op op, ValueId operand) { return convert(op, type(operand), operand); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 namespace stagecraft::flow {
 namespace {
@@ -33,6 +34,7 @@ class Machine {
   struct Frame {
     const Function* function = nullptr;
     IdVector<ValueId, Bits> values{};
+    std::map<ValueId, std::vector<Bits>> vectors{};
     const Block* block = nullptr;
     std::size_t next = 0;  ///< Among the block's instructions.
   };
@@ -135,7 +137,35 @@ class Machine {
     const Instruction& code = definition(id);
     std::array<Bits, 3> in{};
     for (unsigned index = 0; index < code.count; ++index) in[index] = read(code.inputs[index]);
-    Bits& out = top().values[id];
+    if (code.is_vector) return execute_lanes(id, in);
+    execute(id, in, top().values[id]);
+  }
+
+  /// As a scalar, a vector tells whether any lane is not zero.
+  void execute_lanes(ValueId id, std::array<Bits, 3> in) {
+    const Instruction& code = definition(id);
+    const bool is_store = code.kind == Kind::Store;
+    const unsigned width = byte_width(is_store ? definition(code.inputs[2]).type : code.type);
+    const bool touches_memory = is_store || code.kind == Kind::Load;
+    std::vector<Bits> lanes(kVectorBytes / width);
+    for (unsigned index = 0; index < code.count; ++index) {
+      if (definition(code.inputs[index]).is_vector)
+        lanes.resize(top().vectors.at(code.inputs[index]).size());
+    }
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+      for (unsigned index = 0; index < code.count; ++index) {
+        if (definition(code.inputs[index]).is_vector)
+          in[index] = top().vectors.at(code.inputs[index])[lane];
+      }
+      execute(id, in, lanes[lane]);
+      if (touches_memory) in[1] += width;
+    }
+    top().values[id] = std::ranges::max(lanes) != 0 ? 1 : 0;
+    top().vectors[id] = std::move(lanes);
+  }
+
+  void execute(ValueId id, const std::array<Bits, 3>& in, Bits& out) {
+    const Instruction& code = definition(id);
     switch (code.kind) {
       case Kind::Scalar: {
         const ScalarResult result = apply_scalar(

@@ -24,7 +24,9 @@ enum class Kind : std::uint8_t {
   /// `bits`, normalized. It is in no block and in scope everywhere; equal ones may be distinct
   /// values. That of type HostError is a placeholder that is never raised.
   Constant,
-  Parameter,  ///< Listed in Block::parameters, and not among the instructions.
+  /// Listed in Block::parameters, and not among the instructions. The optimizer keeps its range in
+  /// the spare fields, so that a copy has it too.
+  Parameter,
   /// `apply_scalar(op, Mode::Wrapping, ...)` on one or two operands. It never raises: the divisor
   /// of an integer Div or Rem is not zero wherever the instruction runs.
   Scalar,
@@ -62,12 +64,18 @@ inline constexpr std::uint32_t kReadOnly = 0;
 /// The one class of a module that the functions will be linked into.
 inline constexpr std::uint32_t kLinked = 1;
 
+inline constexpr unsigned kVectorBytes = 16;
+
 struct Instruction {
   Kind kind = Kind::Constant;
   Op op = Op::Use;         ///< Of a Scalar.
   std::uint8_t count = 0;  ///< Of `inputs` in use.
   /// Only in a linked module: the Load or Store may trap, or the HostCall may write memory.
-  bool is_wild = false;
+  bool is_wild : 1 = false;
+  /// A Scalar, Select, Load or Store that works on the lanes of kVectorBytes at once. An operand
+  /// that is no vector stands in every lane, and a Branch on a vector asks if any lane is true. No
+  /// edge passes a vector, and only the last pass knows of them.
+  bool is_vector : 1 = false;
   TypeId type = kUnit;
   std::array<ValueId, 3> inputs{};  ///< Unused by calls; `Function::operands` serves every kind.
   std::uint32_t index = 0;
@@ -118,7 +126,8 @@ struct Block {
   std::vector<ValueId> parameters{};
   std::vector<ValueId> instructions{};
   Terminator terminator{};
-  NameId label{};  ///< Into Module::names, for reading only.
+  NameId label{};        ///< Into Module::names, for reading only.
+  bool is_cold = false;  ///< In the spare copy of a loop, on which no more code is spent.
 };
 
 inline constexpr BlockId kEntry{0};
@@ -196,6 +205,7 @@ struct Module {
   bool has_memory = false;
   /// The memory is another module's, the imports are its instructions, and an error is a trap.
   bool is_linked = false;
+  bool may_use_vectors = false;
   bool has_tags = false;           ///< That module has exceptions of its own.
   Bytes data{};                    ///< The constant memory from address 0, of class kReadOnly.
   std::uint32_t static_bytes = 0;  ///< The memory that exists from the start, `data` included.

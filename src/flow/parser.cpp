@@ -162,6 +162,8 @@ class Parser {
       module_.state_bytes = number();
     } else if (keyword == "array") {
       module_.static_arrays.push_back({number(), number()});
+    } else if (keyword == "vectors") {
+      module_.may_use_vectors = true;
     } else if (keyword == "hidden") {
       module_.hidden_classes = list([&] { return number(); });
       std::ranges::sort(module_.hidden_classes);
@@ -284,6 +286,7 @@ class Parser {
 
   void detail(Instruction& made) {
     made.is_wild = in_.accept("wild");
+    made.is_vector = in_.accept("vector");
     switch (made.kind) {
       case Kind::Check:
         in_.expect("else");

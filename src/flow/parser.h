@@ -8,6 +8,7 @@
 //   heap 1024                    Module::heap_address.
 //   state 1032 8                 Its address and size.
 //   array 1040 100               A StaticArray.
+//   vectors                      Module::may_use_vectors.
 //   hidden 1, 3                  Module::hidden_classes.
 //   export alloc @runtime.alloc  With no such line, the function `main` is the one export.
 //

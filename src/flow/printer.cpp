@@ -73,6 +73,7 @@ std::string print_memory(const Module& module) {
   for (const StaticArray& array : module.static_arrays) {
     text += fmt::format("array {} {}\n", array.address, array.bytes);
   }
+  if (module.may_use_vectors) text += "vectors\n";
   if (module.hidden_classes.empty()) return text;
   return text + fmt::format("hidden {}\n", fmt::join(module.hidden_classes, ", "));
 }
@@ -200,7 +201,10 @@ class FunctionPrinter {
     return fmt::format("{}{}{}{}", value_numbers_[id] == kNoNode ? "" : definition(id) + " = ",
                        word,
                        names(function_.operands(id), implied_types(module_, function_, value)),
-                       (value.is_wild ? " wild" : "") + detail(value));
+                       (value.is_wild     ? " wild"
+                        : value.is_vector ? " vector"
+                                          : "") +
+                           detail(value));
   }
 
   std::string terminator(const Terminator& exit) const {

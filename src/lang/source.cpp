@@ -13,6 +13,7 @@ namespace stagecraft::lang {
 
 std::string plain_text(std::string_view text) {
   text = without_byte_order_mark(text);
+  if (text.find('\r') == text.npos) return std::string(text);
   std::string plain;
   plain.reserve(text.size());
   for (std::size_t i = 0; i < text.size(); ++i) {

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <stdexcept>
 
 namespace stagecraft::lift {
 namespace {
@@ -117,6 +119,12 @@ void read_memory_index(Cursor& in) {
 }
 
 }  // namespace
+
+Opcode vector_opcode(std::string_view text) {
+  const OpcodeRow* row = std::ranges::find(kOpcodeRows, text, &OpcodeRow::text);
+  if (row == std::end(kOpcodeRows)) throw std::logic_error(fmt::format("Wasm has no {}", text));
+  return static_cast<Opcode>(row->code);
+}
 
 const OpcodeInfo& opcode_info(Opcode opcode) {
   static const std::vector<OpcodeInfo> table = make_opcode_table();

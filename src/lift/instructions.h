@@ -37,6 +37,8 @@ struct OpcodeInfo {
 };
 
 const OpcodeInfo& opcode_info(Opcode opcode);
+/// The SIMD instruction with this text, which must exist.
+Opcode vector_opcode(std::string_view text);
 
 struct BlockType {
   std::optional<ValueType> result{};

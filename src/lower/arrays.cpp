@@ -1,6 +1,7 @@
 #include "lower/arrays.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "lower/arithmetic.h"
 
@@ -23,9 +24,14 @@ void ArrayCode::set_stored(Shapes& shapes, TypeId element) {
 
 // A negative index is a huge unsigned one, so one 64-bit comparison covers both ends.
 ValueId ArrayCode::locate(Array array, ValueId index, std::uint32_t stride) {
+  if (last_ != nullptr && std::tie(last_->index, last_->length, last_->stride, last_->block) ==
+                              std::tuple(index, array.length, stride, b_.block()))
+    return last_->position;
   const ValueId wide_index = b_.cast(kU64, index);
   b_.require(b_.binary(Op::Lt, wide_index, b_.cast(kU64, array.length)), ErrorTag::Bounds);
-  return b_.binary(Op::Mul, b_.cast(kU32, index), stride);
+  const ValueId position = b_.binary(Op::Mul, b_.cast(kU32, index), stride);
+  if (last_ != nullptr) *last_ = {b_.block(), array.length, index, stride, position};
+  return position;
 }
 
 Address ArrayCode::locate_number(Array bytes, ValueId index, TypeId type) {

@@ -12,12 +12,23 @@ struct Array {
   ValueId length{};
 };
 
+/// The element whose index was checked last.
+struct Located {
+  BlockId block = kNo<BlockId>;
+  ValueId length{};
+  ValueId index{};
+  std::uint32_t stride = 0;
+  ValueId position{};
+};
+
 BlockKind block_kind(Shapes& shapes, TypeId element);
 
 /// Core's operations on arrays, as checks, loads and stores. Indices and lengths are I64.
 class ArrayCode {
  public:
-  ArrayCode(Builder& builder, Runtime& runtime) : b_(builder), runtime_(runtime) {}
+  /// With `last`, a store to the element that was just read makes no second check.
+  ArrayCode(Builder& builder, Runtime& runtime, Located* last = nullptr)
+      : b_(builder), runtime_(runtime), last_(last) {}
 
   /// The arrays are of a type whose addresses pass through memory, so none has a fixed place.
   void set_stored(Shapes& shapes, TypeId element);
@@ -49,6 +60,7 @@ class ArrayCode {
 
   Builder& b_;
   Runtime& runtime_;
+  Located* last_;
   std::uint32_t alias_ = kUnassignedClass;
   std::span<const std::uint32_t> addresses_;  ///< As in the element's Shape.
   BlockKind kind_;

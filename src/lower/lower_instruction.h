@@ -151,7 +151,7 @@ class InstructionLowering {
 
   ArrayCode array_code(TypeId array) {
     const TypeId element = context_.program.types[array].element;
-    ArrayCode code(b_, context_.runtime);
+    ArrayCode code(b_, context_.runtime, &located_);
     if (context_.storage.stored_elements.contains(element))
       code.set_stored(context_.shapes, element);
     return code;
@@ -242,6 +242,7 @@ class InstructionLowering {
   const stagecraft::Function& source_;
   IdVector<LocalId, std::uint32_t> starts_;  ///< Into `pool_`.
   Values pool_;
+  Located located_;
 };
 
 }  // namespace stagecraft::flow

@@ -53,6 +53,7 @@ constexpr std::array kIdleWarnings{"pragmas",
 /// Native code has no tiers, and gcc's time grows sooner with a function's size than an engine's.
 EmitOptions for_compilers(EmitOptions options) {
   options.disabled_passes.emplace_back("outline");
+  options.simd = false;  // A C compiler makes its own vector code.
   if (options.piece_weight == 0) options.piece_weight = optimizer::kPieceWeight / 2;
   return options;
 }

@@ -76,6 +76,10 @@ Algebra::Folded Algebra::fold_scalar(const Instruction& instruction) {
   if (op == Op::Lt || op == Op::Le) return fold_order(op, left, right);
   if (known(right)) return fold_with_constant(op, left, *known(right));
   if (op == Op::Add || op == Op::Sub) return fold_sum(op, left, right);
+  if (op == Op::Or) {
+    const Folded rotated = fold_rotation(left, right);
+    return rotated ? rotated : fold_rotation(right, left);
+  }
   return std::nullopt;
 }
 
@@ -133,8 +137,8 @@ Algebra::Folded Algebra::fold_with_constant(Op op, ValueId left, Bits right) {
     case Op::Add:
       if (same_op) return binary(op, inner.inputs[0], *same_op + right);
       [[fallthrough]];
-    case Op::Shl:
-    case Op::Shr: return right == 0 ? Folded{left} : std::nullopt;
+    case Op::Shl: return right == 0 ? Folded{left} : std::nullopt;
+    case Op::Shr: return fold_right_shift(left, right % bit_width(inner.type));
     case Op::Mul:
       if (right == 0) return constant(inner.type, 0);
       if (const auto addend = constant_operand(function(), inner, Op::Add)) {
@@ -146,6 +150,8 @@ Algebra::Folded Algebra::fold_with_constant(Op op, ValueId left, Bits right) {
     case Op::And:
       if (right == 0) return constant(inner.type, 0);
       if (same_op) return binary(op, inner.inputs[0], *same_op & right);
+      if (right == UINT32_MAX && bit_width(inner.type) == 64)
+        return cast(inner.type, cast(kU32, left));
       return right == ones ? Folded{left} : std::nullopt;
     case Op::Or:
       if (right == ones) return constant(inner.type, ones);
@@ -155,6 +161,35 @@ Algebra::Folded Algebra::fold_with_constant(Op op, ValueId left, Bits right) {
       return right == 0 ? Folded{left} : std::nullopt;
     default: return std::nullopt;
   }
+}
+
+// An instruction set without extensions shifts up and down instead.
+Algebra::Folded Algebra::fold_right_shift(ValueId value, Bits count) {
+  if (count == 0) return value;
+  const TypeId own = type(value);
+  const Shifted form = as_shifted(function(), value);
+  const Instruction inner = function().values[form.root];
+  if (form.offset != 0) return std::nullopt;
+  const auto mask = constant_operand(function(), inner, Op::And);
+  if (mask && (~*mask & mask_of(own)) >> count == 0)
+    return binary(Op::Shr, cast(own, inner.inputs[0]), count);
+  if (constant_operand(function(), inner, Op::Shl) != count) return std::nullopt;
+  const Bits kept = bit_width(own) - count;
+  if (!is_signed(own)) return binary(Op::And, cast(own, inner.inputs[0]), mask_of(own) >> count);
+  if (kept != 8 && kept != 16 && kept != 32) return std::nullopt;
+  return cast(own, cast(kept == 8 ? kI8 : kept == 16 ? kI16 : kI32, inner.inputs[0]));
+}
+
+Algebra::Folded Algebra::fold_rotation(ValueId high, ValueId low) {
+  const Instruction up = function().values[high];
+  const Instruction down = function().values[low];
+  const auto rise = constant_operand(function(), up, Op::Shl);
+  const auto fall = constant_operand(function(), down, Op::Shr);
+  const unsigned width = bit_width(up.type);
+  if (!rise || !fall || is_signed(up.type) || width < 32 || up.inputs[0] != down.inputs[0] ||
+      *rise >= width || *rise + *fall != width)
+    return std::nullopt;
+  return binary(Op::Rotl, up.inputs[0], *rise);
 }
 
 Algebra::Folded Algebra::fold_with_itself(Op op, ValueId value) {
@@ -199,7 +234,6 @@ Algebra::Folded Algebra::fold_equality(Op op, ValueId left, Bits right) {
   if (const auto addend = constant_operand(function(), inner, Op::Add); addend && right != 0) {
     return binary(op, inner.inputs[0], right - *addend);
   }
-  if (inner.is_scalar(Op::Sub) && right == 0) return binary(op, inner.inputs[0], inner.inputs[1]);
   if (is_integral_cast(function(), inner)) {
     const Bounds source = limits_of(type(inner.inputs[0]));
     if (!source.within(limits_of(inner.type))) return std::nullopt;

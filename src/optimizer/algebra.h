@@ -16,6 +16,10 @@ class Algebra : public flow::Builder {
   using Builder::Builder;
 
   std::optional<ValueId> fold(const Instruction& instruction) final;
+  Algebra& move_to(BlockId block) {
+    Builder::move_to(block);
+    return *this;
+  }
   ValueId test(const RangeTest& test);
 
  private:
@@ -26,6 +30,8 @@ class Algebra : public flow::Builder {
   Folded fold_not(ValueId value);
   Folded fold_sum(Op op, ValueId left, ValueId right);
   Folded fold_with_constant(Op op, ValueId left, Bits right);
+  Folded fold_right_shift(ValueId value, Bits count);
+  Folded fold_rotation(ValueId high, ValueId low);
   Folded fold_with_itself(Op op, ValueId value);
   Folded fold_order(Op op, ValueId left, ValueId right);
   Folded fold_equality(Op op, ValueId left, Bits right);

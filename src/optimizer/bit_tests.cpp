@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "optimizer/algebra.h"
+#include "optimizer/editing.h"
 #include "optimizer/passes.h"
 
 namespace stagecraft::optimizer {
@@ -133,7 +134,7 @@ bool simplify_bit_tests(Function& function, const Context& /*context*/) {
   bool changed = false;
   for (const BlockId block : flow::reachable_blocks(function)) {
     builder.move_to(block);
-    for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
+    for (const ValueId value : take_instructions(function, block)) {
       changed |= unshuffle(function, value, builder);
       function.blocks[block].instructions.push_back(value);
     }

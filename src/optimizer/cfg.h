@@ -98,6 +98,7 @@ class Cfg {
   };
 
   void find_loops();
+  void nest_blocks();
 
   Digraph graph_;
   DominatorTree tree_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "optimizer/algebra.h"
+#include "optimizer/editing.h"
 #include "optimizer/passes.h"
 
 namespace stagecraft::optimizer {
@@ -92,7 +93,7 @@ class CheckMerger {
   void rewrite(BlockId block) {
     Algebra builder(function_);
     builder.move_to(block);
-    for (const ValueId value : std::exchange(function_.blocks[block].instructions, {})) {
+    for (const ValueId value : take_instructions(function_, block)) {
       if (const auto found = rewrites_.find(value); found != rewrites_.end()) {
         const std::optional<RangeTest> test = found->second;
         rewrites_.erase(found);

@@ -100,7 +100,7 @@ class CountedLoop {
       } else if (term.is_scalar(Op::Add) || term.is_scalar(Op::Sub)) {
         pending.emplace_back(term.inputs[0], factor);
         pending.emplace_back(term.inputs[1], term.op == Op::Add ? factor : -factor);
-      } else if (const auto multiple = constant_operand(function_, term, Op::Mul)) {
+      } else if (const auto multiple = constant_factor(function_, term)) {
         pending.emplace_back(term.inputs[0], factor * *multiple);
       } else if (is_integral_cast(function_, term)) {
         pending.emplace_back(term.inputs[0], factor);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
@@ -7,7 +8,6 @@ namespace stagecraft::optimizer {
 
 const Cfg& Context::cfg(const Function& function) const {
   if (kept_cfg && kept_cfg->describes(function)) return *kept_cfg;
-  forget_ranges();
   return kept_cfg.emplace(function);
 }
 
@@ -16,10 +16,17 @@ const Cfg& Context::cfg_with_preheaders(Function& function) const {
   return cfg(function);
 }
 
-RangeAnalysis& Context::ranges(const Function& function) const {
+RangeAnalysis Context::ranges(Function& function) const {
   const Cfg& current = cfg(function);
-  if (kept_ranges && kept_ranges->knows_every_value()) return *kept_ranges;
-  return kept_ranges.emplace(function, current);
+  if (!std::exchange(has_solved_ranges, true)) RangeAnalysis::solve(function, current);
+  return {function, current};
+}
+
+RangeAnalysis& LazyRanges::after(BlockId block) {
+  if (!ranges_) ranges_.emplace(context_.ranges(function_));
+  const Cfg& cfg = *context_.kept_cfg;
+  while (walked_ <= cfg.position(block)) ranges_->walk(cfg.order()[walked_++]);
+  return *ranges_;
 }
 
 bool Context::dies_with_error(std::uint32_t alias_class) const {

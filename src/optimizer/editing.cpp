@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "optimizer/algebra.h"
+
 namespace stagecraft::optimizer {
 
 BlockId add_forwarder(Function& function, BlockId target) {
@@ -103,6 +105,28 @@ std::size_t weight_of(const Function& function) {
 
 bool weighs_at_most(const Function& function, const Cfg& cfg, const Loop& loop, std::size_t limit) {
   return loop.blocks <= limit && weight_of(function, cfg.blocks_of(loop)) <= limit;
+}
+
+bool can_change_parameters(const Function& function, const Cfg& cfg, BlockId block) {
+  return block != kEntry && std::ranges::none_of(cfg.predecessors(block), [&](EdgeRef edge) {
+           return function.blocks[edge.from].terminator.kind == Exit::Try;
+         });
+}
+
+void narrow_parameter(Function& function, const Cfg& cfg, BlockId block, std::size_t position,
+                      TypeId type) {
+  Algebra builder(function);
+  for (const EdgeRef edge : cfg.predecessors(block)) {
+    ValueId& argument = edge_at(function, edge).arguments[position];
+    argument = builder.move_to(edge.from).cast(kU32, argument);
+  }
+  const ValueId narrow = function.values.add({.kind = Kind::Parameter, .type = kU32});
+  const ValueId wide = std::exchange(function.blocks[block].parameters[position], narrow);
+  Range::kept_in(function.values[wide]).cast(kU64, kU32).keep_in(function.values[narrow]);
+  const ValueId typed = function.values.add(flow::scalar(Op::Cast, type, narrow));
+  function.values[wide] = flow::scalar(Op::Cast, function.values[wide].type, typed);
+  std::vector<ValueId>& instructions = function.blocks[block].instructions;
+  instructions.insert(instructions.begin(), {typed, wide});
 }
 
 void compact(Function& function) {

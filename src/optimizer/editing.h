@@ -8,6 +8,14 @@
 
 namespace stagecraft::optimizer {
 
+/// Empties the block, for a pass that puts most of them back.
+inline std::vector<ValueId> take_instructions(Function& function, BlockId block) {
+  std::vector<ValueId>& listed = function.blocks[block].instructions;
+  std::vector<ValueId> taken = listed;
+  listed.clear();
+  return taken;
+}
+
 /// A new block that takes what `target` takes and jumps there.
 BlockId add_forwarder(Function& function, BlockId target);
 /// Puts a new block without parameters on the edge.
@@ -59,6 +67,12 @@ void drop_parameters(Function& function, const std::vector<BlockId>& blocks, Dro
     if (block != kEntry) std::erase_if(function.blocks[block].parameters, drop);
   }
 }
+
+/// Whether code may be added at the start of every edge to it.
+bool can_change_parameters(const Function& function, const Cfg& cfg, BlockId block);
+/// A 64-bit parameter becomes a U32, and its old value the extension of that, read as `type`.
+void narrow_parameter(Function& function, const Cfg& cfg, BlockId block, std::size_t position,
+                      TypeId type);
 
 /// Renumbers what the entry reaches and frees the rest.
 void compact(Function& function);

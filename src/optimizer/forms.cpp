@@ -12,24 +12,21 @@ TypeId accessed_type(const Function& function, const Instruction& access) {
   return access.kind == Kind::Load ? access.type : function.values[access.inputs[2]].type;
 }
 
-/// The values x of the type for which `x op bound` holds, unless that is none or all.
-std::optional<Range> solutions(Op op, TypeId type, Number bound) {
-  Bounds bounds = limits_of(type);
-  switch (op) {
-    case Op::Lt: bounds.high = bound - 1; break;
-    case Op::Le: bounds.high = bound; break;
-    case Op::Gt: bounds.low = bound + 1; break;
-    case Op::Ge: bounds.low = bound; break;
-    case Op::Eq:
-    case Op::Ne: bounds = {bound, bound}; break;
-    case STAGECRAFT_ANY(NON_COMPARISON): misrouted(op);
-  }
-  const Range range = Range::between(type, bounds);
-  if (range.is_all()) return std::nullopt;
-  return op == Op::Ne ? range.complement() : range;
-}
-
 }  // namespace
+
+Bounds solutions(Op op, TypeId type, Number bound) {
+  const Bounds all = limits_of(type);
+  switch (op) {
+    case Op::Lt: return {all.low, bound - 1};
+    case Op::Le: return {all.low, bound};
+    case Op::Gt: return {bound + 1, all.high};
+    case Op::Ge: return {bound, all.high};
+    case Op::Eq: return {bound, bound};
+    case Op::Ne: return {bound + 1, bound + mask_of(type)};
+    case STAGECRAFT_ANY(NON_COMPARISON): break;
+  }
+  misrouted(op);
+}
 
 Instruction inverse_of(Instruction comparison) {
   comparison.op = mirrored(opposite(comparison.op));
@@ -63,10 +60,10 @@ std::optional<RangeTest> as_range_test(const Function& function, ValueId conditi
   const TypeId type = function.values[tested].type;
   if (!bound || type == kBool) return std::nullopt;
   const Op op = is_mirrored ? mirrored(comparison.op) : comparison.op;
-  const std::optional<Range> allowed = solutions(op, type, number_of(type, *bound));
-  if (!allowed) return std::nullopt;
+  const Range allowed = Range::between(type, solutions(op, type, number_of(type, *bound)));
+  if (allowed.is_all()) return std::nullopt;
   const Shifted form = as_shifted(function, tested);
-  return RangeTest{form.root, allowed->shifted(-form.offset)};
+  return RangeTest{form.root, allowed.shifted(-form.offset)};
 }
 
 Scaled as_scaled(const Function& function, ValueId value) {
@@ -78,7 +75,7 @@ Scaled as_scaled(const Function& function, ValueId value) {
     }
     if (const auto addend = constant_operand(function, instruction, Op::Add)) {
       form.offset += form.scale * static_cast<std::uint32_t>(*addend);
-    } else if (const auto factor = constant_operand(function, instruction, Op::Mul)) {
+    } else if (const auto factor = constant_factor(function, instruction)) {
       form.scale *= static_cast<std::uint32_t>(*factor);
     } else if (!is_integral_cast(function, instruction) ||
                bit_width(function.values[instruction.inputs[0]].type) < 32) {

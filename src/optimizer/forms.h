@@ -23,6 +23,20 @@ inline std::optional<Bits> constant_operand(const Function& function,
   return constant_of(function, instruction.inputs[1]);
 }
 
+/// The same for a product, or for a shift that is one.
+inline std::optional<Bits> constant_factor(const Function& function,
+                                           const Instruction& instruction) {
+  if (const auto count = constant_operand(function, instruction, Op::Shl))
+    return Bits{1} << *count % bit_width(instruction.type);
+  return constant_operand(function, instruction, Op::Mul);
+}
+
+/// The bits as a number of the type's width, negative if the top one is set.
+inline Number nearest_to_zero(TypeId type, Bits bits) {
+  const unsigned spare = 64 - bit_width(type);
+  return static_cast<std::int64_t>(bits << spare) >> spare;
+}
+
 inline bool is_integral_cast(const Function& function, const Instruction& instruction) {
   return instruction.is_scalar(Op::Cast) && is_integer(instruction.type) &&
          is_integral(function.values[instruction.inputs[0]].type);
@@ -33,6 +47,9 @@ inline bool is_integral_comparison(const Function& function, const Instruction& 
          is_integral(function.values[instruction.inputs[0]].type);
 }
 
+/// The x for which `x op bound` holds. Those of Ne run on past the type's end, and so wrap.
+Bounds solutions(Op op, TypeId type, Number bound);
+
 /// The comparison of integers that is true exactly when this one is false.
 Instruction inverse_of(Instruction comparison);
 
@@ -40,6 +57,8 @@ Instruction inverse_of(Instruction comparison);
 struct Shifted {
   ValueId root = kNoValue;
   Bits offset = 0;
+
+  bool operator==(const Shifted&) const = default;
 };
 
 Shifted as_shifted(const Function& function, ValueId value);

@@ -28,7 +28,7 @@ void add_fuel(flow::Module& module, std::uint64_t fuel) {
     flow::Builder builder(function);
     for (const flow::OrderedNode& entry : flow::order_by_loops(flow::block_graph(function))) {
       const auto block = id_at<BlockId>(entry.node);
-      const flow::Values original = std::exchange(function.blocks[block].instructions, {});
+      const flow::Values original = take_instructions(function, block);
       builder.move_to(block);
       if (block == flow::kEntry && std::ranges::count(entries, id) != 0)
         builder.set_global(tank, builder.constant(kU64, fuel));

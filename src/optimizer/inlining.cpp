@@ -138,7 +138,7 @@ class Inliner {
       Edge edge{handler};
       for (const TypeId type : module_.errors[error].payload) {
         const auto leaf = static_cast<std::uint32_t>(edge.arguments.size());
-        const Instruction caught{Kind::Caught, Op::Use, 1, false, type, {call}, leaf, error};
+        const Instruction caught{Kind::Caught, Op::Use, 1, false, false, type, {call}, leaf, error};
         edge.arguments.push_back(append(caller_, block, caught));
       }
       end.cases.insert(end.cases.begin(), error);

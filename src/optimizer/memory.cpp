@@ -12,6 +12,7 @@ namespace {
 /// Remembering more words would cost time here and registers at run time.
 constexpr std::size_t kMaxKnownWords = 24;
 constexpr std::size_t kMaxTranslatedParameters = 16;
+constexpr std::size_t kMaxLoopWords = 64;
 
 struct KnownWord {
   Location location;
@@ -61,11 +62,28 @@ void forget(KnownWords& words, ClassSet classes) {
   });
 }
 
+/// What a loop writes: a few words at constant addresses, and anything in some classes.
+struct Writes {
+  ClassSet classes = 0;
+  std::vector<Location> words{};
+
+  void add(const Location& word) {
+    const auto is_word = [&](const Location& other) { return other.is_same(word); };
+    if ((classes & class_set(word.alias_class)) != 0 || std::ranges::any_of(words, is_word)) return;
+    if (word.base == kNoValue && word.position.root == kNoValue && words.size() < kMaxLoopWords) {
+      words.push_back(word);
+    } else {
+      classes |= class_set(word.alias_class);
+    }
+  }
+};
+
 class Forwarder {
  public:
-  Forwarder(Function& function, const Cfg& cfg)
+  Forwarder(Function& function, const Context& context)
       : function_(function),
-        cfg_(cfg),
+        cfg_(context.cfg(function)),
+        may_carry_(context.may_carry_words),
         at_end_(function.blocks.size()),
         waiting_(function.blocks.size()),
         written_(cfg_.loops().size()) {
@@ -73,12 +91,19 @@ class Forwarder {
       waiting_[block] = function.blocks[block].terminator.edges.size();
       if (cfg_.loop_of(block) == kNoLoop) continue;
       for (const ValueId value : function.blocks[block].instructions) {
-        written_[cfg_.loop_of(block)] |= classes_written(function.values[value]);
+        const Instruction& instruction = function.values[value];
+        Writes& writes = written_[cfg_.loop_of(block)];
+        const ClassSet classes = classes_written(instruction);
+        if ((classes & ~writes.classes) == 0) continue;
+        if (instruction.kind == Kind::Store) writes.add(location_of(function, instruction));
+        if (instruction.kind != Kind::Store) writes.classes |= classes;
       }
     }
     for (const LoopId loop : cfg_.loops().ids()) {
       const LoopId parent = cfg_.loops()[loop].parent;
-      if (parent != kNoLoop) written_[parent] |= written_[loop];
+      if (parent == kNoLoop) continue;
+      written_[parent].classes |= written_[loop].classes;
+      for (const Location& word : written_[loop].words) written_[parent].add(word);
     }
   }
 
@@ -93,7 +118,9 @@ class Forwarder {
         if (--waiting_[edge.from] == 0) at_end_[edge.from] = KnownWords();
       }
     }
-    for (const Loop& loop : cfg_.loops()) carry_into_header(loop.header);
+    for (const Loop& loop : cfg_.loops()) {
+      if (may_carry_) carry_into_header(loop.header);
+    }
     replacements_.apply(function_);
     return changed_;
   }
@@ -107,7 +134,11 @@ class Forwarder {
     });
     if (!has_one_entry) return {};
     KnownWords words = at_end_[edges[0].from];
-    forget(words, written_[loop]);
+    forget(words, written_[loop].classes);
+    for (const Location& written : written_[loop].words) {
+      std::erase_if(words,
+                    [&](const KnownWord& word) { return word.location.may_overlap(written); });
+    }
     return words;
   }
 
@@ -169,6 +200,7 @@ class Forwarder {
       contents_.push_back(value);
     }
     if (std::equal(contents_.begin() + 1, contents_.end(), contents_.begin())) return contents_[0];
+    if (!may_carry_) return kNoValue;
     for (std::size_t i = 0; i < edges.size(); ++i) {
       edge_at(function_, edges[i]).arguments.push_back(contents_[i]);
     }
@@ -214,9 +246,10 @@ class Forwarder {
 
   Function& function_;
   const Cfg& cfg_;
+  bool may_carry_;
   IdVector<BlockId, KnownWords> at_end_;
   IdVector<BlockId, std::size_t> waiting_;  ///< The edges that still need `at_end_`.
-  IdVector<LoopId, ClassSet> written_;
+  IdVector<LoopId, Writes> written_;
   std::vector<ValueId> contents_;
   Replacements replacements_;
   bool changed_ = false;
@@ -249,7 +282,7 @@ bool is_dead_store(const Function& function, const Context& context, const Instr
 }  // namespace
 
 bool forward_memory(Function& function, const Context& context) {
-  return context.module.has_memory && Forwarder(function, context.cfg(function)).run();
+  return context.module.has_memory && Forwarder(function, context).run();
 }
 
 bool remove_dead_stores(Function& function, const Context& context) {

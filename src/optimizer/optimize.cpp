@@ -1,70 +1,21 @@
+// The order of work over a module's functions.
 #include "optimizer/optimize.h"
 
 #include <algorithm>
-#include <array>
-#include <bitset>
-#include <numeric>
+#include <functional>
 
-#include "core/diagnostic.h"
+#include "core/parallel.h"
 #include "optimizer/editing.h"
-#include "optimizer/passes.h"
+#include "optimizer/pipeline.h"
 
 namespace stagecraft::optimizer {
 namespace {
 
-using FunctionPass = bool (*)(Function&, const Context&);
-
-struct NamedPass {
-  std::string_view name;
-  FunctionPass run = nullptr;  ///< Absent for a pass that works on the module.
-  bool (*run_on_all)(Module&) = nullptr;
-};
-
-constexpr NamedPass kPasses[] = {
-    {"inline"},
-    {"recursion"},
-    {"propagate", nullptr, propagate_through_calls},
-    {"restores", nullptr, remove_idle_restores},
-    {"registers", nullptr, lift_registers},
-    {"signatures", nullptr, trim_signatures},
-    {"twins", nullptr, merge_twins},
-    {"simplify", simplify},
-    {"parameters", remove_trivial_parameters},
-    {"forward", forward_memory},
-    {"dead-stores", remove_dead_stores},
-    {"dead-code", remove_dead_code},
-    {"merge-blocks", merge_blocks},
-    {"thread", thread_jumps},
-    {"narrow", narrow_indices},
-    {"ranges", fold_by_ranges},
-    {"common-code", hoist_common_code},
-    {"rotate", rotate_loops},
-    {"merge-checks", merge_checks},
-    {"select", form_selects},
-    {"hoist", hoist_invariants},
-    {"promote", promote_words},
-    {"closed-form", close_counted_loops},
-    {"unroll", unroll_loops},
-    {"version", version_loops},
-    {"switch", form_switches},
-    {"bit-tests", simplify_bit_tests},
-    {"offsets", fold_offsets},
-    {"comparisons", shorten_comparisons},
-    {"recompute", recompute_far_values},
-    {"outline"},
-    {"split"},
-};
-
-constexpr int kMaxTidyRounds = 4;
 /// The first makes addresses constant, the second finds the registers, and the third tidies up.
 constexpr int kMaxCallRounds = 3;
-/// Up to this many values, compile time does not matter.
+
+/// Up to this weight of a function, compile time does not matter.
 constexpr std::size_t kSmallFunction = 2000;
-constexpr int kMaxThreadingRounds = 3;
-/// A round closes one level of a loop nest, or peels it.
-constexpr int kMaxLoopRounds = 8;
-/// Rounds after the first stop when they would visit more instructions than this in all.
-constexpr std::size_t kLoopRoundWork = 250'000;
 
 /// In cases, for each instruction of a piece.
 constexpr std::size_t kHugeSwitchInPieces = 8;
@@ -74,163 +25,38 @@ constexpr std::size_t kSmallCallee = 40;
 /// A callee with one call is moved there, unless a chain of them would be copied again and again.
 constexpr std::size_t kLargestCallee = 2000;
 
-const NamedPass& pass_named(std::string_view name) {
-  const NamedPass* found = std::ranges::find(kPasses, name, &NamedPass::name);
-  if (found != std::end(kPasses)) return *found;
-  std::string names = "all";
-  for (const NamedPass& pass : kPasses) names.append(", ").append(pass.name);
-  refuse("UnknownPass", "there is no pass named '" + std::string(name) + "'", {},
-         "use one of: " + names);
-}
+/// With fewer values in all, starting a thread takes longer than the work.
+constexpr std::size_t kLeastSharedWork = 1000;
 
-/// Runs the passes that are switched on, and tells the observer of each change.
-class PassRunner {
- public:
-  PassRunner(const Module& module, const std::vector<std::string>& disabled, Observer observer)
-      : module_(module), observer_(std::move(observer)) {
-    for (const std::string& name : disabled) {
-      if (name == "all") {
-        is_off_.set();
-      } else {
-        is_off_.set(&pass_named(name) - kPasses);
-      }
-    }
-  }
-
-  template <class Pass>
-  bool run(std::string_view name, Pass pass) const {
-    if (is_off_[&pass_named(name) - kPasses] || !pass()) return false;
-    if (observer_) observer_(name, module_);
-    return true;
-  }
-  bool run(FunctionPass pass, Function& function, const Context& context) const {
-    return run(std::ranges::find(kPasses, pass, &NamedPass::run)->name,
-               [&] { return pass(function, context); });
-  }
-
- private:
-  const Module& module_;
-  Observer observer_;
-  std::bitset<std::size(kPasses)> is_off_;
-};
-
-/// The order of the passes over one function.
-class Pipeline {
- public:
-  Pipeline(Function& function, const Context& context, const PassRunner& passes)
-      : function_(function), context_(context), passes_(passes) {}
-
-  void clean() {
-    run({simplify, remove_dead_code});
-    collect_garbage();
-    tidy();
-    for (int round = 0; round < kMaxThreadingRounds && run_and_tidy({thread_jumps});) ++round;
-  }
-
-  void speed_up() {
-    run({narrow_indices});
-    run_and_tidy({fold_by_ranges, simplify, hoist_common_code});
-    run_and_tidy({rotate_loops});
-    run({merge_checks});
-    close_loops();
-    run_and_tidy({merge_checks, fold_by_ranges});
-    if (run({unroll_loops})) run({merge_blocks, simplify, remove_dead_code});
-    run({version_loops});
-    reduce_loops();
-    run({fold_by_ranges, simplify, form_switches, simplify_bit_tests, fold_offsets,
-         remove_dead_code});
-    run({shorten_comparisons, recompute_far_values});
-    repair();
-  }
-
-  /// Drops the empty blocks and needless parameters that other passes leave.
-  void repair() {
-    run({remove_trivial_parameters, merge_blocks, remove_dead_code});
-    collect_garbage();
-  }
-
- private:
-  bool run(std::initializer_list<FunctionPass> passes) {
-    bool changed = false;
-    for (const FunctionPass pass : passes) {
-      if (!passes_.run(pass, function_, context_)) continue;
-      context_.forget_ranges();
-      changed = has_garbage_ = true;
-    }
-    return changed;
-  }
-
-  void collect_garbage() {
-    if (!std::exchange(has_garbage_, false)) return;
-    compact(function_);
-    context_.forget_ranges();
-  }
-
-  bool run_and_tidy(std::initializer_list<FunctionPass> passes) {
-    const bool changed = run(passes);
-    if (changed) tidy();
-    return changed;
-  }
-
-  // In a large function, another round follows only while rounds pay for themselves.
-  void tidy() {
-    for (int round = 0; round < kMaxTidyRounds; ++round) {
-      const std::size_t before = function_.values.size();
-      bool changed = run({remove_trivial_parameters, merge_blocks, forward_memory, simplify});
-      changed |= run({remove_dead_stores, remove_dead_code, merge_blocks});
-      collect_garbage();
-      const std::size_t after = function_.values.size();
-      if (!changed || (after > kSmallFunction && after > before / 2)) break;
-    }
-  }
-
-  bool close_loops() {
-    const bool changed = run({hoist_invariants, promote_words});
-    if (changed) run({remove_dead_code});
-    const bool closed = run({close_counted_loops});
-    if (changed || closed) tidy();
-    return closed;
-  }
-
-  // A closed loop leaves a branch, and once that is a select the next loop out may close.
-  void reduce_loops() {
-    std::size_t work = 0;
-    for (int round = 0; round < kMaxLoopRounds && work < kLoopRoundWork; ++round) {
-      const bool flattened = run_and_tidy({form_selects});
-      if (!close_loops() && !flattened) break;
-      work += function_.values.size();
-    }
-  }
-
-  Function& function_;
-  const Context& context_;
-  const PassRunner& passes_;
-  bool has_garbage_ = true;
-};
+using Functions = std::vector<FunctionId>;
 
 class Optimizer {
  public:
-  Optimizer(Module& module, const std::vector<std::string>& disabled, const Observer& observer,
-            std::size_t piece_weight)
+  Optimizer(Module& module, const Options& options)
       : module_(module),
-        piece_weight_(piece_weight),
-        passes_(module, disabled, observer),
+        piece_weight_(options.piece_weight),
+        jobs_(options.observer ? 1 : options.jobs),
+        passes_(module, options),
         components_(strong_components(flow::call_graph(module))),
         is_inlined_(module.functions.size()),
+        is_large_(module.functions.size()),
         calls_(survey()) {}
 
   void run() {
     inline_and_clean();
     for (int round = 0; round < kMaxCallRounds && look_across_calls(); ++round) inline_and_clean();
     if (run_on_all("twins")) components_ = strong_components(flow::call_graph(module_));
-    for (const FunctionId id : flow::reachable_functions(module_)) {
-      if (run_on("recursion", id)) clean(id);
-    }
+    Functions recursive = flow::reachable_functions(module_);
+    std::erase_if(recursive, [&](FunctionId id) { return !run_on("recursion", id); });
+    run_on_each(recursive, &Pipeline::clean);
 
     survey();
-    for (const FunctionId id : flow::reachable_functions(module_)) {
-      if (!speed_up_in_pieces(id)) speed_up_and_divide(id);
-    }
+    Functions whole = flow::reachable_functions(module_);
+    std::erase_if(whole, [&](FunctionId id) { return speed_up_in_pieces(id); });
+    weigh(whole);
+    settle_ranges(whole);
+    speed_up_and_divide(whole);
+    run_on_each(flow::reachable_functions(module_), &Pipeline::finish);
   }
 
   bool run_alone(std::string_view name) {
@@ -247,16 +73,33 @@ class Optimizer {
   void inline_and_clean() {
     components_ = strong_components(flow::call_graph(module_));
     calls_ = survey();
-    for (const FunctionId id : callees_first()) {
-      run_on("inline", id);
-      clean(id);
-      offer_for_inlining(id);
+    for (const Functions& level : levels()) {
+      for (const FunctionId id : level) run_on("inline", id);
+      weigh(level);
+      run_on_each(level, &Pipeline::clean);
+      for (const FunctionId id : level) offer_for_inlining(id);
     }
   }
 
-  void clean(FunctionId id) {
-    const Context context = context_of(id);
-    Pipeline(module_.functions[id], context, passes_).clean();
+  void weigh(const Functions& functions) {
+    for (const FunctionId id : functions)
+      is_large_[id] = weight_of(module_.functions[id]) > kSmallFunction;
+  }
+
+  /// A pass over a function reads no other, so the threads' order changes nothing.
+  void run_on_each(Functions functions, void (Pipeline::*stage)()) {
+    const auto size_of = [&](FunctionId id) { return module_.functions[id].values.size(); };
+    std::ranges::stable_sort(functions, std::greater{}, size_of);
+    std::size_t shared = 0;
+    for (std::size_t i = 1; i < functions.size(); ++i) shared += size_of(functions[i]);
+    const bool is_slight =
+        shared < kLeastSharedWork || (stage == &Pipeline::finish && !module_.may_use_vectors);
+    for_each_in_parallel(functions.size(), is_slight ? 1 : jobs_, [&](std::size_t i) {
+      const FunctionId id = functions[i];
+      Pipeline pipeline(module_.functions[id], context_of(id), passes_,
+                        !is_part(id) && !is_large_[id]);
+      (pipeline.*stage)();
+    });
   }
 
   bool look_across_calls() {
@@ -269,24 +112,26 @@ class Optimizer {
   }
 
   bool run_on_all(std::string_view name) {
-    return passes_.run(name, [&] { return pass_named(name).run_on_all(module_); });
+    return passes_.run(pass_named(name), [&] { return pass_named(name).run_on_all(module_); });
   }
 
-  bool run_on(std::string_view name, FunctionId id) {
-    return passes_.run(name, [&] {
+  bool run_on(std::string_view name, FunctionId id, Nests nests = Nests::All) {
+    return passes_.run(pass_named(name), [&] {
       if (name == "inline") return inline_calls(module_, id, is_inlined_);
       if (name == "recursion") return is_recursive(id) && inline_own_calls(module_, id);
       // A recursive function is called again soon enough, and more frames would cost it depth.
-      if (name == "outline") return !is_recursive(id) && outline_loops(module_, id);
+      if (name == "outline")
+        return !is_recursive(id) && outline_loops(module_, id, context_of(id), nests);
       if (name == "split") return split_function(module_, id, context_of(id), may_reenter(id));
       return pass_named(name).run(module_.functions[id], context_of(id));
     });
   }
 
   std::uint32_t component_of(FunctionId id) const { return components_.of_node[index_of(id)]; }
-  /// An outlined function is newer than the components, and is not.
+  /// Whether it was taken out of another function.
+  bool is_part(FunctionId id) const { return index_of(id) >= components_.of_node.size(); }
   bool is_recursive(FunctionId id) const {
-    return index_of(id) < components_.of_node.size() && components_.is_cyclic[component_of(id)];
+    return !is_part(id) && components_.is_cyclic[component_of(id)];
   }
 
   /// The module's own code may call any function of ours.
@@ -296,6 +141,23 @@ class Optimizer {
     std::vector<FunctionId> order = flow::reachable_functions(module_);
     std::ranges::stable_sort(order, {}, [&](FunctionId id) { return component_of(id); });
     return order;
+  }
+
+  /// Each calls only those of earlier levels, or of its own recursion.
+  std::vector<Functions> levels() const {
+    const Digraph calls = flow::call_graph(module_);
+    const Functions order = callees_first();
+    std::vector<std::size_t> of_component(components_.is_cyclic.size());
+    for (const FunctionId id : order) {
+      std::size_t& level = of_component[component_of(id)];
+      for (const std::uint32_t callee : calls.successors(index_of(id))) {
+        const std::uint32_t component = components_.of_node[callee];
+        if (component != component_of(id)) level = std::max(level, of_component[component] + 1);
+      }
+    }
+    std::vector<Functions> levels(std::ranges::max(of_component) + 1);
+    for (const FunctionId id : order) levels[of_component[component_of(id)]].push_back(id);
+    return levels;
   }
 
   void offer_for_inlining(FunctionId id) {
@@ -339,57 +201,69 @@ class Optimizer {
     if (std::ranges::none_of(module_.functions[id].blocks, is_huge) || !run_on("split", id)) {
       return false;
     }
-    repair(id);
-    for (std::size_t i = first_new; i < module_.functions.size(); ++i) {
-      Function& piece = module_.functions[id_at<FunctionId>(i)];
-      const Context context = context_of(id);
-      Pipeline pipeline(piece, context, passes_);
-      pipeline.repair();
-      if (!context.cfg(piece).loops().empty()) pipeline.speed_up();
-    }
+    Functions pieces = made_since(first_new);
+    run_on_each({id}, &Pipeline::repair);
+    run_on_each(pieces, &Pipeline::repair);
+    std::erase_if(pieces,
+                  [&](FunctionId piece) { return Cfg(module_.functions[piece]).loops().empty(); });
+    run_on_each(pieces, &Pipeline::settle_ranges);
+    run_on_each(pieces, &Pipeline::speed_up);
     return true;
   }
 
-  void speed_up_and_divide(FunctionId id) {
-    const Context context = context_of(id);
-    Pipeline(module_.functions[id], context, passes_).speed_up();
-    const std::size_t first_new = module_.functions.size();
-    if (run_on("outline", id)) repair(id);
-    for (std::size_t i = module_.functions.size(); i-- > first_new;)
-      run_on("split", id_at<FunctionId>(i));
-    if (run_on("split", id)) repair(id);
-    for (std::size_t i = first_new; i < module_.functions.size(); ++i) repair(id_at<FunctionId>(i));
+  /// Ranges may show that every address in an array is constant.
+  void settle_ranges(const Functions& functions) {
+    run_on_each(functions, &Pipeline::settle_ranges);
+    if (module_.functions.size() > components_.of_node.size() || !run_on_all("registers")) return;
+    run_on_each(functions, &Pipeline::clean);
+    run_on_each(functions, &Pipeline::settle_ranges);
   }
 
-  void repair(FunctionId id) {
-    const Context context = context_of(id);
-    Pipeline(module_.functions[id], context, passes_).repair();
+  /// A large function gives up its nests first. Each then takes only the rounds that it needs, and
+  /// they take them side by side.
+  void speed_up_and_divide(Functions functions) {
+    const std::size_t first_early = module_.functions.size();
+    for (const FunctionId id : functions) {
+      if (is_large_[id]) run_on("outline", id, Nests::Lasting);
+    }
+    std::ranges::copy(made_since(first_early), std::back_inserter(functions));
+    run_on_each(functions, &Pipeline::speed_up);
+
+    const std::size_t first_late = module_.functions.size();
+    Functions changed = functions;
+    std::erase_if(changed, [&](FunctionId id) {
+      return !run_on("outline", id, index_of(id) >= first_early ? Nests::Inner : Nests::All);
+    });
+    run_on_each(changed, &Pipeline::repair);
+    std::ranges::copy(made_since(first_late), std::back_inserter(functions));
+    std::erase_if(functions, [&](FunctionId id) { return !run_on("split", id); });
+    run_on_each(functions, &Pipeline::repair);
+    run_on_each(made_since(first_late), &Pipeline::repair);
+  }
+
+  Functions made_since(std::size_t count) const {
+    Functions made;
+    while (count < module_.functions.size()) made.push_back(id_at<FunctionId>(count++));
+    return made;
   }
 
   Module& module_;
   std::size_t piece_weight_;
+  unsigned jobs_;
   PassRunner passes_;
   Components components_;
   IdVector<FunctionId, bool> is_inlined_;
+  IdVector<FunctionId, bool> is_large_;
   bool has_handlers_ = false;
   IdVector<FunctionId, std::size_t> calls_;
 };
 
 }  // namespace
 
-std::vector<std::string_view> pass_names() {
-  std::vector<std::string_view> names;
-  for (const NamedPass& pass : kPasses) names.push_back(pass.name);
-  return names;
-}
-
-void optimize(Module& module, const std::vector<std::string>& disabled, const Observer& observer,
-              std::size_t piece_weight) {
-  Optimizer(module, disabled, observer, piece_weight).run();
-}
+void optimize(Module& module, const Options& options) { Optimizer(module, options).run(); }
 
 bool run_pass(Module& module, std::string_view name, std::size_t piece_weight) {
-  return Optimizer(module, {}, {}, piece_weight).run_alone(pass_named(name).name);
+  return Optimizer(module, {.piece_weight = piece_weight}).run_alone(pass_named(name).name);
 }
 
 }  // namespace stagecraft::optimizer

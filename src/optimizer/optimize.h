@@ -20,10 +20,16 @@ inline constexpr std::size_t kPieceWeight = 2'048;
 /// The names that `optimize` and `run_pass` take.
 std::vector<std::string_view> pass_names();
 
-/// Keeps every result, error and host call, in order, and every loop that may not end. `disabled`
-/// holds names of passes, or "all"; any other is refused with UnknownPass.
-void optimize(flow::Module& module, const std::vector<std::string>& disabled = {},
-              const Observer& observer = {}, std::size_t piece_weight = kPieceWeight);
+struct Options {
+  /// Names of passes, or "all"; any other is refused with UnknownPass.
+  std::vector<std::string> disabled{};
+  Observer observer{};  ///< With one, there is only one thread.
+  std::size_t piece_weight = kPieceWeight;
+  unsigned jobs = 0;
+};
+
+/// Keeps every result, error and host call, in order, and every loop that may not end.
+void optimize(flow::Module& module, const Options& options = {});
 
 /// Runs one pass, once, on each reachable function, and tells whether it changed any.
 bool run_pass(flow::Module& module, std::string_view name, std::size_t piece_weight = kPieceWeight);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "optimizer/editing.h"
+#include "optimizer/loop_view.h"
 #include "optimizer/passes.h"
 #include "optimizer/regions.h"
 #include "optimizer/slots.h"
@@ -106,41 +107,52 @@ void outline(Module& module, FunctionId id, const Cfg& cfg, const Loop& loop,
   caller.blocks[loop.header].terminator = dispatch_on(results[0], std::move(edges));
 }
 
+/// `is_chosen` is given a loop and its height.
 template <class Choose>
-bool outline_chosen(Module& module, FunctionId id, const Context& context, Choose is_chosen) {
-  if (std::ranges::none_of(context.cfg(module.functions[id]).loops(), is_chosen)) return false;
+bool outline_chosen(Module& module, FunctionId id, const Context& context, Nests nests,
+                    Choose is_chosen) {
+  const auto may_be_chosen = [&](const Loop& loop) {
+    return nests == Nests::Lasting
+               ? loop.height > 1
+               : is_chosen(loop, loop.height) && (nests == Nests::All || loop.parent != kNoLoop);
+  };
+  if (std::ranges::none_of(context.cfg(module.functions[id]).loops(), may_be_chosen)) return false;
   const Cfg& cfg = context.cfg_with_preheaders(module.functions[id]);
+  IdVector<LoopId, std::uint32_t> heights;
+  if (nests == Nests::Lasting) heights = lasting_heights(module.functions[id], cfg);
   IdVector<ValueId, BlockId> homes = defining_blocks(module.functions[id], cfg);
   std::vector<const Loop*> loops;
   Regions regions;
-  for (const Loop& loop : cfg.loops()) {
-    if (!is_chosen(loop) || !weighs_at_most(module.functions[id], cfg, loop, kMaxOutlinedWeight) ||
+  for (const LoopId each : cfg.loops().ids()) {
+    const Loop& loop = cfg.loops()[each];
+    if (!may_be_chosen(loop) || (nests == Nests::Lasting && !is_chosen(loop, heights[each])) ||
+        !weighs_at_most(module.functions[id], cfg, loop, kMaxOutlinedWeight) ||
         inputs_of(module.functions[id], cfg, loop, homes).size() > kMaxOutlinedInputs) {
       continue;
     }
     loops.push_back(&loop);
     regions.push_back(cfg.blocks_of(loop));
   }
+  if (loops.empty()) return false;
   close_regions(module.functions[id], cfg, regions);
   homes = defining_blocks(module.functions[id], cfg);
   for (const Loop* loop : loops) {
     outline(module, id, cfg, *loop, inputs_of(module.functions[id], cfg, *loop, homes));
   }
-  return !loops.empty();
+  return true;
 }
 
 }  // namespace
 
-bool outline_loops(Module& module, FunctionId function) {
-  const Context context{module};
-  const auto is_tall = [](const Loop& loop) { return loop.height == kOutlinedHeight; };
+bool outline_loops(Module& module, FunctionId function, const Context& context, Nests nests) {
+  const auto is_tall = [](const Loop&, std::uint32_t height) { return height == kOutlinedHeight; };
   int rounds = 0;
-  while (rounds < kMaxOutliningRounds && outline_chosen(module, function, context, is_tall))
+  while (rounds < kMaxOutliningRounds && outline_chosen(module, function, context, nests, is_tall))
     ++rounds;
-  const auto is_outermost = [](const Loop& loop) {
-    return loop.parent == kNoLoop && loop.height > 1;
+  const auto is_outermost = [](const Loop& loop, std::uint32_t height) {
+    return loop.parent == kNoLoop && height > 1;
   };
-  return outline_chosen(module, function, context, is_outermost) || rounds > 0;
+  return outline_chosen(module, function, context, nests, is_outermost) || rounds > 0;
 }
 
 }  // namespace stagecraft::optimizer

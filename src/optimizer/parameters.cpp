@@ -1,5 +1,6 @@
 // Removes each block parameter that always equals one other value plus a constant. The constant
 // matters: a pointer that a loop moves and moves back is the same on every iteration.
+#include <algorithm>
 #include <deque>
 #include <utility>
 
@@ -27,11 +28,14 @@ class ParameterSolver {
 
   bool run() {
     for (; !queue_.empty(); queue_.pop_front()) examine(queue_.front());
+    for (const Loop& loop : cfg_.loops()) link_twins(loop.header);
+    for (; !queue_.empty(); queue_.pop_front()) examine(queue_.front());
     return rewrite();
   }
 
  private:
   static constexpr std::uint32_t kNoCandidate = UINT32_MAX;
+  static constexpr std::size_t kMaxTwinSearch = 32;
 
   /// A union-find forest whose edges carry offsets. A constant is a link to no root.
   struct Link {
@@ -103,7 +107,38 @@ class ParameterSolver {
         return;
       }
     }
-    link(parameter, *common);
+    settle(candidate, parameter, *common);
+  }
+
+  /// Counters that start and move alike, as a guest's registers often do.
+  void link_twins(BlockId header) {
+    const std::vector<ValueId>& parameters = function_.blocks[header].parameters;
+    if (parameters.size() > kMaxTwinSearch) return;
+    for (std::uint32_t second = 1; second < parameters.size(); ++second) {
+      for (std::uint32_t first = 0; first < second && !links_[parameters[second]].is_linked;
+           ++first) {
+        if (!links_[parameters[first]].is_linked && are_twins(header, first, second))
+          settle(candidates_[links_[parameters[second]].candidate], parameters[second],
+                 {parameters[first], 0});
+      }
+    }
+  }
+
+  bool are_twins(BlockId header, std::uint32_t first, std::uint32_t second) {
+    const std::vector<ValueId>& parameters = function_.blocks[header].parameters;
+    const auto passed = [&](EdgeRef edge, std::uint32_t position) {
+      const Shifted form = resolve(edge_at(function_, edge).arguments[position]);
+      return std::pair(form.root == parameters[second] ? parameters[first] : form.root,
+                       form.offset);
+    };
+    return function_.values[parameters[first]].type == function_.values[parameters[second]].type &&
+           std::ranges::all_of(cfg_.predecessors(header), [&](EdgeRef edge) {
+             return passed(edge, first) == passed(edge, second);
+           });
+  }
+
+  void settle(Candidate& candidate, ValueId parameter, Shifted to) {
+    link(parameter, to);
     for (const std::uint32_t watcher : std::exchange(candidate.watchers, {})) {
       if (!std::exchange(candidates_[watcher].is_queued, true)) queue_.push_back(watcher);
     }

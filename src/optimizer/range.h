@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/ops.h"
+#include "flow/ir.h"
 
 namespace stagecraft::optimizer {
 
@@ -22,6 +22,17 @@ class Range {
   static Range exactly(TypeId type, Bits bits) { return {bits, 0, mask_of(type)}; }
   /// The numbers within the bounds, wrapped to the type.
   static Range between(TypeId type, Bounds bounds);
+
+  /// What `keep_in` left in the Parameter, or else everything.
+  static Range kept_in(const flow::Instruction& parameter) {
+    const Bits left_out = Bits{index_of(parameter.inputs[0])} << 32 | index_of(parameter.inputs[1]);
+    return {parameter.bits, mask_of(parameter.type) - left_out, mask_of(parameter.type)};
+  }
+  void keep_in(flow::Instruction& parameter) const {
+    parameter.bits = start_;
+    parameter.inputs = {id_at<flow::ValueId>((mask_ - span_) >> 32),
+                        id_at<flow::ValueId>(mask_ - span_)};
+  }
 
   Bits start() const { return start_; }
   /// The number of members, less one.

@@ -91,34 +91,34 @@ Range range_of_operation(Op op, TypeId type, const Range& left, const Range& rig
 
 RangeAnalysis::RangeAnalysis(const Function& function, const Cfg& cfg)
     : function_(function), cfg_(cfg), parameter_numbers_(function.values.size()) {
-  bool has_cycle = false;
+  std::uint32_t count = 0;
   for (const BlockId block : cfg.order()) {
-    has_cycle |= cfg.starts_cycle(block);
-    for (const ValueId parameter : function.blocks[block].parameters) {
-      parameter_numbers_[parameter] = static_cast<std::uint32_t>(passed_.size());
-      passed_.emplace_back();
-    }
+    for (const ValueId parameter : function.blocks[block].parameters)
+      parameter_numbers_[parameter] = count++;
   }
-  if (has_cycle) solve();
+  passed_.resize(count);
+  make_room();
 }
 
-void RangeAnalysis::solve() {
+void RangeAnalysis::solve(Function& function, const Cfg& cfg) {
+  std::vector<ValueId> carried;
+  for (const BlockId block : cfg.order()) {
+    if (cfg.starts_cycle(block))
+      std::ranges::copy(function.blocks[block].parameters, std::back_inserter(carried));
+  }
+  if (carried.empty()) return;
+  RangeAnalysis analysis(function, cfg);
+  analysis.is_solving_ = true;
   for (int guesses = 1;; ++guesses) {
-    walk_all();
-    if (!widen_assumptions()) break;
-    if (guesses < kMaxGuesses) continue;
-    for (const BlockId block : cfg_.order()) {
-      if (!cfg_.starts_cycle(block)) continue;
-      for (const ValueId parameter : function_.blocks[block].parameters) {
-        passed_[parameter_numbers_[parameter]].assumed = Range::all(type_of(parameter));
-      }
-    }
+    analysis.is_guessing_ = guesses <= kMaxGuesses;
+    analysis.walk_all();
+    if (!analysis.is_guessing_ || !analysis.widen_assumptions(carried)) break;
   }
   // What the edges pass under true assumptions is true as well, and tighter.
-  for (Passed& passed : passed_) {
-    if (passed.assumed) passed.assumed = passed.incoming;
+  for (const ValueId id : carried) {
+    Instruction& parameter = function.values[id];
+    analysis.passed_to(id).incoming->meet(Range::kept_in(parameter)).keep_in(parameter);
   }
-  is_solved_ = true;
 }
 
 void RangeAnalysis::walk_all() {
@@ -126,16 +126,14 @@ void RangeAnalysis::walk_all() {
   pass_arguments(cfg_.order().back());
 }
 
-bool RangeAnalysis::widen_assumptions() {
+bool RangeAnalysis::widen_assumptions(const std::vector<ValueId>& carried) {
   bool widened = false;
-  for (const BlockId block : cfg_.order()) {
-    if (!cfg_.starts_cycle(block)) continue;
-    for (const ValueId parameter : function_.blocks[block].parameters) {
-      Passed& passed = passed_[parameter_numbers_[parameter]];
-      if (passed.assumed->contains(*passed.incoming)) continue;
-      passed.assumed = guess_for(type_of(parameter), passed.assumed->join(*passed.incoming));
-      widened = true;
-    }
+  for (const ValueId parameter : carried) {
+    Passed& passed = passed_to(parameter);
+    const Range seen = passed.incoming->meet(Range::kept_in(function_.values[parameter]));
+    if (passed.assumed->contains(seen)) continue;
+    passed.assumed = guess_for(type_of(parameter), passed.assumed->join(seen));
+    widened = true;
   }
   return widened;
 }
@@ -144,12 +142,12 @@ void RangeAnalysis::pass_arguments(BlockId block) {
   const std::vector<Edge>& edges = function_.blocks[block].terminator.edges;
   for (std::size_t index = 0; index < edges.size(); ++index) {
     const Edge& edge = edges[index];
-    if (edge.arguments.empty()) continue;
+    if (edge.arguments.empty() || (!is_solving_ && cfg_.starts_cycle(edge.target))) continue;
     const Mark before = mark();
     assume_edge(block, index);
     for (std::size_t i = 0; i < edge.arguments.size(); ++i) {
       const ValueId parameter = function_.blocks[edge.target].parameters[i];
-      std::optional<Range>& incoming = passed_[parameter_numbers_[parameter]].incoming;
+      std::optional<Range>& incoming = passed_to(parameter).incoming;
       const Range passed = range(edge.arguments[i]);
       incoming = incoming ? incoming->join(passed) : passed;
     }
@@ -168,13 +166,17 @@ void RangeAnalysis::enter(BlockId block) {
   }
   scopes_.push_back(mark(block));
   for (const ValueId parameter : function_.blocks[block].parameters) {
-    Passed& passed = passed_[parameter_numbers_[parameter]];
-    const Range incoming = passed.incoming.value_or(Range::all(type_of(parameter)));
-    if (cfg_.starts_cycle(block) && !is_solved_) {
-      const Range seen = passed.assumed.value_or(incoming).join(incoming);
-      passed.assumed = guess_for(type_of(parameter), seen);
+    Passed& passed = passed_to(parameter);
+    const Range kept = Range::kept_in(function_.values[parameter]);
+    Range range = passed.incoming.value_or(kept);
+    if (cfg_.starts_cycle(block) && is_guessing_) {
+      range = range.meet(kept);
+      range = *(passed.assumed =
+                    guess_for(type_of(parameter), passed.assumed.value_or(range).join(range)));
+    } else if (cfg_.starts_cycle(block)) {
+      range = kept;
     }
-    stored(parameter) = passed.assumed.value_or(incoming);
+    stored(parameter) = range.meet(kept);
   }
   if (const auto edges = cfg_.predecessors(block); edges.size() == 1) {
     assume_edge(edges[0].from, edges[0].index);
@@ -183,7 +185,13 @@ void RangeAnalysis::enter(BlockId block) {
 
 void RangeAnalysis::step(ValueId value) {
   const Instruction& instruction = function_.values[value];
-  if (instruction.kind == Kind::Check) assume(instruction.inputs[0], true);
+  if (instruction.kind == Kind::Check) return assume(instruction.inputs[0], true);
+  // A query works out a sum or a condition anew, so nothing is gained by doing it here too.
+  if (instruction.type == kUnit) return;
+  if (instruction.kind == Kind::Scalar &&
+      (is_comparison(instruction.op) || constant_operand(function_, instruction, Op::Add))) {
+    return;
+  }
   const Range result = instruction.kind == Kind::Select ? range_of_select(instruction)
                                                         : compute(instruction, kQueryDepth);
   stored(value) = result;
@@ -194,11 +202,15 @@ void RangeAnalysis::walk(BlockId block) {
   for (const ValueId value : function_.blocks[block].instructions) step(value);
 }
 
-Range& RangeAnalysis::stored(ValueId value) {
-  while (!ranges_.contains(value)) {
-    ranges_.add(Range::all(type_of(id_at<ValueId>(ranges_.size()))));
+void RangeAnalysis::make_room() {
+  std::size_t next = ranges_.size();
+  ranges_.resize(function_.values.size());
+  for (; next < ranges_.size(); ++next) {
+    const Instruction& value = function_.values[id_at<ValueId>(next)];
+    const bool is_known = value.kind == Kind::Constant && is_integral(value.type);
+    ranges_[id_at<ValueId>(next)] =
+        is_known ? Range::exactly(value.type, value.bits) : Range::all(value.type);
   }
-  return ranges_[value];
 }
 
 RangeAnalysis::Mark RangeAnalysis::mark(BlockId block) const {
@@ -223,7 +235,8 @@ void RangeAnalysis::assume_edge(BlockId block, std::size_t index) {
 }
 
 void RangeAnalysis::assume(ValueId condition, bool truth, int depth) {
-  refine(condition, Range::exactly(kBool, truth ? 1 : 0));
+  refinements_.emplace_back(condition,
+                            std::exchange(stored(condition), Range::exactly(kBool, truth ? 1 : 0)));
   const Instruction& instruction = function_.values[condition];
   if (instruction.kind != Kind::Scalar || depth == 0) return;
   if (instruction.op == Op::Not) {
@@ -338,7 +351,7 @@ Range RangeAnalysis::compare(const Instruction& comparison, int depth) const {
     const int gap = op == Op::Lt ? 1 : 0;
     if (a.high + gap <= b.low) return truth(true);
     if (a.low + gap > b.high) return truth(false);
-    if (depth == kQueryDepth && is_known_below(comparison.inputs[0], comparison.inputs[1])) {
+    if (depth >= kQueryDepth - 1 && is_known_below(comparison.inputs[0], comparison.inputs[1])) {
       return truth(true);
     }
   }

@@ -13,13 +13,14 @@ namespace stagecraft::optimizer {
 
 /// A cursor. Call `enter` on the blocks in Cfg::order, and `step` on the instructions of each.
 /// Queries tell what holds at the cursor, given the branches and checks that dominate it.
-/// Instructions may be added or changed on the way, but not edges or parameters. Entering the entry
-/// starts again.
+/// Instructions may be added or changed on the way, but not edges or parameters.
 class RangeAnalysis {
  public:
+  /// Where a cycle starts, it knows only what `solve` has left in the parameters.
   RangeAnalysis(const Function& function, const Cfg& cfg);
 
-  bool knows_every_value() const { return parameter_numbers_.size() == function_.values.size(); }
+  /// Takes several walks. What it finds stays true through all later passes.
+  static void solve(Function& function, const Cfg& cfg);
 
   void enter(BlockId block);
   void step(ValueId value);
@@ -44,9 +45,8 @@ class RangeAnalysis {
     std::size_t orderings = 0;
   };
 
-  void solve();
   void walk_all();
-  bool widen_assumptions();
+  bool widen_assumptions(const std::vector<ValueId>& carried);
   void pass_arguments(BlockId block);
 
   Mark mark(BlockId block = kNoBlock) const;
@@ -66,7 +66,11 @@ class RangeAnalysis {
   ValueId without_casts(ValueId value) const;
 
   TypeId type_of(ValueId value) const { return function_.values[value].type; }
-  Range& stored(ValueId value);
+  Range& stored(ValueId value) {
+    if (!ranges_.contains(value)) make_room();
+    return ranges_[value];
+  }
+  void make_room();
 
   const Function& function_;
   const Cfg& cfg_;
@@ -79,7 +83,9 @@ class RangeAnalysis {
   };
   IdVector<ValueId, std::uint32_t> parameter_numbers_;
   std::vector<Passed> passed_;
-  bool is_solved_ = false;
+  Passed& passed_to(ValueId parameter) { return passed_[parameter_numbers_[parameter]]; }
+  bool is_solving_ = false;
+  bool is_guessing_ = false;
 
   std::vector<Mark> scopes_;
   std::vector<std::pair<ValueId, Range>> refinements_;  ///< Each with the range before it.

@@ -13,13 +13,13 @@ namespace {
 template <class Rewrite>
 bool rewrite_with_ranges(Function& function, const Context& context, Rewrite rewrite) {
   const Cfg& cfg = context.cfg(function);
-  RangeAnalysis& ranges = context.ranges(function);
+  RangeAnalysis ranges = context.ranges(function);
   Algebra builder(function);
   bool changed = false;
   for (const BlockId block : cfg.order()) {
     ranges.enter(block);
     builder.move_to(block);
-    for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
+    for (const ValueId value : take_instructions(function, block)) {
       changed |= rewrite(value, ranges, builder);
       ranges.step(value);
       function.blocks[block].instructions.push_back(value);
@@ -63,6 +63,21 @@ bool narrow_comparison(Function& function, ValueId value, const RangeAnalysis& r
   return true;
 }
 
+/// A value that is cut to fewer bits and widened again may have had no more.
+bool skip_idle_truncation(Function& function, ValueId value, const RangeAnalysis& ranges) {
+  Instruction& outer = function.values[value];
+  if (!is_integral_cast(function, outer)) return false;
+  const Instruction& cut = function.values[outer.inputs[0]];
+  if (!is_integral_cast(function, cut) || bit_width(cut.type) >= bit_width(outer.type))
+    return false;
+  if (bit_width(function.values[cut.inputs[0]].type) != bit_width(outer.type) ||
+      !ranges.range(cut.inputs[0]).bounds(outer.type).within(limits_of(cut.type))) {
+    return false;
+  }
+  outer.inputs[0] = cut.inputs[0];
+  return true;
+}
+
 /// The parameters from which the position of a Load or Store is made.
 IdVector<ValueId, bool> index_parameters(Function& function, const Cfg& cfg) {
   std::vector<Digraph::Edge> sources;
@@ -95,28 +110,6 @@ struct Narrowing {
   TypeId type;
 };
 
-/// The parameter becomes a U32, and its old value the extension of that.
-void narrow_parameter(Function& function, const Cfg& cfg, const Narrowing& narrowing) {
-  Algebra builder(function);
-  for (const EdgeRef edge : cfg.predecessors(narrowing.block)) {
-    ValueId& argument = edge_at(function, edge).arguments[narrowing.position];
-    argument = builder.move_to(edge.from).cast(kU32, argument);
-  }
-  Block& block = function.blocks[narrowing.block];
-  const ValueId narrow = function.values.add({.kind = Kind::Parameter, .type = kU32});
-  const ValueId wide = std::exchange(block.parameters[narrowing.position], narrow);
-  const ValueId typed = function.values.add(flow::scalar(Op::Cast, narrowing.type, narrow));
-  function.values[wide] = flow::scalar(Op::Cast, function.values[wide].type, typed);
-  block.instructions.insert(block.instructions.begin(), {typed, wide});
-}
-
-bool follows_try(const Function& function, const Cfg& cfg, BlockId block) {
-  for (const EdgeRef edge : cfg.predecessors(block)) {
-    if (function.blocks[edge.from].terminator.kind == Exit::Try) return true;
-  }
-  return false;
-}
-
 /// Whether `sum`, which adds a constant to `inputs[0]`, equals that value plus `addend` exactly.
 bool never_wraps(const Instruction& sum, Number addend, const RangeAnalysis& ranges) {
   const Bounds bounds = ranges.bounds(sum.inputs[0]);
@@ -126,17 +119,14 @@ bool never_wraps(const Instruction& sum, Number addend, const RangeAnalysis& ran
 /// The constant of a sum, read as negative if its top bit is set.
 std::optional<Number> signed_addend(const Function& function, const Instruction& sum) {
   const std::optional<Bits> addend = constant_operand(function, sum, Op::Add);
-  if (!addend) return std::nullopt;
-  const Number mask = mask_of(sum.type);
-  const Number number = *addend & mask;
-  return number > mask / 2 ? number - mask - 1 : number;
+  return addend ? std::optional(nearest_to_zero(sum.type, *addend)) : std::nullopt;
 }
 
 }  // namespace
 
 bool fold_by_ranges(Function& function, const Context& context) {
   const Cfg& cfg = context.cfg(function);
-  RangeAnalysis& ranges = context.ranges(function);
+  RangeAnalysis ranges = context.ranges(function);
   Algebra builder(function);
   bool changed = false;
   const auto fold = [&](ValueId& use) {
@@ -149,7 +139,7 @@ bool fold_by_ranges(Function& function, const Context& context) {
   for (const BlockId block : cfg.order()) {
     ranges.enter(block);
     builder.move_to(block);
-    for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
+    for (const ValueId value : take_instructions(function, block)) {
       Instruction instruction = function.values[value];
       if (!instruction.is_call_output()) {
         for (unsigned i = 0; i < instruction.count; ++i) fold(instruction.inputs[i]);
@@ -161,6 +151,7 @@ bool fold_by_ranges(Function& function, const Context& context) {
         function.values[value] = instruction;
       }
       changed |= narrow_comparison(function, value, ranges, builder);
+      changed |= skip_idle_truncation(function, value, ranges);
       ranges.step(value);
       function.blocks[block].instructions.push_back(value);
     }
@@ -173,12 +164,12 @@ bool fold_by_ranges(Function& function, const Context& context) {
 bool narrow_indices(Function& function, const Context& context) {
   const Cfg& cfg = context.cfg(function);
   const IdVector<ValueId, bool> is_index = index_parameters(function, cfg);
-  RangeAnalysis& ranges = context.ranges(function);
+  RangeAnalysis ranges = context.ranges(function);
   std::vector<Narrowing> narrowings;
   for (const BlockId block : cfg.order()) {
     ranges.enter(block);
     const std::vector<ValueId>& parameters = function.blocks[block].parameters;
-    const bool can_change = block != kEntry && !follows_try(function, cfg, block);
+    const bool can_change = can_change_parameters(function, cfg, block);
     for (std::size_t i = 0; can_change && i < parameters.size(); ++i) {
       const TypeId type = function.values[parameters[i]].type;
       if (!is_index[parameters[i]] || (type != kI64 && type != kU64)) continue;
@@ -188,7 +179,8 @@ bool narrow_indices(Function& function, const Context& context) {
     }
     for (const ValueId value : function.blocks[block].instructions) ranges.step(value);
   }
-  for (const Narrowing& narrowing : narrowings) narrow_parameter(function, cfg, narrowing);
+  for (const Narrowing& narrowing : narrowings)
+    narrow_parameter(function, cfg, narrowing.block, narrowing.position, narrowing.type);
   return !narrowings.empty();
 }
 
@@ -220,6 +212,7 @@ bool fold_offsets(Function& function, const Context& context) {
       });
 }
 
+// a - b == 0 becomes a == b, now that no pass has more to learn of the difference.
 // x + 17 < 97 becomes x < 80 where the sum has no other use, or where a select waits for the test.
 bool shorten_comparisons(Function& function, const Context& context) {
   const std::vector<BlockId> blocks = flow::reachable_blocks(function);
@@ -238,13 +231,18 @@ bool shorten_comparisons(Function& function, const Context& context) {
         const std::size_t side = constant_of(function, comparison.inputs[0]) ? 1 : 0;
         const std::optional<Bits> bound = constant_of(function, comparison.inputs[1 - side]);
         const Instruction sum = function.values[comparison.inputs[side]];
+        const bool is_equality = comparison.op == Op::Eq || comparison.op == Op::Ne;
+        if (is_equality && bound == Bits{0} && sum.is_scalar(Op::Sub)) {
+          function.values[value].inputs = sum.inputs;
+          return true;
+        }
         const std::optional<Number> addend = signed_addend(function, sum);
         if (!bound || !addend || (uses[comparison.inputs[side]] > 1 && !selects[value]))
           return false;
         const Number moved = number_of(sum.type, *bound) - *addend;
         const bool is_exact =
             never_wraps(sum, *addend, ranges) && Bounds{moved, moved}.within(limits_of(sum.type));
-        if (!is_exact && comparison.op != Op::Eq && comparison.op != Op::Ne) return false;
+        if (!is_exact && !is_equality) return false;
         comparison.inputs[side] = sum.inputs[0];
         comparison.inputs[1 - side] = builder.constant(sum.type, static_cast<Bits>(moved));
         function.values[value] = comparison;

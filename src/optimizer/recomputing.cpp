@@ -104,7 +104,7 @@ class Recomputer {
       now_ += function_.blocks[block].instructions.size();
       return;
     }
-    for (const ValueId value : std::exchange(function_.blocks[block].instructions, {})) {
+    for (const ValueId value : take_instructions(function_, block)) {
       for (std::size_t i = 0; i < function_.operands(value).size(); ++i) {
         const ValueId operand = at_hand(function_.operands(value)[i], block);
         function_.operands(value)[i] = operand;

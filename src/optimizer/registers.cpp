@@ -194,7 +194,7 @@ class RegisterLifter {
       for (const std::size_t word : among_lifted(merged_at(block))) {
         contents[word] = add_parameter(function, block, words_.all()[word].type);
       }
-      for (const ValueId value : std::exchange(function.blocks[block].instructions, {})) {
+      for (const ValueId value : take_instructions(function, block)) {
         rewrite(function, block, value, contents, replacements);
       }
       Terminator& exit = function.blocks[block].terminator;

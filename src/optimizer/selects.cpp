@@ -113,9 +113,7 @@ bool is_cheap(const Instruction& instruction) {
   return !has_trait(op, OpTrait::Divides) && op_info(op).result != Sort::F;
 }
 
-/// `ranges` is at the end of the head.
-bool is_worth_flattening(Function& function, const Diamond& diamond, RangeAnalysis& ranges,
-                         const Module& module) {
+bool is_worth_flattening(Function& function, const Diamond& diamond, const Module& module) {
   std::size_t cost = 0;
   std::size_t stores = 0;
   for (const BlockId arm : diamond.arms) {
@@ -123,12 +121,10 @@ bool is_worth_flattening(Function& function, const Diamond& diamond, RangeAnalys
     for (const ValueId value : function.blocks[arm].instructions) {
       const Instruction& instruction = function.values[value];
       if (is_access(instruction)) {
-        if (!ranges.is_always_valid(instruction, module)) return false;
         if (is_float(location_of(function, instruction).type)) return false;
       } else if (!effects_of(function, instruction).is_speculable() || !is_cheap(instruction)) {
         return false;
       }
-      ranges.step(value);
       if (instruction.kind == Kind::Store) ++stores;
       if (!is_integral_cast(function, instruction)) ++cost;
     }
@@ -146,6 +142,25 @@ bool is_worth_flattening(Function& function, const Diamond& diamond, RangeAnalys
     ++cost;
   }
   return stores <= kMaxSpeculatedStores && cost <= kMaxSpeculatedCost + stores * kCostPerStore;
+}
+
+/// Whether the arms' loads and stores may run whichever way the branch goes.
+bool may_speculate(const Function& function, const Diamond& diamond, LazyRanges& ranges,
+                   const Module& module) {
+  for (const BlockId arm : diamond.arms) {
+    if (arm == kNoBlock) continue;
+    const std::vector<ValueId>& values = function.blocks[arm].instructions;
+    if (std::ranges::none_of(values,
+                             [&](ValueId each) { return is_access(function.values[each]); }))
+      continue;
+    RangeAnalysis& at_head = ranges.after(diamond.head);
+    for (const ValueId value : values) {
+      const Instruction& instruction = function.values[value];
+      if (is_access(instruction) && !at_head.is_always_valid(instruction, module)) return false;
+      at_head.step(value);
+    }
+  }
+  return true;
 }
 
 void flatten(Function& function, const Diamond& diamond) {
@@ -200,12 +215,12 @@ bool hoist_common_code(Function& function, const Context& context) {
 
 bool form_selects(Function& function, const Context& context) {
   const Cfg& cfg = context.cfg(function);
-  RangeAnalysis& ranges = context.ranges(function);
+  LazyRanges ranges(function, context);
   std::vector<Diamond> diamonds;
   for (const BlockId block : cfg.order()) {
-    ranges.walk(block);
     const std::optional<Diamond> diamond = diamond_at(function, cfg, block);
-    if (diamond && is_worth_flattening(function, *diamond, ranges, context.module)) {
+    if (diamond && is_worth_flattening(function, *diamond, context.module) &&
+        may_speculate(function, *diamond, ranges, context.module)) {
       diamonds.push_back(*diamond);
     }
   }

@@ -1,9 +1,8 @@
 // One walk down the dominator tree that folds constants and algebra, numbers values, uses what
 // branches and checks have shown, and skips the blocks that this makes unreachable.
-#include <array>
+#include <bit>
 #include <utility>
 
-#include "hashing/hash_index.h"
 #include "optimizer/algebra.h"
 #include "optimizer/editing.h"
 #include "optimizer/passes.h"
@@ -11,7 +10,8 @@
 namespace stagecraft::optimizer {
 namespace {
 
-/// The latest value of each pure instruction.
+/// The latest value of each pure instruction. Every pass is followed by a walk that fills one of
+/// these, so it is made for that: open addressing, with room for all from the start.
 class ValueTable {
  public:
   struct Entry {
@@ -19,46 +19,54 @@ class ValueTable {
     BlockId block = kNoBlock;  ///< Absent for a constant.
   };
 
-  explicit ValueTable(const Function& function) : function_(function) {}
+  explicit ValueTable(const Function& function)
+      : function_(function), entries_(std::bit_ceil(2 * function.values.size() + 16)) {}
 
-  /// The entry of the instruction, or a new one that the caller fills in.
+  /// The entry of the instruction, or an empty one that the caller may fill in.
   Entry& slot(const Instruction& instruction) {
-    const std::uint32_t found = look_up(instruction, static_cast<std::uint32_t>(entries_.size()));
-    return found == entries_.size() ? entries_.emplace_back() : entries_[found];
-  }
-
-  Entry find(const Instruction& instruction) {
-    const std::uint32_t found = look_up(instruction, HashIndex::kNone);
-    return found == HashIndex::kNone ? Entry{} : entries_[found];
+    if (4 * function_.values.size() > 3 * entries_.size()) grow();
+    const auto [first, second] = ordered_inputs(instruction);
+    const Bits shape =
+        Bits{instruction.index} << 32 | index_of(instruction.op) << 16 | index_of(instruction.type);
+    for (Bits at =
+             stir(stir(Bits{index_of(first)} << 32 | index_of(second), shape), instruction.bits);
+         ; ++at) {
+      Entry& entry = entries_[at & (entries_.size() - 1)];
+      if (entry.value == kNoValue || is_same(function_.values[entry.value], instruction))
+        return entry;
+    }
   }
 
  private:
-  using Key = std::array<std::uint64_t, 4>;
-
-  static Key key_of(const Instruction& instruction) {
-    const auto input = [&](unsigned i) -> std::uint64_t {
-      return i < instruction.count ? index_of(instruction.inputs[i]) : 0;
-    };
-    const bool swaps =
-        instruction.kind == Kind::Scalar && is_commutative(instruction.op) && input(0) > input(1);
-    const std::uint64_t shape = static_cast<unsigned>(instruction.kind) << 16 |
-                                static_cast<unsigned>(instruction.op) << 8 |
-                                index_of(instruction.type);
-    return {shape << 32 | instruction.index, input(swaps ? 1 : 0) << 32 | input(swaps ? 0 : 1),
-            input(2), instruction.bits};
+  static Bits stir(Bits first, Bits second) {
+    __extension__ using Product = unsigned __int128;
+    const Product product = Product{first ^ 0x9e3779b97f4a7c15} * (second ^ 0xc2b2ae3d27d4eb4f);
+    return static_cast<Bits>(product) ^ static_cast<Bits>(product >> 64);
   }
 
-  std::uint32_t look_up(const Instruction& instruction, std::uint32_t fresh) {
-    const Key key = key_of(instruction);
-    const Hash hash = table_hash({reinterpret_cast<const std::uint8_t*>(key.data()), sizeof key});
-    return index_.find_or_add(hash, fresh, [&](std::uint32_t other) {
-      return key_of(function_.values[entries_[other].value]) == key;
-    });
+  static std::pair<ValueId, ValueId> ordered_inputs(const Instruction& instruction) {
+    const ValueId first = instruction.count > 0 ? instruction.inputs[0] : kNoValue;
+    const ValueId second = instruction.count > 1 ? instruction.inputs[1] : kNoValue;
+    const bool swaps =
+        instruction.kind == Kind::Scalar && is_commutative(instruction.op) && first > second;
+    return swaps ? std::pair(second, first) : std::pair(first, second);
+  }
+
+  static bool is_same(const Instruction& one, const Instruction& other) {
+    return one.kind == other.kind && one.op == other.op && one.type == other.type &&
+           one.bits == other.bits && one.index == other.index &&
+           ordered_inputs(one) == ordered_inputs(other) &&
+           (one.count < 3 || one.inputs[2] == other.inputs[2]);
+  }
+
+  void grow() {
+    for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(4 * entries_.size()))) {
+      if (entry.value != kNoValue) slot(function_.values[entry.value]) = entry;
+    }
   }
 
   const Function& function_;
   std::vector<Entry> entries_;
-  HashIndex index_;
 };
 
 class Simplifier final : public Algebra {
@@ -68,7 +76,8 @@ class Simplifier final : public Algebra {
         module_(context.module),
         cfg_(context.cfg(simplified)),
         table_(simplified),
-        is_reached_(simplified.blocks.size()) {}
+        is_reached_(simplified.blocks.size()),
+        equalities_(simplified.values.size()) {}
 
   bool run() {
     for (const BlockId id : cfg_.order()) {
@@ -99,10 +108,11 @@ class Simplifier final : public Algebra {
   }
 
   void equate(ValueId value, ValueId other, BlockId scope = kNoBlock) {
-    if (!equalities_.contains(value)) equalities_.resize(function().values.size());
+    if (!equalities_.contains(value)) equalities_.resize(function().values.size() + 64);
     equalities_[value] = {other, scope};
   }
 
+  /// It adds no value.
   ValueId resolve(ValueId value) {
     while (equalities_.contains(value)) {
       const Equality equality = equalities_[value];
@@ -113,7 +123,8 @@ class Simplifier final : public Algebra {
     }
     const Instruction& instruction = function().values[value];
     if (instruction.kind != Kind::Constant) return value;
-    const ValueId shared = constant(instruction.type, instruction.bits);
+    ValueTable::Entry& entry = table_.slot(instruction);
+    const ValueId shared = entry.value = entry.value == kNoValue ? value : entry.value;
     equate(shared, shared);
     equate(value, shared);
     return shared;
@@ -189,11 +200,10 @@ class Simplifier final : public Algebra {
 
   /// False if a Check always fails, and so ends the block.
   bool visit_instructions() {
-    for (const ValueId value : std::exchange(function().blocks[block()].instructions, {})) {
-      for (unsigned i = 0; i < function().operands(value).size(); ++i) {
-        const ValueId operand = resolve(function().operands(value)[i]);
-        function().operands(value)[i] = operand;
-      }
+    listed_ = function().blocks[block()].instructions;
+    function().blocks[block()].instructions.clear();
+    for (const ValueId value : listed_) {
+      for (ValueId& operand : function().operands(value)) operand = resolve(operand);
       const Instruction instruction = function().values[value];
       if (instruction.kind == Kind::Check) {
         if (!visit_check(value, instruction)) return false;
@@ -256,7 +266,7 @@ class Simplifier final : public Algebra {
   }
 
   std::optional<Bits> known_inverse(const Instruction& comparison) {
-    const ValueTable::Entry entry = table_.find(inverse_of(comparison));
+    const ValueTable::Entry entry = table_.slot(inverse_of(comparison));
     if (entry.value == kNoValue || !is_in_scope(entry.block)) return std::nullopt;
     return constant_of(function(), resolve(entry.value));
   }
@@ -278,6 +288,7 @@ class Simplifier final : public Algebra {
   IdVector<BlockId, bool> is_reached_;
   IdVector<ValueId, Equality> equalities_;
   std::vector<std::pair<EdgeRef, const Edge*>> incoming_;
+  std::vector<ValueId> listed_;
   bool changed_ = false;
 };
 

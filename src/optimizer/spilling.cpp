@@ -418,7 +418,7 @@ void preserve_globals(Module& module, FunctionId function, std::uint32_t first,
     for (const TypeId type : module.errors[error].payload) {
       const auto leaf = static_cast<std::uint32_t>(payload.size());
       payload.push_back(
-          builder.append({Kind::Caught, Op::Use, 1, false, type, {call}, leaf, error}));
+          builder.append({Kind::Caught, Op::Use, 1, false, false, type, {call}, leaf, error}));
     }
     attempt.cases.push_back(error);
     add_way({.kind = Exit::Raise, .error = id_at<ErrorTag>(error)}, payload);

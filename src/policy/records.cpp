@@ -181,7 +181,7 @@ Policy r1_s6() {
       {Feature::SpecializerAdvice, Feature::Rotates, Feature::SparseSplits, Feature::RawBits,
        Feature::LinearMemory, Feature::Exports, Feature::State, Feature::HostArrays,
        Feature::Float32, Feature::ExpandedArithmetic, Feature::Slices, Feature::NestedArrays});
-  policy.hashed_allowances = 45;
+  policy.hashed_allowances = 48;
   policy.hashes_names = true;
   Allowances& allowances = policy.allowances;
   allowances.bookkeeping_ticks = 0;
@@ -201,6 +201,9 @@ Policy r1_s6() {
   allowances.inline_call_targets = 8;
   allowances.forked_call_work = 20'000;
   allowances.learns_from_recursions = 1;
+  allowances.trips_per_version = 256;
+  allowances.recent_values = 8;
+  allowances.paths_apart_by_array = 4;
   return policy;
 }
 

@@ -1,5 +1,4 @@
 stagecraft_layer(prove stagecraft_lift)
-target_link_libraries(stagecraft_prove PRIVATE Threads::Threads)
 
 # A proof is worth having only if it cannot repeat a bug of the compiler. So beside Core, this
 # layer may see only the reader of Wasm.

@@ -16,6 +16,7 @@ constexpr unsigned kMostAttempts = 12;
 /// Of the source for one transition. A step that has no choice to make counts only as a known one.
 constexpr unsigned kMostOpenSteps = 6, kMostKnownSteps = 300;
 constexpr unsigned kMostArrivals = 3, kMostSpareSteps = 3;
+constexpr Bits kMostUnrolledTrips = 128;
 
 /// How far the source goes along with a transition of the module.
 struct Stride {
@@ -45,7 +46,20 @@ struct Move {
   Term source_values = nullptr;
   Term module_values = nullptr;
   std::shared_ptr<Substitution> evident{};  ///< Puts true for the terms that the premise lists.
+  unsigned unrolled_trips = 0;
 };
+
+/// If a loop's trip moves a variable by a constant, it may stand for that many of the source's.
+unsigned least_long_step(Terms& terms, Term before, Term after) {
+  Bits least = kMostUnrolledTrips + 1;
+  for (std::size_t i = 0; i < before->operands.size(); ++i) {
+    if (before->at(i)->width < 8) continue;
+    const Term step = terms.sub(after->at(i), before->at(i));
+    const Bits size = std::min(step->bits, -step->bits & ones(step->width));
+    if (step->is_constant() && size > kMostArrivals) least = std::min(least, size);
+  }
+  return least > kMostUnrolledTrips ? 0 : static_cast<unsigned>(least);
+}
 
 std::shared_ptr<Substitution> evident_from(Terms& terms, Term premise) {
   auto evident = std::make_shared<Substitution>(terms, kInput | kOpen);
@@ -114,11 +128,12 @@ class Induction {
     Substitution known(t_);
     const Term premise = t_.both(c_.assumed, assume(t_, pair.relations, known));
     const Term source_values = known(t_.tuple(source_[pair.source].variables));
+    const Term before = known(t_.tuple(module_[head].variables));
     std::vector<Move> moves;
-    for (const auto& [target, arrival] :
-         step(t_, module_[head], {t_.truth(true), known(t_.tuple(module_[head].variables))})) {
+    for (const auto& [target, arrival] : step(t_, module_[head], {t_.truth(true), before})) {
       const Term taken = t_.both(premise, arrival.guard);
-      const Move move{head, target, taken, source_values, arrival.values, evident_from(t_, taken)};
+      Move move{head, target, taken, source_values, arrival.values, evident_from(t_, taken)};
+      if (target == head) move.unrolled_trips = least_long_step(t_, before, arrival.values);
       // A loop's own trips weaken its relations soonest.
       moves.insert(target == head ? moves.begin() : moves.end(), move);
     }
@@ -224,6 +239,7 @@ class Induction {
     if (move.to > move.from && head == pairs_.at(move.from).source) strides.push_back({head, 0});
     for (unsigned arrivals = 1; arrivals <= kMostArrivals; ++arrivals)
       strides.push_back({head, arrivals});
+    if (move.unrolled_trips != 0) strides.push_back({head, move.unrolled_trips});
     return strides;
   }
 

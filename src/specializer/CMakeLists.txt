@@ -1,1 +1,1 @@
-stagecraft_layer(specializer stagecraft_policy stagecraft_rewrite Threads::Threads)
+stagecraft_layer(specializer stagecraft_policy stagecraft_rewrite)

@@ -27,6 +27,7 @@ ForeignType foreign_type(ValueType type) {
     case ValueType::I64: return ForeignType::I64;
     case ValueType::F32: return ForeignType::F32;
     case ValueType::F64: return ForeignType::F64;
+    case ValueType::V128: return ForeignType::V128;
     case ValueType::ExnRef: break;
   }
   return ForeignType::ExnRef;
@@ -220,7 +221,8 @@ EmitOptions options_for_additions(const lift::Module& module, const EmitOptions&
   return {.exceptions = !module.tags.empty(),
           .disabled_passes = options.disabled_passes,
           .piece_weight = options.piece_weight,
-          .linked_bytes = static_cast<std::uint32_t>(std::min<Bits>(bytes, INT32_MAX))};
+          .linked_bytes = static_cast<std::uint32_t>(std::min<Bits>(bytes, INT32_MAX)),
+          .jobs = options.jobs};
 }
 
 lift::Additions emit_additions(const Program& residual, const lift::Module& module,

@@ -58,7 +58,7 @@ void check_declarations(const Image& image) {
 class Encoder : public lift::Encoder {
  public:
   void type(ValueType value) {
-    constexpr std::array<std::uint8_t, 5> kCodes{0x7f, 0x7e, 0x7c, 0x7d, kExnRef};
+    constexpr std::array<std::uint8_t, 6> kCodes{0x7f, 0x7e, 0x7c, 0x7d, kExnRef, 0x7b};
     byte(kCodes[static_cast<std::size_t>(value)]);
   }
 
@@ -80,8 +80,12 @@ class Encoder : public lift::Encoder {
 
   void instruction(const Code& code, const Body& body) {
     const auto opcode = static_cast<unsigned>(code.opcode);
-    if (opcode > 0xff) byte(opcode >> 8);
-    byte(opcode);
+    if (opcode > 0xff) {
+      byte(opcode >> 8);
+      number(opcode & 0xff);
+    } else {
+      byte(opcode);
+    }
     switch (immediate_of(code.opcode)) {
       case Immediate::None: return;
       case Immediate::Index:

@@ -38,6 +38,7 @@ flow::Module finished_flow(const Program& program, const EmitOptions& options, b
       program, {options.exceptions || program.linkage || is_native, is_native, options.debug});
   const std::size_t whole_functions = module.functions.size();
   module.has_tags = options.exceptions;
+  module.may_use_vectors = options.simd;
   if (module.is_linked) module.static_bytes = options.linked_bytes;
   if (!is_native) wasm::check_interface(module, options.exceptions);
   optimizer::Observer observer;
@@ -49,8 +50,10 @@ flow::Module finished_flow(const Program& program, const EmitOptions& options, b
   } else if (options.verify_passes) {
     observer = std::bind_front(&flow::PassChecker::check, flow::PassChecker(program, module));
   }
-  optimizer::optimize(module, options.disabled_passes, observer,
-                      options.piece_weight == 0 ? optimizer::kPieceWeight : options.piece_weight);
+  optimizer::optimize(
+      module,
+      {options.disabled_passes, observer,
+       options.piece_weight == 0 ? optimizer::kPieceWeight : options.piece_weight, options.jobs});
   if (options.debug) wasm::name_pieces(program.debug, module, whole_functions);
   if (options.fuel != 0) optimizer::add_fuel(module, options.fuel);
   if (options.stack_budget != kNoStackBudget && !module.is_linked) {

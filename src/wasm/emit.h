@@ -38,6 +38,8 @@ struct EmitOptions {
   std::size_t piece_weight = 0;
   std::uint32_t linked_bytes = 0;  ///< What a linked program's memory has from the start.
   bool debug = false;              ///< Errors tell their places, and code has its source lines.
+  bool simd = false;               ///< Loops over arrays may use Wasm's vector instructions.
+  unsigned jobs = 0;  ///< Threads; 0 is one for each core. It changes no byte of the module.
 };
 
 namespace flow {

@@ -87,6 +87,12 @@ void ExpressionWriter::push(ValueId value, unsigned bytes) {
 
 void ExpressionWriter::push_condition(ValueId value, bool wanted) {
   const flow::Instruction& test = function_.values[value];
+  if (test.is_vector) {
+    push(value);
+    emit_vector("v128.any_true");
+    if (!wanted) out_.emit(Opcode::I32Eqz);
+    return;
+  }
   const bool is_inline = trees_.placements[value] == Placement::Inline;
   if (is_inline && test.is_scalar(Op::Not)) return push_condition(test.inputs[0], !wanted);
   if (is_inline && test.kind == Kind::Scalar && is_comparison(test.op) &&
@@ -121,6 +127,9 @@ void ExpressionWriter::compute(const flow::Instruction& instruction, unsigned by
     push_operands(instruction);
     out_.emit(opcode, immediate...);
   };
+  if (instruction.is_vector &&
+      (instruction.kind == Kind::Scalar || instruction.kind == Kind::Select))
+    return compute_vector(instruction);
   switch (instruction.kind) {
     case Kind::Scalar: return compute_scalar(instruction, instruction.op, bytes);
     case Kind::Select:
@@ -161,9 +170,12 @@ void ExpressionWriter::access_memory(const flow::Instruction& instruction, TypeI
   if (terms == 0) out_.constant(kU32, 0);
   if (terms == 2) out_.emit(Opcode::I32Add);
   const bool is_load = instruction.kind == Kind::Load;
-  if (!is_load) push(instruction.inputs[2], byte_width(type));
-  out_.emit(access_opcode(type, is_load), std::countr_zero(byte_width(type)),
-            normalize(kU32, offset));
+  Opcode opcode = access_opcode(type, is_load);
+  if (instruction.is_vector) opcode = is_load ? Opcode::V128Load : Opcode::V128Store;
+  if (!is_load)
+    instruction.is_vector ? push_lanes(instruction.inputs[2])
+                          : push(instruction.inputs[2], byte_width(type));
+  out_.emit(opcode, std::countr_zero(byte_width(type)), normalize(kU32, offset));
 }
 
 void ExpressionWriter::compute_scalar(const flow::Instruction& instruction, Op op, unsigned bytes) {

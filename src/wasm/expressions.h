@@ -40,6 +40,12 @@ class ExpressionWriter {
   void truncate_float(TypeId to);
   void reinterpret(const flow::Instruction& instruction);
 
+  // In vectors.cpp.
+  void emit_vector(std::string_view text);
+  /// A scalar goes into every lane.
+  void push_lanes(flow::ValueId value);
+  void compute_vector(const flow::Instruction& instruction);
+
   const flow::Function& function_;
   const Trees& trees_;
   const Locals& locals_;

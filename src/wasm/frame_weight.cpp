@@ -24,7 +24,9 @@ constexpr std::size_t kShortRow = 8;
 
 /// Cranelift spills a float as the whole vector register.
 std::uint32_t slot_bytes(ValueType type) {
-  return type == ValueType::F64 || type == ValueType::F32 ? 2 * kSlotBytes : kSlotBytes;
+  return type == ValueType::F64 || type == ValueType::F32 || type == ValueType::V128
+             ? 2 * kSlotBytes
+             : kSlotBytes;
 }
 
 class ComputedValues {
@@ -70,7 +72,7 @@ class ComputedValues {
       const Placement placement = trees_.placements[value];
       if (placement != Placement::Inline && placement != Placement::Local) return;
       (earliest < loop_head ? hoisted_bytes_ : own_bytes_[index_of(id)]) +=
-          slot_bytes(abi::wasm_type(function_.values[value].type));
+          slot_bytes(value_type(function_.values[value]));
     };
     for (const ValueId parameter : block.parameters) add(parameter, step);
     for (const ValueId value : block.instructions) {

@@ -125,7 +125,8 @@ constexpr Code constant_code(ValueType type, Bits bits) {
     case ValueType::I64: return {Opcode::I64Const, 0, bits};
     case ValueType::F64: return {Opcode::F64Const, 0, bits};
     case ValueType::F32: return {Opcode::F32Const, 0, bits};
-    case ValueType::ExnRef: break;
+    case ValueType::ExnRef:
+    case ValueType::V128: break;
   }
   return {Opcode::RefNull};
 }

@@ -167,7 +167,7 @@ Locals scan_linearly(const flow::Function& function, const Trees& trees, Lifetim
       for (; !leases.empty() && leases.top().first <= lifetimes[value].start; leases.pop()) {
         free_locals[locals.types[leases.top().second]].push_back(leases.top().second);
       }
-      const ValueType type = abi::wasm_type(function.values[value].type);
+      const ValueType type = value_type(function.values[value]);
       std::vector<std::uint32_t>& candidates = free_locals[type];
       if (candidates.empty()) {
         candidates.push_back(static_cast<std::uint32_t>(locals.types.size()));

@@ -14,6 +14,10 @@ struct Locals {
 
 /// Values that are never alive together share a local. Where they can, an argument and its
 /// parameter do, so that the edge needs no move.
+inline ValueType value_type(const flow::Instruction& value) {
+  return value.is_vector ? ValueType::V128 : abi::wasm_type(value.type);
+}
+
 Locals assign_locals(const flow::Function& function, const Layout& layout, const Trees& trees);
 
 }  // namespace stagecraft::wasm

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <set>
 
+#include "lift/instructions.h"
+
 namespace stagecraft::wasm {
 namespace {
 
@@ -21,11 +23,11 @@ std::string_view mnemonic(Opcode opcode) {
 #include "wasm/opcodes.def"
 #undef STAGECRAFT_WASM
   }
-  return {};
+  return lift::opcode_info(static_cast<lift::Opcode>(opcode)).text;
 }
 
 std::string_view type_name(ValueType type) {
-  constexpr std::array kNames{"i32", "i64", "f64", "f32", "exnref"};
+  constexpr std::array kNames{"i32", "i64", "f64", "f32", "exnref", "v128"};
   return kNames[static_cast<std::size_t>(type)];
 }
 
@@ -170,7 +172,9 @@ class TextWriter {
       case Immediate::Labels:
         return fmt::format(" {}", fmt::join(body.label_lists[code.index], " "));
       case Immediate::Catches: return catches(body.catch_lists[code.index]);
-      case Immediate::Access: return code.value == 0 ? "" : fmt::format(" offset={}", code.value);
+      case Immediate::Access:
+        return (code.value == 0 ? "" : fmt::format(" offset={}", code.value)) +
+               (code.opcode >= Opcode::V128Load ? fmt::format(" align={}", 1U << code.index) : "");
       case Immediate::Integer: return fmt::format(" {}", static_cast<std::int64_t>(code.value));
       case Immediate::Float: return ' ' + float_literal(code);
       case Immediate::ExnSelect: return " (result exnref)";

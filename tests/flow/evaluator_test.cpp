@@ -143,10 +143,11 @@ std::string blame_for(const std::function<void(flow::Instruction&)>& damage) {
   flow::Module module = flow::lower(program, {.exceptions = false});
   const flow::PassChecker checker(program, module);
   try {
-    optimizer::optimize(module, {}, [&](std::string_view pass, const flow::Module&) {
+    const auto observer = [&](std::string_view pass, const flow::Module&) {
       if (pass == "ranges") std::ranges::for_each(module.functions.front().values, damage);
       checker.check(pass, module);
-    });
+    };
+    optimizer::optimize(module, {.observer = observer});
   } catch (const Refusal& refusal) {
     EXPECT_EQ(refusal.code(), "WrongPass");
     return refusal.what();

@@ -195,9 +195,8 @@ TEST(PassOrder, AHoistThatLeavesNoDeadCodeIsTidiedBeforeTheLoopIsCopied) {
       sum: u32 = add next, twin
       return sum)");
   std::string order;
-  optimizer::optimize(module, {}, [&](std::string_view pass, const flow::Module&) {
-    order += fmt::format("{} ", pass);
-  });
+  const auto observer = [&](auto pass, const auto&) { order += fmt::format("{} ", pass); };
+  optimizer::optimize(module, {.observer = observer});
   EXPECT_NE(order.find("hoist simplify version"), std::string::npos) << order;
 }
 

@@ -27,7 +27,7 @@ std::uint64_t seed_at(std::uint64_t number) {
 /// Gathers modules, so that one engine process runs them all.
 class Comparison {
  public:
-  explicit Comparison(bool exceptions) : exceptions_(exceptions) {}
+  explicit Comparison(bool exceptions, bool simd = false) : exceptions_(exceptions), simd_(simd) {}
 
   /// With all passes, and without the one that the seed picks. For every other seed, the second is
   /// cut into tiny pieces too.
@@ -56,10 +56,25 @@ class Comparison {
           .fuel = disabled.empty() ? 0 : 10 * kSteps,
           .disabled_passes = disabled,
           .verify_passes = disabled.empty(),
-          .piece_weight = disabled.empty() || seed % 2 == 0 ? 0 : 1 + seed % 13};
+          .piece_weight = disabled.empty() || seed % 2 == 0 ? 0 : 1 + seed % 13,
+          .simd = simd_};
       ASSERT_NO_THROW(job.module = emit_module(kept, options));
       jobs_.push_back(job);
       expected_.push_back({label, outcomes});
+    }
+  }
+
+  /// So that a change of the generator cannot leave the passes untested.
+  void expect_fired(std::initializer_list<const char*> passes) const {
+    std::set<std::string> fired;
+    for (const Program& program : programs_) {
+      flow::Module module = flow::lower(program, {.exceptions = exceptions_});
+      module.may_use_vectors = simd_;
+      optimizer::optimize(module,
+                          {.observer = [&](auto pass, const auto&) { fired.emplace(pass); }});
+    }
+    for (const char* pass : passes) {
+      EXPECT_TRUE(fired.contains(pass) || seed_at(0) != 0) << "the usual seeds must reach " << pass;
     }
   }
 
@@ -88,6 +103,7 @@ class Comparison {
   };
 
   bool exceptions_;
+  bool simd_;
   std::deque<Program> programs_;
   std::vector<EngineJob> jobs_;
   std::vector<Expected> expected_;
@@ -155,7 +171,6 @@ TEST(Passes, KeepProgramsThatAreSplit) { compare_tapes(Engine::Node, 2000, 1, 20
 
 void compare_calls(Engine engine, std::uint64_t first, int count, bool handlers) {
   Comparison comparison(handlers);
-  std::set<std::string> fired;
   for (std::uint64_t seed = seed_at(first); seed < seed_at(first + count); ++seed) {
     const std::string source =
         random_call_source(seed, seed % 16 == 0 ? 24 : 1 + static_cast<int>(seed % 5), handlers);
@@ -165,13 +180,9 @@ void compare_calls(Engine engine, std::uint64_t first, int count, bool handlers)
       program = specialize_program(program, policy, {{{}, {}}, {}, policy.defaults}).residual;
     }
     comparison.add(seed, program, random_calls(program, seed, 4), source);
-    flow::Module module = flow::lower(program, {.exceptions = handlers});
-    optimizer::optimize(module, {}, [&](auto pass, const flow::Module&) { fired.emplace(pass); });
   }
   comparison.expect_agreement(engine, 6 * count);
-  for (const char* pass : {"propagate", "restores", "registers", "signatures", "twins"}) {
-    EXPECT_TRUE(fired.contains(pass) || seed_at(0) != 0) << "the usual seeds must reach " << pass;
-  }
+  comparison.expect_fired({"propagate", "restores", "registers", "signatures", "twins"});
 }
 
 TEST(Passes, KeepCalls) { compare_calls(Engine::Node, 0, 32, false); }
@@ -186,6 +197,67 @@ TEST(Passes, KeepCountedLoops) {
     comparison.add(seed, program, random_calls(program, seed, 5), source);
   }
   comparison.expect_agreement(Engine::Bun, 600);
+}
+
+/// Long runs of one value, so that scans get far, and ends that lie inside and outside the arrays.
+std::vector<EngineCall> array_calls(const Program& program, std::uint64_t seed) {
+  const Function& entry = program.functions[program.entry];
+  const TypeId array = entry.locals[entry.parameters()[0]].type;
+  const TypeId element = program.types[array].element;
+  std::mt19937_64 random(seed);
+  const auto any = [&] {
+    return Value(element, normalize(element, random() % 2 == 0 ? random() : random() % 3));
+  };
+  std::vector<EngineCall> calls;
+  for (int call = 0; call < 6; ++call) {
+    std::vector<Value> arguments;
+    for (int i = 0; i < 2; ++i) {
+      std::vector<Value> cells(40 + random() % 40, any());
+      for (Value& cell : cells) cell = random() % (call % 2 == 0 ? 30 : 1) == 0 ? any() : cell;
+      arguments.push_back(Value::array(program.types, array, cells));
+    }
+    arguments.push_back(Value::i64(static_cast<std::int64_t>(random() % 8) - 1));
+    arguments.push_back(Value::i64(static_cast<std::int64_t>(random() % 60)));
+    arguments.push_back(any());
+    calls.push_back({arguments, {}});
+  }
+  return calls;
+}
+
+void compare_arrays(Engine engine, std::uint64_t first, bool simd) {
+  Comparison comparison(false, simd);
+  for (std::uint64_t seed = seed_at(first); seed < seed_at(first + 150); ++seed) {
+    const std::string source = random_array_source(seed);
+    const Program program = compiled(source);
+    comparison.add(seed, program, array_calls(program, seed), source);
+  }
+  comparison.expect_agreement(engine, 1500);
+  comparison.expect_fired({"bulk", simd ? "vectors" : "version"});
+}
+
+TEST(Passes, KeepArrayLoops) { compare_arrays(Engine::Bun, 0, false); }
+
+TEST(Passes, KeepArrayLoopsOnVectors) { compare_arrays(Engine::Node, 1000, true); }
+
+TEST(Passes, KeepCyclingStates) {
+  Comparison comparison(false);
+  for (std::uint64_t seed = seed_at(0); seed < seed_at(60); ++seed) {
+    const std::string source = random_cycling_source(seed);
+    const Program program = compiled(source);
+    comparison.add(seed, program, random_calls(program, seed, 5), source);
+  }
+  comparison.expect_agreement(Engine::Node, 500);
+  comparison.expect_fired({"periods", "halves", "wide-loads"});
+}
+
+TEST(Jobs, ChangeNoByte) {
+  for (const std::string& source :
+       {random_tape_source(seed_at(1), 600, false), random_call_source(seed_at(1), 24, true)}) {
+    const Program program = compiled(source);
+    const auto alone = emit_module(program, {.exceptions = true, .jobs = 1});
+    for (const unsigned jobs : {2, 7})
+      EXPECT_EQ(emit_module(program, {.exceptions = true, .jobs = jobs}), alone);
+  }
 }
 
 }  // namespace

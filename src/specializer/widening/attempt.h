@@ -130,6 +130,7 @@ struct Attempt {
   }
   void count_instructions(std::uint64_t count) {
     speculation.now.ticks += count;
+    if (speculation.static_depth > 0) speculation.static_ticks += count;
     charge(Counter::Work, count);
     if (speculation.now.ticks > storage.restart_at) throw Restart{};
   }

@@ -36,7 +36,7 @@ std::vector<Edge> walk_body(Attempt& attempt, const Relevance& relevance, Edge e
   // Helpers are unfolded millions of times, so their value tables are used again.
   auto& spare = attempt.nesting.spare_values[plan.source];
   if (spare.empty()) {
-    frame.values.resize(plan.function.locals.size());
+    frame.values = plan.first_values;
   } else {
     frame.values = std::move(spare.back());
     spare.pop_back();
@@ -160,7 +160,7 @@ std::optional<std::vector<Edge>> speculate(Attempt& attempt, const CallSite& sit
   std::string key = speculation_key(attempt, site, path);
   if (speculation.given_up_calls.contains(key)) return std::nullopt;
   const Effort start = speculation.now;
-  const std::uint32_t last = attempt.draft.blocks[path.block].last;
+  const std::uint32_t last = attempt.draft.checkpoint(path.block);
   try {
     const Scoped<std::optional<Effort>> outermost(speculation.outermost_call, start);
     return unfold_speculatively(attempt, site, path);

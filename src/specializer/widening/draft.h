@@ -109,6 +109,20 @@ struct DraftFunction {
   BlockId entry{};
 };
 
+/// What the end of one block has in hand. See recent.h.
+struct Recent {
+  struct Element {
+    Partial array;
+    Partial index;
+    Partial value;
+  };
+
+  BlockId block = kNo<BlockId>;
+  std::vector<std::pair<Partial, LocalId>> sums{};
+  std::vector<Element> elements{};
+  std::uint32_t unseen_store = kNone;  ///< The instruction that set the last element.
+};
+
 struct Draft {
   IdVector<LocalId, DraftLocal> locals;
   IdVector<BlockId, DraftBlock> blocks;
@@ -127,6 +141,7 @@ struct Draft {
   Pool<LocalId> parameters;
   Pool<BlockId> targets;
   Pool<PinnedValue> pins;
+  Recent recent;
 
   BlockId add_block(std::span<const LocalId> block_parameters = {}) {
     return blocks.add({.parameters = parameters.add(block_parameters)});
@@ -155,8 +170,15 @@ struct Draft {
     points.push_back({origin, pins.add(values)});
   }
 
+  /// Gives what to rewind to. No code so far is dropped for the sake of later code.
+  std::uint32_t checkpoint(BlockId id) {
+    recent.unseen_store = kNone;
+    return blocks[id].last;
+  }
+
   /// Drops the instructions after `last`, and the terminator.
   void rewind(BlockId id, std::uint32_t last) {
+    recent.block = kNo<BlockId>;
     DraftBlock& block = blocks[id];
     (last == kNone ? block.first : instructions[last].next) = kNone;
     block.last = last;

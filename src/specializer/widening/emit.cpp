@@ -5,6 +5,7 @@
 #include "core/effects.h"
 #include "specializer/widening/guest_place.h"
 #include "specializer/widening/linked/addresses.h"
+#include "specializer/widening/recent.h"
 #include "specializer/widening/refusals.h"
 
 namespace stagecraft::widening {
@@ -120,7 +121,12 @@ Partial evict(Attempt& attempt, const Site& site, std::uint32_t open_mark,
   }
   const std::uint64_t search = attempt.job.allowances.search_after_move;
   if (search == 0) throw Restart{};
-  if (is_new) attempt.storage.restart_at = search * attempt.speculation.now.ticks;
+  // Decoding the guest, or running it in vain, would pay for a search through all of it.
+  const Speculation& clock = attempt.speculation;
+  const std::uint64_t paid =
+      clock.static_depth > 0 ? 0
+                             : std::min(clock.now.ticks, clock.static_ticks + clock.wasted_ticks);
+  if (is_new) attempt.storage.restart_at = paid + search * (clock.now.ticks - paid);
   return Partial::hole(site.type, make_local(attempt, {.type = site.type, .cause = Cause::Memory}));
 }
 
@@ -143,6 +149,7 @@ Operand materialize(Attempt& attempt, const Path& path, const Partial& value, Or
     return borrow(attempt, path, value);
   }
   if (value.is_hole()) {
+    if (value.addend() != 0) return Operand::local(make_sum(attempt, path, value));
     const DraftLocal& local = attempt.draft.locals[value.local()];
     return Operand::local(local.cause == Cause::Assigned ? local.holder : value.local());
   }
@@ -197,6 +204,7 @@ Partial emit_instruction(Attempt& attempt, const Frame& frame, const Path& path,
   const LocalId result = make_local(attempt, local);
   const bool removable = is_removable(attempt.job.source, frame.plan.function, instruction);
   append(attempt, path, {op, instruction.mode, removable, result, index}, residual);
+  note_emitted(attempt, path, operands, Partial::hole(local.type, result));
   return Partial::hole(local.type, result);
 }
 

@@ -3,6 +3,7 @@
 #include "specializer/widening/emit.h"
 #include "specializer/widening/linked/accesses.h"
 #include "specializer/widening/linked/addresses.h"
+#include "specializer/widening/recent.h"
 #include "specializer/widening/refusals.h"
 
 namespace stagecraft::widening {
@@ -15,7 +16,10 @@ Folded fold_scalar(const Step& step) {
   }
   const Partial& left = step.operands.front();
   const Partial& right = step.operands.back();
-  if (left.has_holes || right.has_holes) return {};
+  if (left.has_holes || right.has_holes) {
+    const std::optional<Partial> sum = defer_sum(step);
+    return sum ? Folded::done(*sum) : Folded{};
+  }
   const TypeId type = step.result_type();
   const ScalarResult result = apply_scalar(step.instruction.op, step.instruction.mode, left.type,
                                            type, left.bits, right.bits);
@@ -30,7 +34,7 @@ Folded fold_scalar(const Step& step) {
 /// Records where a dynamic value was assigned, for the chain that explains a refusal.
 Partial assign(const Step& step, const Partial& value) {
   const NameId name = step.frame.plan.function.locals[step.instruction.result].name;
-  if (!value.is_hole() || name == NameId{}) return value;
+  if (!value.is_hole() || value.addend() != 0 || name == NameId{}) return value;
   const LocalId holder = materialize(step.attempt, step.path, value, {}).local_id();
   return Partial::hole(value.type,
                        make_local(step.attempt, {value.type, name, step.instruction.origin,

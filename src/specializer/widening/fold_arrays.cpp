@@ -4,6 +4,7 @@
 
 #include "specializer/widening/emit.h"
 #include "specializer/widening/fold.h"
+#include "specializer/widening/recent.h"
 #include "specializer/widening/refusals.h"
 
 namespace stagecraft::widening {
@@ -164,6 +165,9 @@ Folded read(const Step& step) {
   const Partial& array = step.operands[0];
   const Partial& index = step.operands[1];
   const Op op = step.instruction.op == Op::ArrayOpen ? Op::ArrayGet : step.instruction.op;
+  if (array.is_hole() && op == Op::ArrayGet) {
+    if (const std::optional<Partial> element = recall_element(step)) return Folded::done(*element);
+  }
   if (array.is_hole() || index.is_hole()) {
     return op == step.instruction.op ? read_at_run_time(step, 0, kDynamicIndex)
                                      : write_at_run_time(step, kDynamicIndex);

@@ -24,32 +24,44 @@ void collect_pins(const Attempt& attempt, const Partial& value, const std::strin
   }
 }
 
-}  // namespace
-
-std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, BlockId block,
-                                       std::span<const Partial> values) {
-  std::vector<PinnedValue> pins;
+void collect_pins(const Attempt& attempt, const Plan& plan, BlockId block,
+                  std::span<const Partial> values, std::vector<PinnedValue>& pins) {
   for (std::size_t at = 0; at < plan.function.blocks[block].parameters.size(); ++at) {
     const LocalId local = plan.blocks[block].live[at];
     const std::string& name = attempt.job.source.debug.names[plan.function.locals[local].name];
     collect_pins(attempt, values[at], name, plan.pinning[local] != Pinning::None, pins);
   }
+}
+
+}  // namespace
+
+std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, BlockId block,
+                                       std::span<const Partial> values) {
+  std::vector<PinnedValue> pins;
+  collect_pins(attempt, plan, block, values, pins);
   return pins;
 }
 
 std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, const Edge& edge) {
+  std::vector<PinnedValue> pins;
+  list_pinned_values(attempt, plan, edge, pins);
+  return pins;
+}
+
+void list_pinned_values(const Attempt& attempt, const Plan& plan, const Edge& edge,
+                        std::vector<PinnedValue>& pins) {
   static const std::string word_name = "word";
   static const std::string context_name = "context";
   const Memory& memory = edge.path.heap->memory;
-  if (memory.is_lost) return {};
-  std::vector<PinnedValue> pins = pinned_values(attempt, plan, edge.target, edge.values);
+  pins.clear();
+  if (memory.is_lost) return;
+  collect_pins(attempt, plan, edge.target, edge.values, pins);
   for (const Word& word : attempt.job.findings.words)
     collect_pins(attempt, memory.fact(word), word_name, true, pins);
   if (memory.context != 0) {
     pins.push_back(
         {&context_name, kU32, normalize(kU32, attempt.tracking.contexts[memory.context].key.bits)});
   }
-  return pins;
 }
 
 std::string print_pins(const TypeTable& types, std::span<const PinnedValue> pins) {

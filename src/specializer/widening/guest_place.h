@@ -14,6 +14,9 @@ std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan,
                                        std::span<const Partial> values);
 /// The same, and those in a module's memory.
 std::vector<PinnedValue> pinned_values(const Attempt& attempt, const Plan& plan, const Edge& edge);
+/// The same, into a vector that is used again.
+void list_pinned_values(const Attempt& attempt, const Plan& plan, const Edge& edge,
+                        std::vector<PinnedValue>& pins);
 std::string print_pins(const TypeTable& types, std::span<const PinnedValue> pins);
 
 /// The pins of the innermost loop or call in progress that has any, or an empty string.

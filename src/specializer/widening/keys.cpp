@@ -26,7 +26,8 @@ Trail Trail::then(const Trail& step) const {
   return {hash.low64, hash.high64};
 }
 
-Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t first) {
+Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t first,
+                  std::span<const LocalId> holes) {
   const std::vector<LocalId>& live = relevance.plan->blocks[edge.target].live;
   const Memory& memory = edge.path.heap->memory;
   scratch_.clear();
@@ -38,6 +39,7 @@ Key Keys::of_join(const Relevance& relevance, const Edge& edge, std::size_t firs
   }
   write_word(scratch_, Tag::Unknown, index_of(edge.target));
   write_variants(*relevance.plan, edge, first, SIZE_MAX);
+  for (const LocalId hole : holes) write_word(scratch_, Tag::Open, index_of(hole));
   return intern(scratch_);
 }
 

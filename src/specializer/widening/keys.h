@@ -20,8 +20,10 @@ class Keys {
        const std::set<Word>& pinned_words)
       : store_(store), facts_(facts), error_type_(error_type), pinned_words_(pinned_words) {}
 
-  /// What is known of the relevant values on an edge, from position `first`.
-  Key of_join(const Relevance& relevance, const Edge& edge, std::size_t first = 0);
+  /// What is known of the relevant values on an edge, from position `first`, and which
+  /// `holes` it passes.
+  Key of_join(const Relevance& relevance, const Edge& edge, std::size_t first = 0,
+              std::span<const LocalId> holes = {});
   /// The edge's target, and what is known of the pinned values on it. Only the first `arrays`
   /// count, so that a loop which makes an array on each trip comes back to one key.
   Key of_version(const Plan& plan, const Edge& edge, std::size_t arrays = SIZE_MAX);
@@ -46,7 +48,7 @@ class Keys {
   std::string scratch_;
   std::string texts_;
   std::vector<std::size_t> starts_{0};
-  HashIndex index_;
+  BasicHashIndex<std::uint32_t> index_;
   std::vector<Key> open_aggregates_;  ///< By their place in the Store.
 };
 

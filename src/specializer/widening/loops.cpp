@@ -52,10 +52,16 @@ class LoopSpecializer {
  private:
   struct Version {
     Edge shape;
-    Key key;
     std::uint32_t walks = 0;
     bool is_queued = false;
     bool is_computed_jump = false;
+  };
+
+  /// A key that has been reached. It starts a version, or else one ran through it on some walk.
+  struct Station {
+    std::uint32_t version = kNone;
+    std::uint32_t walk : 31 = 0;
+    bool is_junction : 1 = false;
   };
 
   /// With one way in, values from outside the loop dominate all of it and need not be passed round.
@@ -77,7 +83,7 @@ class LoopSpecializer {
   }
 
   /// Walks one trip, and moves the edges that leave the loop to `exits`. Gives the others.
-  std::vector<Edge>& make_trip(Edge start, std::vector<Edge>& exits) {
+  std::vector<Edge>& make_trip(Edge&& start, std::vector<Edge>& exits) {
     const Trip trip(attempt_, frame_, start.target);
     attempt_.speculation.check_outermost_call();
     bind_invariants(start);
@@ -118,10 +124,12 @@ class LoopSpecializer {
         std::ranges::any_of(std::span(back).subspan(1), differs)) {
       return "its control depends on a dynamic value";
     }
+    return attempt_.speculation.overdrawn(start, allowance_at(back.front().target));
+  }
+
+  std::uint64_t allowance_at(BlockId header) const {
     const Allowances& allowances = attempt_.job.allowances;
-    return attempt_.speculation.overdrawn(start, plan_.blocks[back.front().target].has_pins
-                                                     ? allowances.pinned_loop_work
-                                                     : allowances.static_work);
+    return plan_.blocks[header].has_pins ? allowances.pinned_loop_work : allowances.static_work;
   }
 
   /// Whether a walk over syntax has moved on to other trees. Its first trip is then kept as it is,
@@ -140,11 +148,24 @@ class LoopSpecializer {
   bool unroll() {
     const Edge& entry = entries_.front();
     const Effort start = attempt_.speculation.now;
-    const std::uint32_t last = attempt_.draft.blocks[entry.path.block].last;
+    const std::uint32_t last = attempt_.draft.checkpoint(entry.path.block);
     Edge current = entry;
     // The first trip has the context of the version that would replace it.
     current.path.context = context_.then(attempt_.keys.of_version(plan_, entry));
-    for (std::uint64_t trips = 1;; ++trips) {
+    std::uint64_t trips = 1;
+    const std::uint64_t allowance = allowance_at(entry.target);
+    // What the loop below does for such a trip, on the same clock.
+    const auto next_trip = [&](std::size_t values) -> std::optional<Trail> {
+      Effort earlier = start;
+      earlier.ticks -= values * attempt_.job.allowances.bookkeeping_ticks;
+      if (attempt_.speculation.overdrawn(earlier, allowance)) return std::nullopt;
+      attempt_.count_bookkeeping(values);
+      attempt_.speculation.check_outermost_call();
+      return Trail{context_.low + trips++, context_.high};
+    };
+    const Scoped<decltype(Walk::next_trip)> shortcut(walk_.next_trip, {});
+    if (!passes_invariants_ && !attempt_.job.source.linkage) walk_.next_trip = std::ref(next_trip);
+    for (;; ++trips) {
       const std::size_t old_exits = exits_.size();
       std::vector<Edge>& back = make_trip(std::move(current), exits_);
       if (back.empty()) return true;
@@ -190,11 +211,11 @@ class LoopSpecializer {
   void walk_version(std::uint32_t id, std::vector<Edge>& exits) {
     ++versions_[id].walks;
     const Edge shape = versions_[id].shape;
+    attempt_.draft.rewind(shape.path.block, kNone);
     attempt_.draft.wide_split = kNo<BlockId>;
     std::vector<Edge> back =
-        is_lifted_guest_ ? fetch_or_split(shape, exits) : std::move(make_trip(shape, exits));
-    if (attempt_.draft.wide_split != kNo<BlockId> &&
-        back.size() > attempt_.job.allowances.fast_jump_targets) {
+        is_lifted_guest_ ? fetch_or_split(shape, exits) : run_straight(id, shape, exits);
+    if (ends_in_computed_jump(back)) {
       versions_[id].is_computed_jump = true;
       back = compile_computed_jump(
           {attempt_, plan_, shapes_, shape, is_lifted_guest_ ? earlier_code_ : 0,
@@ -208,20 +229,79 @@ class LoopSpecializer {
     }
   }
 
+  /// Makes the version's trip, and those after it that would be the next to walk and have no other
+  /// way in so far. Gives the edges that go round after the last.
+  std::vector<Edge> run_straight(std::uint32_t id, const Edge& shape, std::vector<Edge>& exits) {
+    std::vector<Edge>* back = &make_trip(Edge(shape), exits);
+    std::optional<std::int64_t> reached;
+    for (std::uint64_t trips = 1; trips < attempt_.job.allowances.trips_per_version; ++trips) {
+      if (back->size() != 1 || !plan_.blocks[back->front().target].has_pins) break;
+      Edge& edge = back->front();
+      const std::int64_t next = priority_of(edge);
+      if (next <= (reached ? *reached : priority_of(shape))) break;
+      if (!queue_.empty() && queue_.top().first <= next) break;
+      const Key key = key_of(edge);
+      Station& station = station_at(key, edge);
+      if (is_taken(station)) break;
+      station = {id, versions_[id].walks & INT32_MAX};
+      reached = next;
+      edge.path.context = context_.then(key);
+      attempt_.storage.epoch = ++attempt_.storage.epochs;
+      back = &make_trip(Edge(std::move(edge)), exits);  // The walk reuses the vector that it is in.
+      if (!ends_in_computed_jump(*back)) continue;
+      // That is compiled from a shape, so this walk is made again and stops before it.
+      station = {.is_junction = true};
+      exits.clear();
+      schedule(id);
+      return {};
+    }
+    return std::move(*back);
+  }
+
+  bool ends_in_computed_jump(const std::vector<Edge>& back) const {
+    return attempt_.draft.wide_split != kNo<BlockId> &&
+           back.size() > attempt_.job.allowances.fast_jump_targets;
+  }
+
+  Key key_of(const Edge& edge) const {
+    return attempt_.keys.of_version(plan_, edge, entries_.front().path.heap->arrays.size());
+  }
+
+  /// Valid until the next call.
+  Station& station_at(Key key, const Edge& edge) {
+    const auto fresh = static_cast<std::uint32_t>(stations_.size());
+    // Keys are small numbers, mostly in order, so each serves as its own hash.
+    const std::uint32_t found =
+        index_.find_or_add(index_of(key), fresh, [](std::uint32_t) { return true; });
+    if (found != fresh) return stations_[found];
+    if (fresh >= attempt_.job.version_limit)
+      refuse_endless_pin(attempt_, plan_, versions_[versions_.size() / 2].shape, edge);
+    return stations_.emplace_back();
+  }
+
+  /// Whether the code for the station lies within that of a version, as that now stands.
+  bool is_run_through(const Station& station) const {
+    return station.walk != 0 && versions_[station.version].walks == station.walk &&
+           !versions_[station.version].is_queued;
+  }
+  bool is_taken(const Station& station) const {
+    return station.is_junction || is_run_through(station);
+  }
+
   /// Makes the trip, unless it starts by fetching at a dynamic pc.
   std::vector<Edge> fetch_or_split(const Edge& shape, std::vector<Edge>& exits) {
     try {
       const Scoped<std::uint64_t> probe(
           attempt_.tracking.probes_until,
           attempt_.speculation.now.forks + attempt_.job.allowances.forks_before_fetch);
-      return std::move(make_trip(shape, exits));
+      return std::move(make_trip(Edge(shape), exits));
     } catch (const DynamicFetch& fetch) {
       attempt_.draft.rewind(shape.path.block, kNone);
       if (dynamic_pc_.locate(attempt_, shape, fetch))
         return dynamic_pc_.split(attempt_, shape, origin_of(plan_, shape.target));
     }
     const Scoped<std::uint64_t> no_probe(attempt_.tracking.probes_until, 0);
-    return std::move(make_trip(shape, exits));
+    return std::move(make_trip(Edge(shape), exits));
   }
 
   /// `before` is the shape of the version that the edge comes from, if there is one.
@@ -231,19 +311,18 @@ class LoopSpecializer {
         attempt_.keys.of_memory(memory) != attempt_.keys.of_memory(before->path.heap->memory)) {
       pin_loop(attempt_, plan_, edge.target);
     }
-    const Key key =
-        attempt_.keys.of_version(plan_, edge, entries_.front().path.heap->arrays.size());
+    const Key key = key_of(edge);
+    Station& station = station_at(key, edge);
     const auto fresh = static_cast<std::uint32_t>(versions_.size());
-    const std::uint32_t id =
-        index_.find_or_add(mix(0, index_of(key)), fresh,
-                           [&](std::uint32_t other) { return versions_[other].key == key; });
+    if (!station.is_junction || station.version == kNone) {
+      if (is_run_through(station)) schedule(station.version);
+      station = {.version = fresh, .is_junction = true};
+    }
+    const std::uint32_t id = station.version;
     if (id == fresh) {
-      if (fresh >= attempt_.job.version_limit) {
-        refuse_endless_pin(attempt_, plan_, versions_[fresh / 2].shape, edge);
-      }
       const bool use_hint = fresh == 0 && hint_ && same_layout(edge, *hint_) &&
                             attempt_.keys.of_version(plan_, *hint_) == key;
-      versions_.push_back({shapes_.open(edge, before, use_hint ? &*hint_ : nullptr), key});
+      versions_.push_back({shapes_.open(edge, before, use_hint ? &*hint_ : nullptr)});
       versions_.back().shape.path.context = context_.then(key);
       if (is_lifted_guest_) dynamic_pc_.note_arrival(attempt_, plan_, versions_.back().shape, edge);
       shapes_.jump(versions_.back().shape, edge);
@@ -271,18 +350,23 @@ class LoopSpecializer {
   }
 
   /// Low pinned values go first. For a guest laid out in program order, a loop then settles before
-  /// the code after it is visited.
+  /// the code after it is visited. Leaves those values in `pins_`.
+  std::int64_t priority_of(const Edge& edge) {
+    list_pinned_values(attempt_, plan_, edge, pins_);
+    Bits priority = pins_.empty() ? index_of(edge.target) : 0;
+    for (const PinnedValue& pin : pins_) priority += pin.bits;
+    return static_cast<std::int64_t>(priority);
+  }
+
   void schedule(std::uint32_t id) {
     Version& version = versions_[id];
     check_pins(attempt_, plan_, version.shape.target, version.shape.values, {});
-    const std::vector<PinnedValue> pins = pinned_values(attempt_, plan_, version.shape);
+    const std::int64_t priority = priority_of(version.shape);
     attempt_.draft.mark_point(version.shape.path.block, origin_of(plan_, version.shape.target),
-                              pins);
+                              pins_);
     if (std::exchange(version.is_queued, true)) return;
-    Bits priority = pins.empty() ? index_of(version.shape.target) : 0;
-    for (const PinnedValue& pin : pins) priority += pin.bits;
     // A computed jump is dear to rebuild, so it waits for all that may widen it.
-    queue_.emplace(version.is_computed_jump ? INT64_MAX : static_cast<std::int64_t>(priority), id);
+    queue_.emplace(version.is_computed_jump ? INT64_MAX : priority, id);
   }
 
   using Queued = std::pair<std::int64_t, std::uint32_t>;
@@ -304,7 +388,9 @@ class LoopSpecializer {
   std::optional<Edge> hint_;  ///< A state that is known to reach the first version.
   std::vector<Edge> exits_;
   std::vector<Version> versions_;
-  HashIndex index_;
+  std::vector<Station> stations_;
+  BasicHashIndex<std::uint32_t> index_;
+  std::vector<PinnedValue> pins_;
   std::priority_queue<Queued, std::vector<Queued>, std::greater<>> queue_;
 };
 

@@ -16,7 +16,7 @@ namespace stagecraft::widening {
 struct Partial {
   enum class Kind : std::uint8_t {
     Known,      ///< A leaf; `bits` is its value.
-    Hole,       ///< Known only at run time; `bits` is the residual local that holds it.
+    Hole,       ///< Known only at run time; `bits` has its `local` and its `addend`.
     Aggregate,  ///< A tuple, or a sum with a known constructor; `bits` indexes the Store.
     Table,      ///< An array that is known and never written; `bits` indexes the Store.
     Slot,       ///< An array that exists only at specialization time; see `slot_index`.
@@ -42,6 +42,11 @@ struct Partial {
   bool is_known() const { return kind == Kind::Known; }
   bool is_hole() const { return kind == Kind::Hole; }
   LocalId local() const { return id_at<LocalId>(bits); }
+  /// A hole stands for its local plus this, modulo the width of its type.
+  std::int32_t addend() const { return static_cast<std::int32_t>(bits >> 32); }
+  Partial with_addend(std::int32_t number) const {
+    return {static_cast<Bits>(number) << 32 | index_of(local()), type, kind, has_holes};
+  }
 };
 
 inline bool same(const Partial& left, const Partial& right) {

@@ -162,6 +162,42 @@ void describe_blocks(Plan& plan, bool is_lifted) {
   }
 }
 
+KnownStep::Kind kind_of_step(const Program& program, const Function& function,
+                             const Instruction& instruction) {
+  using enum KnownStep::Kind;
+  const auto is_constant = [](const Operand& each) { return each.kind == Operand::Kind::Constant; };
+  if (program.linkage || std::ranges::any_of(instruction.operands, is_constant)) return Other;
+  switch (instruction.op) {
+    case Op::Use: return Copy;
+    case Op::ArrayLen: return Length;
+    case Op::ArrayGet: return Element;
+    case Op::Project: return Field;
+    default: break;
+  }
+  return is_scalar_op(instruction.op) && !is_float(function.locals[instruction.result].type)
+             ? Integer
+             : Other;
+}
+
+void decode_steps(const Program& program, Plan& plan) {
+  const Function& function = plan.function;
+  plan.first_values.resize(function.locals.size());
+  const auto place_of = [&](const Operand& operand) {
+    return operand.is_local() ? operand.local_id()
+                              : plan.first_values.add(Partial::known(operand.type, operand.bits));
+  };
+  for (const BlockId id : function.blocks.ids()) {
+    for (const Instruction& each : function.blocks[id].instructions) {
+      KnownStep& step = plan.blocks[id].steps.emplace_back(
+          kind_of_step(program, function, each), each.op, each.mode,
+          function.locals[each.result].type, each.index, each.result);
+      if (step.kind == KnownStep::Kind::Other) continue;
+      step.left = place_of(each.operands.front());
+      step.right = place_of(each.operands.back());
+    }
+  }
+}
+
 }  // namespace
 
 Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector<Pin>& pins,
@@ -182,6 +218,7 @@ Plan make_plan(const Program& program, const TypeFacts& facts, const std::vector
   order_by_loops(plan, facts, loop_nesting, program.linkage.has_value());
   describe_blocks(plan, program.linkage.has_value());
   if (program.linkage) describe_lifted(plan);
+  decode_steps(program, plan);
   return plan;
 }
 

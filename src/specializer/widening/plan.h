@@ -9,6 +9,7 @@
 
 #include "core/program.h"
 #include "specializer/widening/loop_forest.h"
+#include "specializer/widening/partial.h"
 #include "specializer/widening/type_facts.h"
 
 namespace stagecraft::widening {
@@ -29,7 +30,22 @@ enum class Steering : std::uint8_t {
   Switch,
 };
 
+/// An instruction, decoded for the common case that its operands are known.
+struct KnownStep {
+  enum class Kind : std::uint8_t { Other, Copy, Integer, Length, Element, Field };
+
+  Kind kind = Kind::Other;
+  Op op = Op::Use;
+  Mode mode = Mode::Wrapping;
+  TypeId type{};
+  std::uint32_t index = 0;
+  LocalId result{};
+  LocalId left{};  ///< Into Plan::first_values.
+  LocalId right{};
+};
+
 struct BlockFacts {
+  std::vector<KnownStep> steps{};  ///< One for each instruction.
   std::vector<LocalId> live{};  ///< Its parameters, then the other locals that are live on entry.
   std::uint32_t headed_loop = kNoNode;
   bool is_join = false;   ///< Paths may meet here.
@@ -40,6 +56,8 @@ struct Plan {
   FunctionId source{};
   Function function{};
   IdVector<BlockId, BlockFacts> blocks{};
+  /// How a frame starts: with room for the locals, and then the literals of the steps.
+  IdVector<LocalId, Partial> first_values{};
   IdVector<LocalId, Pinning> pinning{};
   IdVector<LocalId, bool> pins_variant{};  ///< Its constructor, while known, is part of every key.
   std::vector<LoopExtent> loops{};

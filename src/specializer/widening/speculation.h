@@ -32,6 +32,7 @@ struct Speculation {
   const Allowances& allowances;
   Effort now{};
   std::uint64_t wasted_ticks = 0;  ///< In speculation that was given up.
+  std::uint64_t static_ticks = 0;  ///< In work that the source marks as static.
   std::uint32_t static_depth = 0;  ///< Calls in progress that the source marks as static.
 
   std::optional<Effort> outermost_call{};  ///< Where it began.

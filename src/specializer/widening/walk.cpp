@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "specializer/widening/emit.h"
 #include "specializer/widening/loops.h"
 #include "specializer/widening/merge.h"
 #include "specializer/widening/refusals.h"
@@ -33,13 +34,16 @@ Walk::Walk(Attempt& attempt, Frame& frame, std::uint32_t loop, bool passes_invar
       frame_(frame),
       plan_(frame.plan),
       loop_(loop),
+      extent_(loop == kNoNode ? LoopExtent{0, kNoNode} : plan_.loops[loop]),
       passes_invariants_(passes_invariants) {}
 
-std::vector<Edge>& Walk::run(Edge start) {
+std::vector<Edge>& Walk::run(Edge&& start) {
   leaving_.clear();
   pending_.clear();
   context_ = start.path.context;
+  is_on_first_path_ = true;
   follow(std::move(start));
+  is_on_first_path_ = false;
   while (!pending_.empty()) {
     const auto first = next_pending();
     const BlockId target = first->first;
@@ -55,10 +59,11 @@ std::vector<Edge>& Walk::run(Edge start) {
   return leaving_;
 }
 
-void Walk::follow(Edge edge) {
+void Walk::follow(Edge&& edge) {
   const std::vector<LocalId>& live = plan_.blocks[edge.target].live;
   for (std::size_t at = 0; at < edge.values.size(); ++at) frame_.values[live[at]] = edge.values[at];
   path_ = std::move(edge.path);
+  spare_values_ = std::move(edge.values);
   for (Next next = edge.target; next;) next = execute(*next);
   // A second owner would make the next write copy the heap.
   path_.heap.reset();
@@ -82,11 +87,26 @@ std::vector<Edge> Walk::take_pending(BlockId first, BlockId end) {
   return edges;
 }
 
+/// Merged, they would have to count as one array that is written, with its length in a variable.
+std::vector<LocalId> Walk::arrays_passed(const Edge& edge) const {
+  std::vector<LocalId> arrays;
+  for (const Partial& value :
+       std::span(edge.values).first(plan_.function.blocks[edge.target].parameters.size())) {
+    if (value.is_hole() && attempt_.types[value.type].kind == TypeKind::Array)
+      arrays.push_back(materialize(attempt_, edge.path, value, {}).local_id());
+  }
+  return arrays;
+}
+
 void Walk::settle(std::vector<Edge> edges) {
   // Relevant values that multiply without end are merged, and the pin that they feed is refused.
   const bool is_one_group = edges.size() == 1 || edges.size() > attempt_.most_paths();
+  const bool minds_arrays = edges.size() <= attempt_.job.allowances.paths_apart_by_array;
   auto groups = group_edges(std::move(edges), [&](const Edge& edge) {
-    return is_one_group ? Key{} : attempt_.keys.of_join(frame_.relevance, edge);
+    return is_one_group
+               ? Key{}
+               : attempt_.keys.of_join(frame_.relevance, edge, 0,
+                                       minds_arrays ? arrays_passed(edge) : std::vector<LocalId>{});
   });
   for (auto& [key, group] : groups) {
     Edge merged = merge_paths(attempt_, plan_, group);
@@ -131,13 +151,10 @@ void Walk::enter_loop(std::uint32_t loop) {
 
 bool Walk::leaves(BlockId target) const {
   if (!plan_.blocks.contains(target)) return true;
-  if (loop_ == kNoNode) return false;
-  const LoopExtent& extent = plan_.loops[loop_];
-  return index_of(target) < extent.first || index_of(target) >= extent.end ||
-         plan_.blocks[target].headed_loop == loop_;
+  return loop_ != kNoNode && (is_outside(target) || plan_.blocks[target].headed_loop == loop_);
 }
 
-void Walk::queue(Edge edge) {
+void Walk::queue(Edge&& edge) {
   edge.is_merged = false;
   if (!leaves(edge.target)) {
     pending_.emplace(edge.target, std::move(edge));
@@ -150,8 +167,8 @@ void Walk::queue(Edge edge) {
   leaving_.push_back(std::move(edge));
 }
 
-void Walk::queue(BlockId target, std::span<const Partial> arguments, Path path, OriginId origin) {
-  Edge edge{.target = target, .path = std::move(path)};
+void Walk::queue(BlockId target, std::span<const Partial> arguments, Path&& path, OriginId origin) {
+  Edge edge{.target = target, .values = std::move(spare_values_), .path = std::move(path)};
   if (!plan_.blocks.contains(target)) {
     edge.values.assign(arguments.begin(), arguments.end());
   } else {
@@ -169,8 +186,13 @@ void Walk::queue(BlockId target, std::span<const Partial> arguments, Path path, 
 
 Walk::Next Walk::go(BlockId target, std::span<const Partial> arguments, OriginId origin) {
   const BlockFacts& facts = plan_.blocks[target];
-  const bool must_wait = facts.is_join && !pending_.empty() && pending_.begin()->first <= target;
-  if (must_wait || facts.headed_loop != kNoNode || leaves(target)) {
+  const bool is_alone = is_on_first_path_ && pending_.empty() && leaving_.empty();
+  const std::optional<Trail> next = next_trip && is_alone && facts.headed_loop == loop_
+                                        ? next_trip(arguments.size())
+                                        : std::nullopt;
+  if (next) {
+    context_ = path_.context = *next;
+  } else if (must_wait(target) || facts.headed_loop != kNoNode || leaves(target)) {
     queue(target, arguments, std::move(path_), origin);
     return std::nullopt;
   }

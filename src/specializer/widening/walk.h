@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -19,7 +20,11 @@ class Walk {
   Walk(Attempt& attempt, Frame& frame, std::uint32_t loop = kNoNode, bool passes_invariants = true);
 
   /// Gives the edges that go back to a header or leave. They last until the next run.
-  std::vector<Edge>& run(Edge start);
+  std::vector<Edge>& run(Edge&& start);
+
+  /// Asked when a trip's only path goes round with so many values. If it gives a context, the path
+  /// starts the next trip in that, without becoming an edge.
+  std::function<std::optional<Trail>(std::size_t)> next_trip{};
 
  private:
   /// The block that the current path goes straight on to, if it does.
@@ -38,17 +43,33 @@ class Walk {
   std::span<Partial> values_of(const std::vector<Operand>& operands);
 
   // Scheduling, in walk.cpp.
-  void follow(Edge edge);
+  void follow(Edge&& edge);
   std::vector<Edge> take_pending(BlockId first, BlockId end);
   std::multimap<BlockId, Edge>::iterator next_pending();
+  std::vector<LocalId> arrays_passed(const Edge& edge) const;
   void settle(std::vector<Edge> edges);
   void enter_loop(std::uint32_t loop);
   bool leaves(BlockId target) const;
-  void queue(Edge edge);
-  void queue(BlockId target, std::span<const Partial> arguments, Path path, OriginId origin);
+  /// Whether the path may go straight on there, with nothing to check.
+  bool is_plain(BlockId target) const {
+    const BlockFacts& facts = plan_.blocks[target];
+    return facts.headed_loop == kNoNode && !facts.has_pins && !is_outside(target) &&
+           !must_wait(target);
+  }
+  bool is_outside(BlockId target) const {
+    return index_of(target) < extent_.first || index_of(target) >= extent_.end;
+  }
+  /// Whether another path may yet come to the block.
+  bool must_wait(BlockId target) const {
+    return !pending_.empty() && pending_.begin()->first <= target && plan_.blocks[target].is_join;
+  }
+  void queue(Edge&& edge);
+  void queue(BlockId target, std::span<const Partial> arguments, Path&& path, OriginId origin);
   Next go(BlockId target, std::span<const Partial> arguments, OriginId origin);
 
   // Instructions and terminators, in walk_steps.cpp.
+  /// False unless the operands are known and the result needs no code.
+  bool run_known(const KnownStep& step);
   Next execute(BlockId id, std::size_t first = 0);
   Next call(BlockId id, const Instruction& instruction);
   /// For a call of a lifted function that is not unfolded.
@@ -77,12 +98,15 @@ class Walk {
   Frame& frame_;
   const Plan& plan_;
   std::uint32_t loop_;
+  LoopExtent extent_;
   bool passes_invariants_;
+  bool is_on_first_path_ = false;
   Trail context_;
   Path path_;
   std::multimap<BlockId, Edge> pending_;
   std::vector<Edge> leaving_;
   std::vector<Partial> operands_;
+  std::vector<Partial> spare_values_;  ///< Of the edge that was followed last, for the next.
 };
 
 }  // namespace stagecraft::widening

@@ -53,14 +53,54 @@ std::size_t chosen_target(const Store& store, const Terminator& exit, const Part
 
 std::span<Partial> Walk::values_of(const std::vector<Operand>& operands) {
   if (operands_.size() < operands.size()) operands_.resize(operands.size());
-  for (std::size_t at = 0; at < operands.size(); ++at) operands_[at] = value_of(operands[at]);
+  Partial* next = operands_.data();
+  for (const Operand& operand : operands) *next++ = value_of(operand);
   return {operands_.data(), operands.size()};
+}
+
+bool Walk::run_known(const KnownStep& step) {
+  const Partial& left = frame_.values[step.left];
+  const Partial& right = frame_.values[step.right];
+  Partial& result = frame_.values[step.result];
+  const Store& store = attempt_.store;
+  switch (step.kind) {
+    case KnownStep::Kind::Copy:
+      if (!left.is_known()) return false;
+      result = left;
+      return true;
+    case KnownStep::Kind::Integer: {
+      if (!left.is_known() || !right.is_known()) return false;
+      const ScalarResult folded =
+          apply_scalar(step.op, step.mode, left.type, step.type, left.bits, right.bits);
+      result = Partial::known(step.type, folded.bits);
+      return !folded.error;
+    }
+    case KnownStep::Kind::Length:
+      if (left.kind != Partial::Kind::Table) return false;
+      result = Partial::known(kI64, store.count(left));
+      return true;
+    case KnownStep::Kind::Element:
+      if (left.kind != Partial::Kind::Table || !right.is_known() || right.bits >= store.count(left))
+        return false;
+      attempt_.storage.fetch.note(left, right.bits, 1);
+      result = store.element(left, static_cast<std::uint32_t>(right.bits));
+      return true;
+    case KnownStep::Kind::Field:
+      if (left.kind != Partial::Kind::Aggregate || left.has_holes) return false;
+      result = store.field(left, step.index);
+      return true;
+    case KnownStep::Kind::Other: break;
+  }
+  return false;
 }
 
 Walk::Next Walk::execute(BlockId id, std::size_t first) {
   const Block& block = plan_.function.blocks[id];
-  attempt_.count_instructions(block.instructions.size() + 1);
-  for (std::size_t at = first; at < block.instructions.size(); ++at) {
+  const BlockFacts& facts = plan_.blocks[id];
+  const std::span<const KnownStep> steps = facts.steps;
+  attempt_.count_instructions(steps.size() + 1);
+  for (std::size_t at = first; at < steps.size(); ++at) {
+    if (run_known(steps[at])) continue;
     const Instruction& instruction = block.instructions[at];
     if (instruction.op == Op::Call) return call(id, instruction);
     const std::span<Partial> operands = values_of(instruction.operands);
@@ -84,7 +124,19 @@ Walk::Next Walk::execute(BlockId id, std::size_t first) {
     if (!attempt_.tracking.doubts.empty()) settle_doubts(id, at + 1);
   }
   if (attempt_.job.source.linkage && !block.instructions.empty()) part_on_bit(block);
-  return terminate(block.terminator);
+  const Terminator& exit = block.terminator;
+  if (attempt_.job.notes_guest) return terminate(exit);
+  if (exit.kind == Exit::Jump && is_plain(exit.targets[0])) {
+    const LocalId* parameter = plan_.blocks[exit.targets[0]].live.data();
+    for (const Operand& operand : exit.operands) frame_.values[*parameter++] = value_of(operand);
+    return exit.targets[0];
+  }
+  if (exit.kind == Exit::If) {
+    const Partial condition = value_of(exit.operands[0]);
+    const BlockId target = exit.targets[condition.bits != 0 ? 0 : 1];
+    if (condition.is_known() && is_plain(target)) return target;
+  }
+  return terminate(exit);
 }
 
 void Walk::part_on_bit(const Block& block) {
@@ -118,13 +170,16 @@ void Walk::settle_doubts(BlockId id, std::size_t next) {
 
 void Walk::emit(const Block* guard, const Instruction& instruction,
                 std::span<const Partial> operands, std::uint32_t index) {
+  const bool is_protected = guard != nullptr || frame_.is_protected;
+  // Its check cannot stand in for an earlier one, whose error no handler would see.
+  if (is_protected) attempt_.draft.checkpoint(path_.block);
   frame_.values[instruction.result] =
       emit_instruction(attempt_, frame_, path_, instruction, operands, index);
   if (instruction.op == Op::Foreign) {
     Partial& result = frame_.values[instruction.result];
     result = follow_result({attempt_, frame_, path_, instruction, {}}, result);
   }
-  if (guard == nullptr && !frame_.is_protected) return;
+  if (!is_protected) return;
   const Program& source = attempt_.job.source;
   const std::vector<ErrorTag> errors =
       possible_errors(source, plan_.function, instruction, operands);
@@ -337,7 +392,8 @@ Walk::Next Walk::terminate(const Terminator& exit) {
 }
 
 Walk::Next Walk::choose(const Terminator& exit) {
-  const Partial value = as_number(attempt_, path_, value_of(exit.operands[0]));
+  Partial value = value_of(exit.operands[0]);
+  if (!value.is_known()) value = as_number(attempt_, path_, value);
   if (!value.is_hole()) {
     const BlockId target = exit.targets[chosen_target(attempt_.store, exit, value)];
     const std::uint32_t count = exit.kind == Exit::Case ? attempt_.store.count(value) : 0;

@@ -28,6 +28,7 @@ std::size_t add_empty_entry(lang::Syntax& syntax, lang::Span span) {
 }  // namespace
 
 bool is_scope_file(const SourceFile& file) {
+  if (file.text.find("scope") == std::string::npos) return false;
   lang::Sources sources;
   const std::vector<lang::Token> tokens = lang::tokenize(sources, sources.add(file));
   bool has_scope = false;

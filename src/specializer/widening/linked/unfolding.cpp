@@ -49,7 +49,7 @@ std::optional<std::vector<Edge>> unfold_lifted_call(Attempt& attempt, const Call
   const bool has_pointer = letters.find('P') != std::string::npos;
   Speculation& speculation = attempt.speculation;
   const Effort start = speculation.now;
-  const std::uint32_t last = attempt.draft.blocks[path.block].last;
+  const std::uint32_t last = attempt.draft.checkpoint(path.block);
   const std::size_t moves = attempt.job.placement.move_count();
   const std::uint64_t restart_at = attempt.storage.restart_at;
   auto not_folded = attempt.not_folded;
