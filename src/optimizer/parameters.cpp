@@ -11,6 +11,8 @@
 namespace stagecraft::optimizer {
 namespace {
 
+constexpr std::size_t kMaxTwinSearch = 32;
+
 class ParameterSolver {
  public:
   ParameterSolver(Function& function, const Cfg& cfg)
@@ -35,7 +37,6 @@ class ParameterSolver {
 
  private:
   static constexpr std::uint32_t kNoCandidate = UINT32_MAX;
-  static constexpr std::size_t kMaxTwinSearch = 32;
 
   /// A union-find forest whose edges carry offsets. A constant is a link to no root.
   struct Link {
@@ -181,10 +182,51 @@ class ParameterSolver {
   std::deque<std::uint32_t> queue_;
 };
 
+bool is_cast_of(const Function& function, ValueId value, ValueId source) {
+  const Instruction& made = function.values[value];
+  const std::optional<Bits> bits = constant_of(function, source);
+  if (bits && made.kind == Kind::Constant) return made.bits == normalize(made.type, *bits);
+  return is_integral_cast(function, made) && made.inputs[0] == source;
+}
+
+/// A rotated loop whose test widens its counter would carry the counter twice.
+bool remove_wider_copies(Function& function, const Cfg& cfg) {
+  Replacements replacements;
+  for (const Loop& loop : cfg.loops()) {
+    Block& header = function.blocks[loop.header];
+    const std::size_t count = header.parameters.size();
+    for (std::size_t wide = 0; count <= kMaxTwinSearch && wide < count; ++wide) {
+      const TypeId type = function.values[header.parameters[wide]].type;
+      for (std::size_t narrow = 0; (type == kI64 || type == kU64) && narrow < count; ++narrow) {
+        const ValueId source = header.parameters[narrow];
+        const auto passes_cast = [&](EdgeRef edge) {
+          const std::vector<ValueId>& arguments = edge_at(function, edge).arguments;
+          return is_cast_of(function, arguments[wide], arguments[narrow]);
+        };
+        const TypeId from = function.values[source].type;
+        if ((from != kI32 && from != kU32) ||
+            !std::ranges::all_of(cfg.predecessors(loop.header), passes_cast))
+          continue;
+        header.instructions.insert(header.instructions.begin(),
+                                   function.values.add(flow::scalar(Op::Cast, type, source)));
+        replacements.set(header.parameters[wide], header.instructions.front());
+        break;
+      }
+    }
+  }
+  if (replacements.empty()) return false;
+  drop_parameters(function, cfg.order(),
+                  [&](ValueId value) { return replacements(value) != value; });
+  replacements.apply(function);
+  return true;
+}
+
 }  // namespace
 
 bool remove_trivial_parameters(Function& function, const Context& context) {
-  return ParameterSolver(function, context.cfg(function)).run();
+  const Cfg& cfg = context.cfg(function);
+  const bool changed = ParameterSolver(function, cfg).run();
+  return remove_wider_copies(function, cfg) || changed;
 }
 
 }  // namespace stagecraft::optimizer

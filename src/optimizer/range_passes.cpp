@@ -78,6 +78,26 @@ bool skip_idle_truncation(Function& function, ValueId value, const RangeAnalysis
   return true;
 }
 
+/// `a + b < a` is how an overflow is found. Where there can be none, it only tells b's sign.
+bool settle_overflow_test(Function& function, ValueId value, const RangeAnalysis& ranges,
+                          Algebra& builder) {
+  const Instruction test = function.values[value];
+  if (!is_integral_comparison(function, test) || (test.op != Op::Lt && test.op != Op::Le))
+    return false;
+  const std::size_t side = test.op == Op::Lt ? 0 : 1;
+  const Instruction sum = function.values[test.inputs[side]];
+  const bool adds = sum.is_scalar(Op::Add);
+  if ((!adds && !sum.is_scalar(Op::Sub)) || sum.inputs[0] != test.inputs[1 - side]) return false;
+  const Bounds a = ranges.bounds(sum.inputs[0]), b = ranges.bounds(sum.inputs[1]);
+  const Bounds exact =
+      adds ? Bounds{a.low + b.low, a.high + b.high} : Bounds{a.low - b.high, a.high - b.low};
+  if (!exact.within(limits_of(sum.type))) return false;
+  const ValueId zero = builder.constant(sum.type, 0);
+  function.values[value].inputs[side] = adds ? sum.inputs[1] : zero;
+  function.values[value].inputs[1 - side] = adds ? zero : sum.inputs[1];
+  return true;
+}
+
 /// The parameters from which the position of a Load or Store is made.
 IdVector<ValueId, bool> index_parameters(Function& function, const Cfg& cfg) {
   std::vector<Digraph::Edge> sources;
@@ -150,6 +170,7 @@ bool fold_by_ranges(Function& function, const Context& context) {
         }
         function.values[value] = instruction;
       }
+      changed |= settle_overflow_test(function, value, ranges, builder);
       changed |= narrow_comparison(function, value, ranges, builder);
       changed |= skip_idle_truncation(function, value, ranges);
       ranges.step(value);

@@ -206,7 +206,9 @@ std::vector<EngineCall> array_calls(const Program& program, std::uint64_t seed) 
   const TypeId element = program.types[array].element;
   std::mt19937_64 random(seed);
   const auto any = [&] {
-    return Value(element, normalize(element, random() % 2 == 0 ? random() : random() % 3));
+    return Value(element, is_float(element)
+                              ? float_bits(element, static_cast<double>(random() % 9) - 2.5)
+                              : normalize(element, random() % 2 == 0 ? random() : random() % 3));
   };
   std::vector<EngineCall> calls;
   for (int call = 0; call < 6; ++call) {

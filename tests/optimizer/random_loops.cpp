@@ -25,7 +25,7 @@ class ArrayWriter {
 
   void element() {
     out_ << out_.pick({"a", "a", "b"})
-         << out_.pick({"[i]", "[i]", "[i + 1]", "[i - 1]", "[i + 3]", "[i +% 17]"});
+         << out_.pick({"[i]", "[i]", "[i + 1]", "[i - 1]", "[i + 3]", "[i +% 17]", "[i - from]"});
   }
   void constant() {
     out_ << "(" << out_.pick({"0", "0", "1", "7", "127", "200", "-1", "257"}) << " as " << type_
