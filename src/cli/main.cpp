@@ -103,6 +103,8 @@ int main(int argc, char** argv) {
 #ifdef __GLIBC__
   // Else the heap shrinks and grows again between passes, and each page is cleared anew.
   mallopt(M_TOP_PAD, 4 << 20);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
   return stagecraft::cli::run_program({argv + 1, argv + argc});
 }

@@ -15,10 +15,16 @@ Digraph block_graph(const Function& function) {
   return {function.blocks.size(), edges};
 }
 
+bool may_call(const Function& function) {
+  return std::ranges::find(function.values, Kind::Call, &Instruction::kind) !=
+         function.values.end();
+}
+
 Digraph call_graph(const Module& module) {
   std::vector<Digraph::Edge> edges;
   for (const FunctionId id : module.functions.ids()) {
     const Function& function = module.functions[id];
+    if (!may_call(function)) continue;
     for (const BlockId block : reachable_blocks(function)) {
       for (const ValueId value : function.blocks[block].instructions) {
         const Instruction& instruction = function.values[value];

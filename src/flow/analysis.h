@@ -52,6 +52,8 @@ inline Effects effects_of(const Function& function, const Instruction& instructi
 
 /// A successor for each edge, in order.
 Digraph block_graph(const Function& function);
+/// Quick, since it does not ask whether the Call is reached.
+bool may_call(const Function& function);
 /// An edge for each Call in a reachable block.
 Digraph call_graph(const Module& module);
 /// The blocks that the entry reaches, in reverse postorder.

@@ -30,7 +30,7 @@ class BlockMerger {
       if (block.terminator.kind == Exit::Switch) reduce_switch(block);
       is_skipped[*id] = !is_entered_later[*id] && only_forwards(block);
     }
-    join_chains();
+    join_chains(changed_ ? flow::reachable_blocks(function_) : blocks);
     return changed_;
   }
 
@@ -96,8 +96,7 @@ class BlockMerger {
     changed_ = true;
   }
 
-  void join_chains() {
-    const std::vector<BlockId> blocks = flow::reachable_blocks(function_);
+  void join_chains(const std::vector<BlockId>& blocks) {
     IdVector<BlockId, std::uint32_t> entries(function_.blocks.size());
     for (const BlockId block : blocks) {
       for (const Edge& edge : function_.blocks[block].terminator.edges) ++entries[edge.target];

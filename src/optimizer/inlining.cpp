@@ -33,6 +33,7 @@ class Inliner {
       : module_(module), caller_(module.functions[caller]), choose_(std::move(choose)) {}
 
   bool run() {
+    if (!flow::may_call(caller_)) return false;
     bool changed = false;
     for (const BlockId block : flow::reachable_blocks(caller_)) {
       // From the end, so that each split moves only the instructions up to the next call.

@@ -171,6 +171,7 @@ class Optimizer {
     has_handlers_ = false;
     for (const FunctionId id : flow::reachable_functions(module_)) {
       const Function& function = module_.functions[id];
+      if (!flow::may_call(function)) continue;
       for (const BlockId reached : flow::reachable_blocks(function)) {
         const Block& block = function.blocks[reached];
         has_handlers_ |= block.terminator.kind == Exit::Try;
