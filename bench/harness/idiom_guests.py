@@ -236,6 +236,8 @@ def idiom_guest(seed: int, trips: int = 200) -> str:
     rng = random.Random(seed)
     idioms = [IDIOMS[seed]] if seed < len(IDIOMS) else rng.sample(IDIOMS, rng.randint(2, 5))
     w = Writer(rng)
+    if len(idioms) > 1 and seed % 4 == 1:
+        w.at(0, ",[>]")  # No compiler knows from here on where the head is.
     for variable in range(VARIABLES):
         w.at(variable, ",")
     outer, inner = VARIABLES, VARIABLES + 1

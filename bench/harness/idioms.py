@@ -8,7 +8,7 @@ from .report import OURS, Findings, Quotient, Results, ratio
 from .setup import Setup
 
 # The optimizer was not tuned on these.
-MIXTURES = range(500, 512)
+MIXTURES = range(600, 612)
 SHOWN = 4
 
 

@@ -111,6 +111,9 @@ class CountedLoop {
     return sum;
   }
 
+  /// Whether it becomes `k - itself`, and so takes two values in turn.
+  bool flips(std::size_t position) const { return steps_[position].parameters.contains(position); }
+
   bool find_steps() {
     const std::vector<ValueId>& next = block().terminator.edges[back_edge_].arguments;
     for (std::size_t i = 0; i < next.size(); ++i) {
@@ -120,15 +123,18 @@ class CountedLoop {
         continue;
       }
       std::optional<Affine> step = as_affine(next[i]);
-      if (!step || (step->parameters[i] & mask_of(step->type)) != 1) return false;
-      step->parameters.erase(i);
+      if (!step) return false;
+      const Bits own = step->parameters[i]-- & mask_of(step->type);
+      if (own == 1) step->parameters.erase(i);
+      if (own != 1 && (own != mask_of(step->type) || step->parameters.size() != 1)) return false;
       steps_.push_back(std::move(*step));
     }
     // Peeling makes more parameters invariant, so it is worth a try whatever the degree.
     return needs_peeling_ || std::all_of(steps_.begin(), steps_.end(), [&](const Affine& step) {
-             return std::all_of(
-                 step.parameters.begin(), step.parameters.end(),
-                 [&](const auto& term) { return steps_[term.first].parameters.empty(); });
+             return std::all_of(step.parameters.begin(), step.parameters.end(),
+                                [&](const auto& term) {
+                                  return steps_[term.first].parameters.empty() || flips(term.first);
+                                });
            });
   }
 
@@ -206,15 +212,19 @@ class CountedLoop {
     return builder.select(repeats, count, builder.constant(type, 0));
   }
 
-  /// first + count * (the first step) + count * (count - 1) / 2 * (the growth of the step).
+  /// first + count * (the first step) + count * (count - 1) / 2 * (the growth of the step). What
+  /// flips has grown in every other trip.
   ValueId value_after(Algebra& builder, std::size_t position, ValueId count) {
     const Affine& step = steps_[position];
     const ValueId first_step = on_first_iteration(builder, step);
+    if (flips(position)) count = builder.binary(Op::And, count, Bits{1});
     const ValueId linear = builder.binary(Op::Mul, builder.cast(step.type, count), first_step);
     ValueId sum = builder.binary(Op::Add, first_value(position), linear);
     for (const auto& [other, factor] : step.parameters) {
       const ValueId growth = builder.cast(step.type, on_first_iteration(builder, steps_[other]));
-      const ValueId pairs = builder.cast(step.type, triangle(builder, count));
+      const ValueId pairs =
+          builder.cast(step.type, flips(other) ? builder.binary(Op::Shr, count, Bits{1})
+                                               : triangle(builder, count));
       sum = add_multiple(builder, step.type, sum, builder.binary(Op::Mul, pairs, growth), factor);
     }
     return sum;

@@ -126,7 +126,7 @@ class CountingWriter {
     switch (out_.between(0, 12)) {
       case 0: out_ << "x +%= " << counter << " *% 3;\n"; break;
       case 1: out_ << "z -%= " << counter << " as " << other_ << ";\n"; break;
-      case 2: out_ << "y +%= x;\n"; break;
+      case 2: out_ << "y +%= x;\n" << out_.pick({"", "x = b -% x;\n"}); break;
       case 3: out_ << "x +%= y;\ny = " << out_.between(0, 1) << ";\n"; break;
       case 4: out_ << "z +%= " << out_.between(1, 9) << ";\n"; break;
       case 5:
