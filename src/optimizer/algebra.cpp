@@ -67,8 +67,6 @@ Algebra::Folded Algebra::fold_scalar(const Instruction& instruction) {
   const ValueId right = instruction.inputs[instruction.count - 1];
   if (op == Op::Gt || op == Op::Ge) return binary(op == Op::Gt ? Op::Lt : Op::Le, right, left);
   if (op == Op::Cast) return fold_cast(instruction.type, left);
-  if (op == Op::Add && function().values[right].is_scalar(Op::Neg))
-    return binary(Op::Sub, left, function().values[right].inputs[0]);
   if (!is_integral(type(left))) return std::nullopt;
   if (op == Op::Not) return fold_not(left);
   if (op == Op::Neg) return binary(Op::Mul, left, ~Bits{0});

@@ -16,8 +16,9 @@ class Algebra : public flow::Builder {
   using Builder::Builder;
 
   std::optional<ValueId> fold(const Instruction& instruction) final;
-  Algebra& move_to(BlockId block) {
-    Builder::move_to(block);
+  /// Moves there.
+  Algebra& in(BlockId block) {
+    move_to(block);
     return *this;
   }
   ValueId test(const RangeTest& test);

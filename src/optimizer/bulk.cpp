@@ -27,8 +27,8 @@ bool use_one_instruction(const LoopView& view, const ArrayLoop& walk) {
     return false;
   }
   Algebra builder(function);
-  const Edge entry = view.entry();
-  const ValueId trips = walk.windows().count_trips(builder.move_to(view.preheader()));
+  Edge entry = view.entry();
+  const ValueId trips = walk.windows().count_trips(builder.in(view.preheader()));
   const auto start_of = [&](ValueId access) {
     return address_of(builder, walk.lowest(builder, access, entry.arguments, trips));
   };
@@ -52,10 +52,10 @@ bool use_one_instruction(const LoopView& view, const ArrayLoop& walk) {
     bulk.inputs[1] = builder.cast(kU8, view.remake(builder, store.inputs[2]));
   }
   const BlockId at_once = builder.add_block();
-  const Edge onward{entry.target, walk.advance(builder.move_to(at_once), entry.arguments, trips)};
+  const Edge onward{entry.target, walk.advance(builder.in(at_once), entry.arguments, trips)};
   builder.append(bulk);
   builder.jump(onward);
-  builder.move_to(view.preheader()).branch(is_wanted, {at_once}, entry);
+  builder.move_to(view.preheader()).branch(is_wanted, {at_once}, std::move(entry));
   return true;
 }
 

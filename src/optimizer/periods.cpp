@@ -90,8 +90,7 @@ void unroll_cycle(const LoopView& view, const Cycle& cycle) {
   Function& function = view.function;
   const Windows windows(view, Windows::Exits::All);
   Algebra builder(function);
-  const std::vector<ValueId> sizes =
-      windows.make_sizes(builder.move_to(view.preheader()), cycle.length);
+  const std::vector<ValueId> sizes = windows.make_sizes(builder.in(view.preheader()), cycle.length);
   const BlockId header = view.loop.header;
   const ValueId first = builder.constant(builder.type(view.carried()[cycle.position]), cycle.first);
   const BlockId gate = add_forwarder(function, header);
@@ -111,7 +110,7 @@ void unroll_cycle(const LoopView& view, const Cycle& cycle) {
   }
   std::vector<ValueId> arguments = function.blocks[round].parameters;
   arguments[cycle.position] = first;
-  const ValueId fits = windows.are_inside(builder.move_to(round), arguments, sizes, cycle.length);
+  const ValueId fits = windows.are_inside(builder.in(round), arguments, sizes, cycle.length);
   builder.branch(fits, {next, arguments}, {header, arguments});
   arguments = function.blocks[gate].parameters;
   const ValueId is_first = builder.move_to(gate).binary(Op::Eq, arguments[cycle.position], first);

@@ -64,9 +64,9 @@ class Vectorizer {
     const BlockId before = builder_.add_block();
     const BlockId head = add_forwarder(function_, entry.target);
     const Edge leave{entry.target, function_.blocks[head].parameters};
-    const std::vector<ValueId> sizes = walk_.windows().make_sizes(builder_.move_to(before), lanes);
+    const std::vector<ValueId> sizes = walk_.windows().make_sizes(builder_.in(before), lanes);
     builder_.branch(are_apart(entry.arguments), {head, entry.arguments}, entry);
-    leave_unless(walk_.windows().are_inside(builder_.move_to(head), leave.arguments, sizes, lanes),
+    leave_unless(walk_.windows().are_inside(builder_.in(head), leave.arguments, sizes, lanes),
                  leave);
 
     std::vector<Instruction> stores;
@@ -83,7 +83,8 @@ class Vectorizer {
       builder_.move_to(next);
     }
     for (Instruction& store : stores) {
-      if ((store.inputs[2] = low_bytes(store.inputs[2])) == kNoValue) return false;
+      store.inputs[2] = low_bytes(store.inputs[2]);
+      if (store.inputs[2] == kNoValue) return false;
       append(store);
     }
     builder_.jump({head, walk_.advance(builder_, leave.arguments, trips)});
@@ -214,7 +215,8 @@ class Vectorizer {
       if (!count || *count >= bit_width(*lane)) return kNoValue;
     }
     for (ValueId& operand : operands) {
-      if ((operand = as_type(*lane, low_bytes(operand))) == kNoValue) return kNoValue;
+      operand = as_type(*lane, low_bytes(operand));
+      if (operand == kNoValue) return kNoValue;
     }
     made.type = is_comparison(made.op) ? kBool : *lane;
     return as_type(result, append(made));

@@ -30,7 +30,7 @@ void make_versions(const LoopView& view) {
   const Windows windows = windows_for(view);
   Function& function = view.function;
   Algebra builder(function);
-  const std::vector<ValueId> sizes = windows.make_sizes(builder.move_to(view.preheader()));
+  const std::vector<ValueId> sizes = windows.make_sizes(builder.in(view.preheader()));
   const BlockId spare = copy_as_cold(function, view.cfg.blocks_of(view.loop));
   Copier itself(function, function);
   windows.remove_tests(itself);
@@ -41,7 +41,7 @@ void make_versions(const LoopView& view) {
     arguments = view.carried();
     split_block(function, guarded, 0);
   }
-  const ValueId is_inside = windows.are_inside(builder.move_to(guarded), arguments, sizes);
+  const ValueId is_inside = windows.are_inside(builder.in(guarded), arguments, sizes);
   builder.branch(is_inside, edge_at(function, {guarded, 0}), {spare, arguments});
 }
 
