@@ -133,7 +133,9 @@ std::string random_cycling_source(std::uint64_t seed) {
   out << "fn main(a: u64, b: u64) -> (u64, u32, i64) {\nlet mut x = a;\nlet mut y = b;\n"
       << "let mut t = [a as u8; 150];\nlet mut s = " << out.between(0, period + 2) << ";\n"
       << "for _ in 0.." << out.pick({"1", "a & 3"}) << " {\nfor i in 0..(b % 170) as i64 {\n";
-  if (out.one_in(2)) {
+  if (out.one_in(4)) {
+    out << "if s >= " << size << " { s = 0; y ^= x; } else { s += 1; }\n";
+  } else if (out.one_in(2)) {
     out << "s += " << out.between(1, 3) << ";\nif s >= " << size << " { s -= " << size << "; }\n";
   } else {
     out << "s = (s * " << out.between(1, 5) << " + 1) % " << size << ";\n";
