@@ -100,12 +100,14 @@ void note_emitted(Attempt& attempt, const Path& path, std::span<const Partial> o
   if (emitted.op == Op::ArrayGet && is_integer(result.type)) {
     remember(attempt, recent.elements, {operands[0], operands[1], result});
   } else if (emitted.op == Op::ArraySet && is_integer(operands[2].type)) {
-    // The later store makes the same check, but an error would be placed at another instruction.
-    if (earlier != kNone && is_at(recent.elements.back(), operands) && !attempt.job.notes_guest)
+    if (earlier != kNone && is_at(recent.elements.back(), operands))
       attempt.draft.instructions[earlier].is_removable = true;
+    // A store that can fail stays, so that the error keeps its place in the guest.
+    if (std::ranges::any_of(recent.elements,
+                            [&](const auto& each) { return is_at(each, operands); }))
+      recent.unseen_store = last;
     std::erase_if(recent.elements, [&](const auto& each) { return !is_apart(each, operands); });
     remember(attempt, recent.elements, {operands[0], operands[1], operands[2]});
-    recent.unseen_store = last;
   } else if (may_write(attempt, emitted.op, operands)) {
     recent.elements.clear();
   }
