@@ -177,6 +177,7 @@ def main() -> int:
         options.cache.resolve(),
         options.peer_timeout,
     )
+    setup.cache.mkdir(parents=True, exist_ok=True)
     sections = [name for names in options.sections for name in names] or list(SECTIONS)
     if setup.quick:
         machine += " This was a quick run, with too few samples to rely on."
