@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import brainfuck, filters
-from .builds import Build, specialize, timed_build
+from .builds import Build, specializing, timed_in_turns
 from .report import BUILD_HEADINGS, OURS, Findings, Quotient, build_cells, summary_label
 from .setup import Setup, progress
 
@@ -15,11 +15,11 @@ def measure(setup: Setup) -> Findings:
 
     def add(guest: Path, arguments: list[str | Path], builds: dict[str, Build]) -> None:
         progress(f"timing the build of {guest.name}")
-        builds[OURS] = specialize(setup, guest.stem, *arguments)
+        jobs = {OURS: specializing(setup, guest.stem, *arguments)}
         if setup.baseline:
             module = setup.output("baseline.wasm")
-            command = [setup.baseline, *arguments, "--wasm", module]
-            builds["baseline"] = timed_build(setup, command, module)
+            jobs["baseline"] = [setup.baseline, *arguments, "--wasm", module], module
+        builds |= zip(jobs, timed_in_turns(setup, list(jobs.values())), strict=True)
         seconds = {name: build.seconds for name, build in builds.items()}
         workloads.append(seconds)
         rows.append([guest.stem, *build_cells(builds[OURS]), *(q.cell(seconds) for q in quotients)])

@@ -5,7 +5,7 @@ import json
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ def timed_build(
     report = setup.output("peak-memory.txt")
     limit = [find_program("prlimit"), f"--as={MOST_BUILD_MEMORY}"]
     watched: Command = [*limit, find_program("time"), "-f", "%M", "-o", report, *command]
-    most_runs, allowance = (3, 0.2) if setup.quick else (41, 1.5)
+    most_runs, allowance = (3, 0.2) if setup.quick else (21, 0.5)
     seconds: list[float] = []
     while len(seconds) < most_runs and sum(seconds) < allowance:
         start = time.perf_counter()
@@ -52,15 +52,28 @@ def timed_build(
     return Build(module, Samples(seconds), int(report.read_text()) / 1024)
 
 
-def specialize(setup: Setup, name: str, *arguments: str | Path) -> Build:
+def specializing(setup: Setup, name: str, *arguments: str | Path) -> tuple[Command, Path]:
     module = setup.output(f"{name}.wasm")
-    return timed_build(setup, [setup.specialize, *arguments, *POLICY, "--wasm", module], module)
+    return [setup.specialize, *arguments, *POLICY, "--wasm", module], module
+
+
+def specialize(setup: Setup, name: str, *arguments: str | Path) -> Build:
+    return timed_build(setup, *specializing(setup, name, *arguments))
+
+
+def timed_in_turns(setup: Setup, jobs: list[tuple[Command, Path]]) -> list[Build]:
+    """The machine's speed drifts, and should do so for all alike."""
+    rounds = [[timed_build(setup, *job) for job in jobs] for _ in range(1 if setup.quick else 3)]
+    return [
+        replace(turns[0], seconds=Samples([s for turn in turns for s in turn.seconds.values]))
+        for turns in zip(*rounds, strict=True)
+    ]
 
 
 def module_of(setup: Setup, name: str, *arguments: str | Path) -> Path:
     """As `specialize`, where the build's time is of no interest."""
-    module = setup.output(f"{name}.wasm")
-    run([setup.specialize, *arguments, *POLICY, "--wasm", module])
+    command, module = specializing(setup, name, *arguments)
+    run(command)
     return module
 
 

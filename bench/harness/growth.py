@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 from . import brainfuck, filters, rv32
-from .builds import specialize
+from .builds import specializing, timed_in_turns
 from .report import Findings, figure, ratio, times
 from .setup import Setup, progress
 
@@ -42,7 +42,7 @@ def irreducible_guest(instructions: int) -> str:
 
 
 def static_text(setup: Setup, interpreter: Path, text: str) -> list[str | Path]:
-    guest = setup.output("guest.txt")
+    guest = setup.output(f"guest{len(text)}.txt")
     guest.write_text(text)
     return [interpreter, "--static", f"program=@{guest}"]
 
@@ -70,9 +70,10 @@ def measure(setup: Setup) -> Findings:
     for shape, unit, full_size in SHAPES:
         progress(f"specializing the {shape} guests")
         size = full_size // 10 if setup.quick else full_size
-        small, large = (
-            specialize(setup, shape, *arguments_for(setup, shape, n)) for n in (size, 10 * size)
-        )
+        jobs = [
+            specializing(setup, shape, *arguments_for(setup, shape, n)) for n in (size, 10 * size)
+        ]
+        small, large = timed_in_turns(setup, jobs)
         rows.append(
             [
                 f"{shape}, {size:,} to {10 * size:,} {unit}",

@@ -47,7 +47,7 @@ def many_functions(count: int) -> str:
 
 
 def compile_guest(setup: Setup, source: str) -> Path:
-    c_file, elf = setup.output("rv32.many.c"), setup.output("rv32.many.elf")
+    c_file, elf = setup.output("rv32.many.c"), setup.output(f"rv32.many{len(source)}.elf")
     c_file.write_text(source)
     clang = find_program("clang-19")
     run([clang, *RISCV_FLAGS, "-fuse-ld=lld", "-Wl,-e,entry", c_file, "-o", elf])
