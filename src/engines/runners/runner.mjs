@@ -152,7 +152,7 @@ class Runner {
     } catch (thrown) {
       this.thrown = thrown;
       if (thrown === hostError) return { host_threw: true };
-      const failure = String(thrown instanceof Error ? thrown : "uncaught exception");
+      const failure = String(isEngineError(thrown) ? thrown : "uncaught exception");
       return { failure, error: this.exports.error?.value, error_id: this.exports.error_id?.value };
     }
   }
@@ -163,6 +163,15 @@ class Runner {
     if (!(tag instanceof WebAssembly.Tag && thrown instanceof WebAssembly.Exception)) return null;
     return toBits(parameters, parameters.map((_, index) => thrown.getArg(tag, index)));
   }
+}
+
+/**
+ * In Node 18, which Debian 12 has, a module's own exception is an Error too.
+ * @param {unknown} thrown
+ * @returns {thrown is Error}
+ */
+function isEngineError(thrown) {
+  return thrown instanceof Error && !(thrown instanceof WebAssembly.Exception);
 }
 
 function hasExceptions() {
@@ -239,11 +248,11 @@ class Guest {
       if (method === "read") bytes = value;
       send({ value: method === "read" ? null : value });
     } catch (thrown) {
-      let kind = thrown instanceof Error ? "other" : "exception";
+      let kind = isEngineError(thrown) ? "other" : "exception";
       if (thrown instanceof WebAssembly.RuntimeError) kind = "trap";
       if (thrown instanceof RangeError) kind = "stack";
       if (thrown instanceof WebAssembly.CompileError && !hasExceptions()) kind = "lacks_exceptions";
-      send({ failure: thrown instanceof Error ? thrown.message : "", kind });
+      send({ failure: isEngineError(thrown) ? thrown.message : "", kind });
     }
     sendFrame(bytes);
   }
