@@ -31,6 +31,8 @@ inline std::optional<Bits> constant_factor(const Function& function,
   return constant_operand(function, instruction, Op::Mul);
 }
 
+inline bool is_long(TypeId type) { return type == kI64 || type == kU64; }
+
 /// The bits as a number of the type's width, negative if the top one is set.
 inline Number nearest_to_zero(TypeId type, Bits bits) {
   const unsigned spare = 64 - bit_width(type);

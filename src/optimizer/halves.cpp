@@ -9,8 +9,6 @@
 namespace stagecraft::optimizer {
 namespace {
 
-bool is_long(TypeId type) { return type == kI64 || type == kU64; }
-
 /// Whether the lower half of the result needs only those of the operands.
 bool works_upwards(const Function& function, const Instruction& made) {
   if (!is_long(made.type)) return false;

@@ -56,7 +56,7 @@ class Optimizer {
     weigh(whole);
     settle_ranges(whole);
     speed_up_and_divide(whole);
-    run_on_each(flow::reachable_functions(module_), &Pipeline::finish);
+    if (module_.may_use_vectors) run_on_each(flow::reachable_functions(module_), &Pipeline::finish);
   }
 
   bool run_alone(std::string_view name) {
@@ -92,14 +92,13 @@ class Optimizer {
     std::ranges::stable_sort(functions, std::greater{}, size_of);
     std::size_t shared = 0;
     for (std::size_t i = 1; i < functions.size(); ++i) shared += size_of(functions[i]);
-    const bool is_slight =
-        shared < kLeastSharedWork || (stage == &Pipeline::finish && !module_.may_use_vectors);
-    for_each_in_parallel(functions.size(), is_slight ? 1 : jobs_, [&](std::size_t i) {
-      const FunctionId id = functions[i];
-      Pipeline pipeline(module_.functions[id], context_of(id), passes_,
-                        !is_part(id) && !is_large_[id]);
-      (pipeline.*stage)();
-    });
+    for_each_in_parallel(functions.size(), shared < kLeastSharedWork ? 1 : jobs_,
+                         [&](std::size_t i) {
+                           const FunctionId id = functions[i];
+                           Pipeline pipeline(module_.functions[id], context_of(id), passes_,
+                                             !is_part(id) && !is_large_[id]);
+                           (pipeline.*stage)();
+                         });
   }
 
   bool look_across_calls() {

@@ -197,7 +197,7 @@ bool remove_wider_copies(Function& function, const Cfg& cfg) {
     const std::size_t count = header.parameters.size();
     for (std::size_t wide = 0; count <= kMaxTwinSearch && wide < count; ++wide) {
       const TypeId type = function.values[header.parameters[wide]].type;
-      for (std::size_t narrow = 0; (type == kI64 || type == kU64) && narrow < count; ++narrow) {
+      for (std::size_t narrow = 0; is_long(type) && narrow < count; ++narrow) {
         const ValueId source = header.parameters[narrow];
         const auto passes_cast = [&](EdgeRef edge) {
           const std::vector<ValueId>& arguments = edge_at(function, edge).arguments;

@@ -193,7 +193,7 @@ bool narrow_indices(Function& function, const Context& context) {
     const bool can_change = can_change_parameters(function, cfg, block);
     for (std::size_t i = 0; can_change && i < parameters.size(); ++i) {
       const TypeId type = function.values[parameters[i]].type;
-      if (!is_index[parameters[i]] || (type != kI64 && type != kU64)) continue;
+      if (!is_index[parameters[i]] || !is_long(type)) continue;
       if (const auto narrow = narrow_type(ranges.range(parameters[i]).bounds(kI64))) {
         narrowings.push_back({block, i, *narrow});
       }

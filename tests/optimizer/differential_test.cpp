@@ -29,6 +29,9 @@ class Comparison {
  public:
   explicit Comparison(bool exceptions, bool simd = false) : exceptions_(exceptions), simd_(simd) {}
 
+  /// The jobs point into `programs_`, so it may move but not be copied.
+  Comparison(Comparison&&) = default;
+
   /// With all passes, and without the one that the seed picks. For every other seed, the second is
   /// cut into tiny pieces too.
   void add(std::uint64_t seed, Program program, const std::vector<EngineCall>& calls,
@@ -189,14 +192,18 @@ TEST(Passes, KeepCalls) { compare_calls(Engine::Node, 0, 32, false); }
 
 TEST(Passes, KeepCallsWithHandlers) { compare_calls(Engine::Bun, 1000, 24, true); }
 
-TEST(Passes, KeepCountedLoops) {
+Comparison on_random_calls(std::string (*write)(std::uint64_t), std::uint64_t count) {
   Comparison comparison(false);
-  for (std::uint64_t seed = seed_at(0); seed < seed_at(230); ++seed) {
-    const std::string source = random_counting_source(seed);
+  for (std::uint64_t seed = seed_at(0); seed < seed_at(count); ++seed) {
+    const std::string source = write(seed);
     const Program program = compiled(source);
     comparison.add(seed, program, random_calls(program, seed, 5), source);
   }
-  comparison.expect_agreement(Engine::Bun, 600);
+  return comparison;
+}
+
+TEST(Passes, KeepCountedLoops) {
+  on_random_calls(random_counting_source, 230).expect_agreement(Engine::Bun, 600);
 }
 
 /// Long runs of one value, so that scans get far, and ends that lie inside and outside the arrays.
@@ -242,12 +249,7 @@ TEST(Passes, KeepArrayLoops) { compare_arrays(Engine::Bun, 0, false); }
 TEST(Passes, KeepArrayLoopsOnVectors) { compare_arrays(Engine::Node, 1000, true); }
 
 TEST(Passes, KeepCyclingStates) {
-  Comparison comparison(false);
-  for (std::uint64_t seed = seed_at(0); seed < seed_at(60); ++seed) {
-    const std::string source = random_cycling_source(seed);
-    const Program program = compiled(source);
-    comparison.add(seed, program, random_calls(program, seed, 5), source);
-  }
+  const Comparison comparison = on_random_calls(random_cycling_source, 60);
   comparison.expect_agreement(Engine::Node, 500);
   comparison.expect_fired({"periods", "halves", "wide-loads"});
 }
